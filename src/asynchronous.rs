@@ -1,0 +1,160 @@
+//! The async client and its guard.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::time::Duration;
+
+use crate::engine::{Attempt, Core, Handle, Scope, Via};
+use crate::{Builder, Client, Options, Outcome, Result, Status};
+
+/// A [`Client`] whose calls are awaited, on any executor. The I/O happens on tslock's own threads,
+/// and a waiting call holds none. Dropping a call's future leaks no lock.
+#[derive(Clone, Debug)]
+pub struct AsyncClient(pub(crate) Core);
+
+impl AsyncClient {
+    /// Checks `url` and makes a client. It does no I/O, so there is nothing to await.
+    pub fn connect(url: &str) -> Result<Self> {
+        Self::builder().url(url).connect_async()
+    }
+
+    /// Starts a client with more settings; finish with [`Builder::connect_async`].
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// See [`Client::from_memcache`].
+    #[cfg(feature = "memcache-client")]
+    pub fn from_memcache(pool: memcache::Client) -> Self {
+        Client::from_memcache(pool).to_async()
+    }
+
+    /// The same client, with blocking calls.
+    pub fn to_blocking(&self) -> Client {
+        Client(self.0.clone())
+    }
+
+    /// See [`Client::try_lock`].
+    pub async fn try_lock(&self, name: &str, options: &Options) -> Result<Option<AsyncLock>> {
+        Ok(self.0.try_lock(Via::Background, name, options).await?.map(AsyncLock::guard))
+    }
+
+    /// See [`Client::acquire`].
+    pub async fn acquire(&self, name: &str, options: &Options) -> Result<AsyncLock> {
+        self.0.acquire(Via::Background, name, options).await.map(AsyncLock::guard)
+    }
+
+    /// See [`Client::execute_with_lock`]. Dropping the task's `AsyncLock` does not unlock; the
+    /// task's end does. A call is nested when the outer task's future polls it.
+    ///
+    /// ```
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// let client = tslock::AsyncClient::connect("memory:")?;
+    /// let outcome = client
+    ///     .execute_with_lock("report", &tslock::Options::new(), async |lock| lock.is_held())
+    ///     .await?;
+    /// assert_eq!(outcome.value, Some(true));
+    /// # Ok::<(), tslock::Error>(()) }).unwrap();
+    /// ```
+    pub async fn execute_with_lock<F: Future>(
+        &self,
+        name: &str,
+        options: &Options,
+        task: impl FnOnce(AsyncLock) -> F,
+    ) -> Result<Outcome<F::Output>> {
+        let outer = Scope::current();
+        let running = match self.0.begin_task(Via::Background, name, options, &outer).await? {
+            Attempt::Won(running) => running,
+            Attempt::HeldBy(holder) => return Ok(Outcome::skipped(holder)),
+        };
+        let lock = AsyncLock { handle: running.lock().clone(), unlock_on_drop: false };
+        let value = {
+            let mut work = pin!(async { task(lock).await });
+            poll_fn(|cx| running.scope().enter(|| work.as_mut().poll(cx))).await
+        };
+        Ok(Outcome::ran(value, running.finish(Via::Background).await))
+    }
+
+    /// See [`Client::status`].
+    pub async fn status(&self, name: &str) -> Result<Option<Status>> {
+        self.0.status(Via::Background, name).await
+    }
+
+    /// See [`Client::force_unlock`].
+    pub async fn force_unlock(&self, name: &str) -> Result<bool> {
+        self.0.force_unlock(Via::Background, name).await
+    }
+
+    /// See [`Client::close`]. It also waits for the releases of dropped locks.
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+}
+
+/// A held lock. Dropping it unlocks in the background, so before the process exits, await
+/// [`unlock`](Self::unlock) or [`AsyncClient::close`].
+#[derive(Debug)]
+#[must_use = "dropping a lock unlocks it"]
+pub struct AsyncLock {
+    handle: Handle,
+    unlock_on_drop: bool,
+}
+
+impl AsyncLock {
+    fn guard(handle: Handle) -> Self {
+        Self { handle, unlock_on_drop: true }
+    }
+
+    /// The lock's name.
+    pub fn name(&self) -> &str {
+        self.handle.name()
+    }
+
+    /// See [`Lock::is_held`](crate::Lock::is_held).
+    pub fn is_held(&self) -> bool {
+        self.handle.is_held()
+    }
+
+    /// See [`Lock::is_lost`](crate::Lock::is_lost).
+    pub fn is_lost(&self) -> bool {
+        self.handle.is_lost()
+    }
+
+    /// See [`Lock::on_lost`](crate::Lock::on_lost).
+    pub fn on_lost(&self, callback: impl FnOnce() + Send + 'static) {
+        self.handle.on_lost(callback);
+    }
+
+    /// Ends when the lock is first lost, and never otherwise. Race the work against it.
+    pub async fn lost(&self) {
+        self.handle.lost().await;
+    }
+
+    /// See [`Lock::unlock`](crate::Lock::unlock).
+    pub async fn unlock(&self) -> Result<bool> {
+        self.handle.unlock(Via::Background).await
+    }
+
+    /// See [`Lock::extend`](crate::Lock::extend).
+    pub async fn extend(&self, duration: Duration) -> Result<()> {
+        self.handle.extend(Via::Background, duration).await
+    }
+
+    /// See [`Lock::renew`](crate::Lock::renew).
+    pub async fn renew(&self, duration: Duration) -> Result<()> {
+        self.handle.renew(Via::Background, duration).await
+    }
+
+    /// See [`Lock::auto_renew`](crate::Lock::auto_renew).
+    pub async fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
+        self.handle.auto_renew(Via::Background, interval, max_lifetime).await
+    }
+}
+
+impl Drop for AsyncLock {
+    fn drop(&mut self) {
+        if self.unlock_on_drop {
+            self.handle.leave_in_background();
+        }
+    }
+}

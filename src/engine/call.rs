@@ -1,0 +1,96 @@
+//! One call to the store: its retries, its deadline and its error.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+
+use super::{Engine, Via};
+use crate::duration::format_duration;
+use crate::rules::{Backoff, Instant};
+use crate::runtime::Queued;
+use crate::store::{Answer, Entry, Failure, FailureKind, Key, Op, Reply, Request};
+use crate::{Error, Result};
+
+/// One for a connection that had died while idle, and one for bad luck.
+const RECONNECTS: u32 = 2;
+
+impl Engine {
+    /// Sends `request` until it is answered, or can't be by `deadline`.
+    ///
+    /// `unanswered` becomes true if a copy of it may have landed, or may yet, with no reply seen.
+    /// It is right even if this future is dropped.
+    pub(super) async fn call(
+        &self,
+        via: Via,
+        request: Request,
+        deadline: Instant,
+        unanswered: &mut bool,
+    ) -> Answer {
+        let mut backoff = Backoff::new(Duration::from_micros(200), Duration::from_millis(20));
+        let mut reconnects = 0;
+        loop {
+            let before = std::mem::replace(unanswered, true);
+            let answer = match via {
+                Via::Caller => self.settings.store.call(&request, deadline),
+                Via::Background => self.call_through_lane(request.clone(), deadline).await,
+            };
+            *unanswered = before || answer.as_ref().is_err_and(|failure| failure.may_have_landed);
+            let Err(failure) = &answer else { return answer };
+            let pause = match failure.kind {
+                FailureKind::Dropped if reconnects < RECONNECTS => {
+                    reconnects += 1;
+                    Duration::ZERO
+                }
+                FailureKind::Busy => backoff.pause(self.host.random()),
+                _ => return answer,
+            };
+            self.sleep_until((self.host.now() + pause).min(deadline)).await;
+            if self.host.now() >= deadline {
+                return answer;
+            }
+        }
+    }
+
+    async fn call_through_lane(&self, request: Request, deadline: Instant) -> Answer {
+        let (answer, receiver) = oneshot::channel();
+        let lane = &self.servers[request.key.server].lane;
+        self.host.submit(lane, Queued { request, deadline, answer });
+        match self.by(deadline, receiver).await {
+            Some(Ok(answer)) => answer,
+            Some(Err(oneshot::Canceled)) => Err(Failure::new("could not be called").in_doubt()),
+            None => Err(Failure::timed_out().in_doubt()),
+        }
+    }
+
+    /// A call that leaves nothing to clean up if it goes unanswered.
+    pub(super) async fn ask(&self, via: Via, key: &Arc<Key>, op: Op) -> Answer {
+        self.call(via, Request::new(key, op), self.deadline(), &mut false).await
+    }
+
+    pub(super) async fn inspect(&self, via: Via, key: &Arc<Key>) -> Result<Option<Entry>, Failure> {
+        Ok(match self.ask(via, key, Op::Inspect).await? {
+            Reply::Held(entry) => Some(entry),
+            Reply::Done(_) | Reply::Missing => None,
+        })
+    }
+
+    /// A store's failure as the user sees it.
+    pub(super) fn explain(&self, server: usize, failure: Failure) -> Error {
+        let label = &self.servers[server].label;
+        if failure.kind == FailureKind::TimedOut {
+            let timeout = format_duration(self.settings.timeout);
+            Error::store(format!("{label} did not answer within {timeout}"))
+                .with_hint(failure.hint.or_else(|| self.settings.store.silence_hint(server)))
+        } else {
+            Error::store(format!("{label} {}", failure.message)).with_hint(failure.hint)
+        }
+    }
+
+    /// The same, and the event callback hears of it.
+    pub(super) fn report(&self, key: &Key, failure: Failure) -> Error {
+        let error = self.explain(key.server, failure);
+        self.notifier.failure(&key.name, &error);
+        error
+    }
+}

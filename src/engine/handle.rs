@@ -1,0 +1,151 @@
+//! What every surface's lock object wraps.
+
+use std::fmt;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Via;
+use super::held::{Held, State};
+use crate::duration::check_positive;
+use crate::rules::Change;
+use crate::{Error, Result};
+
+/// A lock. Dropping a handle neither unlocks nor stops renewal. In a forked child, an inherited
+/// handle holds nothing and touches nothing.
+///
+/// The calls are those of [`Lock`](crate::Lock), and dropping their futures is safe.
+#[derive(Clone)]
+pub struct Handle(pub(super) Arc<Held>);
+
+impl Handle {
+    pub fn name(&self) -> &str {
+        &self.0.key.name
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.read(|state| state.lease.is_held())
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.read(|state| state.lease.ever_lost())
+    }
+
+    pub fn on_lost(&self, callback: impl FnOnce() + Send + 'static) {
+        let Ok(held) = self.own() else { return };
+        let mut callback = Some(callback);
+        held.update(|state, _| {
+            if !state.lease.ever_lost() {
+                state.on_lost.extend(callback.take().map(|callback| Box::new(callback) as _));
+            }
+        });
+        if let Some(callback) = callback {
+            callback();
+        }
+    }
+
+    pub async fn lost(&self) {
+        match self.own() {
+            Ok(held) => *held.lost.wait().await,
+            Err(_) => pending().await,
+        }
+    }
+
+    pub async fn unlock(&self, via: Via) -> Result<bool> {
+        match self.own() {
+            Ok(held) => held.unlock(via).await,
+            Err(_) => Ok(false),
+        }
+    }
+
+    /// Unlocks at the end of a scope: a failure is logged.
+    pub async fn leave(&self, via: Via) {
+        if let Ok(held) = self.own() {
+            held.leave(via).await;
+        }
+    }
+
+    /// The same, with nothing to wait for.
+    pub fn leave_in_background(&self) {
+        if let Ok(held) = self.own() {
+            held.leave_in_background();
+        }
+    }
+
+    /// Gives back, with no minimum, a lock whose caller was cancelled before it got it.
+    pub fn discard(&self) {
+        if let Ok(held) = self.own() {
+            held.discard_in_background();
+        }
+    }
+
+    /// The user's last reference was garbage-collected. Warns if the lock will now never end.
+    pub fn collected(&self) {
+        if self.read(|state| state.lease.renews_for_ever() && state.tasks == 0) {
+            self.0.engine.notifier.warn(format!(
+                "lock {:?} was dropped without an unlock, and is held until this process ends",
+                self.name()
+            ));
+        }
+    }
+
+    pub async fn extend(&self, via: Via, duration: Duration) -> Result<()> {
+        check_positive("duration", duration)?;
+        self.rewrite(via, Change::Extend(duration)).await
+    }
+
+    pub async fn renew(&self, via: Via, duration: Duration) -> Result<()> {
+        check_positive("duration", duration)?;
+        let held = self.own()?.clone();
+        self.to_the_end(via, async move { held.renew(via, Change::Extend(duration)).await }).await
+    }
+
+    pub async fn auto_renew(
+        &self,
+        via: Via,
+        interval: Duration,
+        max_lifetime: Duration,
+    ) -> Result<()> {
+        check_positive("interval", interval)?;
+        check_positive("max_lifetime", max_lifetime)?;
+        self.rewrite(via, Change::AutoRenew { interval, max_lifetime }).await
+    }
+
+    async fn rewrite(&self, via: Via, change: Change) -> Result<()> {
+        let held = self.own()?.clone();
+        let deadline = held.engine.deadline();
+        self.to_the_end(via, async move { held.rewrite(via, change, deadline).await }).await
+    }
+
+    /// A write holds up the lock's renewals, so it must not depend on its caller to poll it: that
+    /// may be cancelled, or be on a blocked event loop.
+    async fn to_the_end(
+        &self,
+        via: Via,
+        write: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Result<()> {
+        if via == Via::Caller {
+            return write.await;
+        }
+        let (sender, result) = futures_channel::oneshot::channel();
+        self.0.engine.spawn(async move { drop(sender.send(write.await)) });
+        result.await.unwrap_or_else(|_| Err(Error::store("the write ended with no outcome")))
+    }
+
+    pub(super) fn own(&self) -> Result<&Arc<Held>> {
+        if self.0.engine.is_inherited() {
+            return Err(Error::lost(self.name(), "it belongs to the parent process"));
+        }
+        Ok(&self.0)
+    }
+
+    fn read(&self, test: impl FnOnce(&State) -> bool) -> bool {
+        self.own().is_ok_and(|held| held.update(|state, _| test(state)))
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("name", &self.name()).field("held", &self.is_held()).finish()
+    }
+}

@@ -1,0 +1,158 @@
+//! One acquisition's state, and the timer that keeps it up to date.
+
+use std::mem;
+use std::sync::{Arc, Mutex};
+use std::task::{Wake, Waker};
+
+use async_lock::OnceCell;
+use uuid::Uuid;
+
+use super::acquire::Purpose;
+use super::notifier::Callback;
+use super::sweep::Claim;
+use super::{Engine, Via};
+use crate::rules::{Change, Instant, Lease, Write};
+use crate::runtime::{Timer, lock};
+use crate::store::{Key, Receipt, Record};
+use crate::{Error, ErrorKind, Result};
+
+/// While the lock is held its timer owns this, so it outlives every handle.
+pub struct Held {
+    pub engine: Arc<Engine>,
+    pub key: Arc<Key>,
+    pub acquired: Instant,
+    /// One write at a time, so that the store sees them in the order that the lease does.
+    pub writing: async_lock::Mutex<()>,
+    pub lost: OnceCell<()>,
+    id: Uuid,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    pub lease: Lease,
+    pub record: Record,
+    pub receipt: Option<Receipt>,
+    /// Whether a copy of the request that took the lock may still land.
+    pub stray_take: bool,
+    pub release: Release,
+    /// How many tasks are running under the lock.
+    pub tasks: usize,
+    pub on_lost: Vec<Callback>,
+    /// Whether the last background renewal failed.
+    failing: bool,
+    timer: Option<Timer>,
+    listed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Release {
+    /// Not asked for, or on its way.
+    Open,
+    /// It failed, and a sweep has taken over.
+    Sweeping,
+    /// There is nothing more to do.
+    Settled,
+}
+
+impl Held {
+    pub fn start(
+        claim: Claim<'_>,
+        write: &Write,
+        receipt: Option<Receipt>,
+        purpose: Purpose,
+    ) -> Result<Arc<Self>> {
+        let (engine, key) = (claim.engine.clone(), claim.key.clone());
+        let (record, stray_take) = claim.keep();
+        let held = Arc::new(Self {
+            engine,
+            key,
+            acquired: write.sent,
+            writing: async_lock::Mutex::new(()),
+            lost: OnceCell::new(),
+            id: record.token,
+            state: Mutex::new(State {
+                lease: Lease::new(write),
+                record,
+                receipt,
+                stray_take,
+                release: Release::Open,
+                tasks: usize::from(purpose == Purpose::Task),
+                on_lost: Vec::new(),
+                failing: false,
+                timer: None,
+                listed: false,
+            }),
+        });
+        held.update(|_, _| ());
+        // Either `close` finds the lock listed, or this finds the client closed.
+        held.engine.check_open().inspect_err(|_| held.discard_in_background())?;
+        Ok(held)
+    }
+
+    /// The one way to the state. It brings the lease up to now, and afterwards acts on whatever
+    /// changed: it moves the timer and tells of a loss.
+    pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Instant) -> T) -> T {
+        let mut state = lock(&self.state);
+        let now = self.engine.host.now();
+        state.lease.handle_time(now);
+        let result = change(&mut state, now);
+        self.set_timer(&mut state);
+        self.set_listing(&mut state);
+        if let Some(loss) = state.lease.poll_loss() {
+            let callbacks = mem::take(&mut state.on_lost);
+            drop(state);
+            self.engine.notifier.loss(&self.key.name, Error::lost(&self.key.name, loss), callbacks);
+            let _ = self.lost.set_blocking(());
+        }
+        result
+    }
+
+    pub fn check_held(self: &Arc<Self>) -> Result<()> {
+        self.update(|state, _| state.lease.check_held(&self.key.name))
+    }
+
+    fn set_timer(self: &Arc<Self>, state: &mut State) {
+        let due = state.lease.poll_timeout();
+        if due != state.timer.map(|timer| timer.at) {
+            let agenda = self.engine.host.agenda();
+            let timer = due.map(|at| agenda.wake_at(at, Waker::from(self.clone())));
+            if let Some(outdated) = mem::replace(&mut state.timer, timer) {
+                agenda.cancel(outdated);
+            }
+        }
+    }
+
+    fn set_listing(self: &Arc<Self>, state: &mut State) {
+        let releasing = state.lease.is_unlocked() && state.release == Release::Open;
+        let listed = state.lease.is_held() || releasing;
+        match (mem::replace(&mut state.listed, listed), listed) {
+            (false, true) => lock(&self.engine.locks).insert(self.id, Arc::downgrade(self)),
+            (true, false) => lock(&self.engine.locks).remove(&self.id),
+            _ => None,
+        };
+    }
+
+    async fn renew_in_background(self: Arc<Self>) {
+        let patience = self.update(|state, now| now + state.lease.patience(now));
+        let deadline = self.engine.deadline().min(patience);
+        let failure = match self.rewrite(Via::Background, Change::None, deadline).await {
+            Err(error) if error.kind() == ErrorKind::Store => Some(error),
+            _ => None,
+        };
+        let was_failing =
+            self.update(|state, _| mem::replace(&mut state.failing, failure.is_some()));
+        // One line for each outage, not for each retry.
+        if let Some(error) = failure.filter(|_| !was_failing) {
+            let name = &self.key.name;
+            self.engine.notifier.warn(format!("renewing lock {name:?} failed; retrying: {error}"));
+        }
+    }
+}
+
+impl Wake for Held {
+    fn wake(self: Arc<Self>) {
+        if self.update(|state, now| state.lease.poll_renewal(now)) {
+            self.engine.spawn(self.clone().renew_in_background());
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Calls user code: the event callback, lost callbacks and the logger. None of it runs on a thread
+//! that renewals need.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_channel::oneshot;
+
+use crate::runtime::{Crew, Queue, is_timer_thread};
+use crate::{Error, Event, EventKind};
+
+/// Bounds the memory that a stuck callback can take.
+const LONGEST_BACKLOG: usize = 100_000;
+
+pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+pub type Callback = Box<dyn FnOnce() + Send>;
+
+thread_local! {
+    static IS_DELIVERING: Cell<bool> = const { Cell::new(false) };
+}
+
+enum Notice {
+    Event(Event),
+    Warning(String),
+    Flush(oneshot::Sender<()>),
+}
+
+pub struct Notifier {
+    events: Option<Arc<Queue<Notice>>>,
+    warnings: Arc<Queue<Notice>>,
+    /// Apart from the events, so that a slow listener never holds up news of a loss.
+    losses: Arc<Crew>,
+    overflowed: AtomicBool,
+}
+
+impl Notifier {
+    pub fn new(listener: Option<Listener>) -> Self {
+        let queue = |crew, listener: Option<Listener>| {
+            Queue::new(Crew::named(crew), 64, move |notices: Vec<Notice>| {
+                IS_DELIVERING.set(true);
+                notices.into_iter().for_each(|notice| deliver(notice, listener.as_ref()));
+            })
+        };
+        Self {
+            events: listener.map(|listener| queue("events", Some(listener))),
+            warnings: queue("warnings", None),
+            losses: Crew::named("losses"),
+            overflowed: AtomicBool::new(false),
+        }
+    }
+
+    /// `fill` adds what the kind has besides a name. It costs nothing without a listener.
+    pub fn event(&self, kind: EventKind, name: &str, fill: impl FnOnce(Event) -> Event) {
+        let Some(events) = &self.events else { return };
+        if events.len() < LONGEST_BACKLOG {
+            let name = name.to_owned();
+            let event = Event { kind, name, holder: None, elapsed: None, error: None };
+            events.push(Notice::Event(fill(event)));
+        } else if !self.overflowed.swap(true, Ordering::Relaxed) {
+            self.warn("the event callback is not keeping up, so events are being dropped".into());
+        }
+    }
+
+    pub fn failure(&self, name: &str, error: &Error) {
+        self.event(EventKind::Error, name, |event| Event { error: Some(error.clone()), ..event });
+    }
+
+    pub fn loss(&self, name: &str, error: Error, callbacks: Vec<Callback>) {
+        let warning = error.to_string();
+        self.event(EventKind::Lost, name, |event| Event { error: Some(error), ..event });
+        if !callbacks.is_empty()
+            && let Err(error) = self.losses.run(|| callbacks.into_iter().for_each(contain))
+        {
+            self.warn(format!("no thread could be started to report a loss: {error}"));
+        }
+        self.warn(warning);
+    }
+
+    pub fn warn(&self, message: String) {
+        if !is_timer_thread() {
+            deliver(Notice::Warning(message), None);
+        } else if self.warnings.len() < LONGEST_BACKLOG {
+            self.warnings.push(Notice::Warning(message));
+        }
+    }
+
+    /// Ends when the events and warnings so far are delivered, or at once inside a callback.
+    pub async fn flush(&self) {
+        for queue in self.events.iter().chain([&self.warnings]) {
+            if !IS_DELIVERING.get() && !queue.is_idle() {
+                let (done, flushed) = oneshot::channel();
+                queue.push(Notice::Flush(done));
+                let _ = flushed.await;
+            }
+        }
+    }
+}
+
+fn deliver(notice: Notice, listener: Option<&Listener>) {
+    contain(|| match notice {
+        Notice::Event(event) => listener.into_iter().for_each(|listener| listener(&event)),
+        Notice::Warning(message) => log::warn!(target: "tslock", "{message}"),
+        Notice::Flush(done) => drop(done),
+    });
+}
+
+/// The panic hook has already reported a panic, and it must go no further.
+fn contain(user_code: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(user_code));
+}

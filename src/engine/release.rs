@@ -1,0 +1,147 @@
+//! Giving a lock back.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::Via;
+use super::held::{Held, Release};
+use super::sweep::Leftover;
+use crate::rules::{Instant, Loss};
+use crate::store::{Op, Reply, Request};
+use crate::{Event, EventKind, Result};
+
+impl Held {
+    /// Stops renewal and releases the lock. True if it was ours without a break.
+    pub async fn unlock(self: &Arc<Self>, via: Via) -> Result<bool> {
+        let deadline = self.engine.deadline();
+        if self.stop() != Release::Settled {
+            let _follow_up = FollowUp(self);
+            self.release(via, deadline).await?;
+        }
+        Ok(self.update(|state, _| !state.lease.ever_lost()))
+    }
+
+    /// The same for the end of a scope, which has no way to fail and no wish to try twice.
+    pub async fn leave(self: &Arc<Self>, via: Via) {
+        if self.stop() == Release::Open
+            && let Err(error) = self.unlock(via).await
+        {
+            let name = &self.key.name;
+            self.engine.notifier.warn(format!("releasing lock {name:?} failed: {error}"));
+        }
+    }
+
+    pub fn leave_in_background(self: &Arc<Self>) {
+        if self.stop() == Release::Open {
+            let held = self.clone();
+            self.engine.spawn(async move { held.leave(Via::Background).await });
+        }
+    }
+
+    /// Gives back a lock that nobody got to use, so its minimum does not apply.
+    pub async fn discard(self: &Arc<Self>, via: Via) {
+        self.update(|state, _| state.lease.handle_discard());
+        self.leave(via).await;
+    }
+
+    pub fn discard_in_background(self: &Arc<Self>) {
+        self.update(|state, _| state.lease.handle_discard());
+        self.leave_in_background();
+    }
+
+    /// The client is closing. False for a running task's lock, which stays.
+    pub fn close(self: &Arc<Self>) -> bool {
+        self.update(|state, _| {
+            if state.tasks == 0 {
+                state.lease.handle_loss(Loss::Closed);
+            }
+            state.tasks == 0
+        })
+    }
+
+    pub fn close_in_background(self: &Arc<Self>) {
+        if self.close() {
+            self.leave_in_background();
+        }
+    }
+
+    /// Stops renewal and leaves the lock to run out.
+    pub fn abandon(self: &Arc<Self>) {
+        self.update(|state, _| {
+            state.lease.handle_unlock();
+            state.release = Release::Settled;
+        });
+    }
+
+    fn stop(self: &Arc<Self>) -> Release {
+        self.update(|state, _| {
+            state.lease.handle_unlock();
+            state.release
+        })
+    }
+
+    async fn release(self: &Arc<Self>, via: Via, deadline: Instant) -> Result<()> {
+        let engine = &self.engine;
+        let report = |failure| engine.report(&self.key, failure);
+        let _turn = self.turn_to_write(deadline).await.map_err(report)?;
+        let (before, request) = self.update(|state, now| {
+            let keep = now.until(state.lease.minimum());
+            let op = Op::Release { record: state.record.clone(), keep };
+            (
+                state.release,
+                Request { receipt: state.receipt.take(), ..Request::new(&self.key, op) },
+            )
+        });
+        if before == Release::Settled {
+            return Ok(());
+        }
+        let mut unanswered = false;
+        let reply = engine.call(via, request, deadline, &mut unanswered).await.map_err(report)?;
+        let unused_callbacks = self.update(|state, now| {
+            // If another release of ours may have landed first, finding nothing is no news.
+            let is_first = !unanswered && state.release == Release::Open;
+            state.release = Release::Settled;
+            if is_first && !matches!(reply, Reply::Done(_)) {
+                state.lease.handle_missing_at_release(now);
+                return Vec::new();
+            }
+            mem::take(&mut state.on_lost)
+        });
+        drop(unused_callbacks);
+        if unanswered || matches!(reply, Reply::Done(_)) {
+            engine.notifier.event(EventKind::Released, &self.key.name, |event| Event {
+                elapsed: Some(self.acquired.until(engine.host.now())),
+                ..event
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Starts a sweep if one is needed after a release, however that ends, a cancellation included.
+struct FollowUp<'a>(&'a Arc<Held>);
+
+impl Drop for FollowUp<'_> {
+    fn drop(&mut self) {
+        let held = self.0;
+        if held.engine.is_inherited() {
+            return;
+        }
+        let leftover = held.update(|state, _| {
+            let unfinished = state.release == Release::Open;
+            if unfinished {
+                state.release = Release::Sweeping;
+            }
+            let may_land_late = mem::take(&mut state.stray_take);
+            (unfinished || may_land_late).then(|| Leftover {
+                key: held.key.clone(),
+                record: state.record.clone(),
+                minimum: state.lease.minimum(),
+                may_land_late,
+            })
+        });
+        if let Some(leftover) = leftover {
+            held.engine.sweep(leftover);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! A task under a lock, and tasks nested in it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::acquire::Purpose;
+use super::{Attempt, Engine, Handle, Via};
+use crate::rules::Instant;
+use crate::{Event, EventKind, Options, Result};
+
+/// The tasks that some code runs inside, innermost first. A binding carries it in its runtime's
+/// context; Rust and C keep it in the thread.
+#[derive(Clone, Debug, Default)]
+pub struct Scope(Option<Arc<(Handle, Scope)>>);
+
+thread_local! {
+    static CURRENT: RefCell<Scope> = const { RefCell::new(Scope(None)) };
+}
+
+impl Scope {
+    /// This thread's scope.
+    pub fn current() -> Self {
+        CURRENT.try_with(|current| current.borrow().clone()).unwrap_or_default()
+    }
+
+    /// Makes this the thread's scope while `work` runs.
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Scope);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                let _ = CURRENT.try_with(|current| current.replace(std::mem::take(&mut self.0)));
+            }
+        }
+        let _restore = CURRENT.try_with(|current| Restore(current.replace(self.clone())));
+        work()
+    }
+
+    fn locks(&self) -> impl Iterator<Item = &Handle> {
+        std::iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref())
+            .map(|(lock, _)| lock)
+    }
+
+    /// Leaves out tasks that have ended, or a job that schedules its own next run would grow its
+    /// scope for ever.
+    fn with(&self, lock: Handle) -> Self {
+        let is_running =
+            |lock: &&Handle| lock.own().is_ok_and(|held| held.update(|state, _| state.tasks > 0));
+        let mut locks: Vec<_> = self.locks().filter(is_running).cloned().collect();
+        locks.reverse();
+        locks
+            .into_iter()
+            .chain([lock])
+            .fold(Self(None), |outer, lock| Self(Some(Arc::new((lock, outer)))))
+    }
+}
+
+/// A running task's share of a lock. The last share to end releases the lock; dropping one ends
+/// it in the background.
+#[derive(Debug)]
+pub struct Task {
+    lock: Handle,
+    scope: Scope,
+    /// `None` once it has ended.
+    started: Option<Instant>,
+}
+
+impl Engine {
+    pub(super) async fn begin_task(
+        self: &Arc<Self>,
+        via: Via,
+        name: &str,
+        options: &Options,
+        outer: &Scope,
+    ) -> Result<Attempt<Task>> {
+        options.check()?;
+        let lock = match outer.locks().find(|lock| self.join(lock, name)) {
+            Some(lock) => lock.clone(),
+            None => match self.acquire(via, name, options, Purpose::Task).await? {
+                Attempt::Won(lock) => lock,
+                Attempt::HeldBy(holder) => return Ok(Attempt::HeldBy(holder)),
+            },
+        };
+        self.notifier.event(EventKind::TaskStarted, name, |event| event);
+        let (scope, started) = (outer.with(lock.clone()), Some(self.host.now()));
+        Ok(Attempt::Won(Task { lock, scope, started }))
+    }
+
+    /// Takes a share of an outer task's lock, if it is this one and is still running and held.
+    fn join(self: &Arc<Self>, outer: &Handle, name: &str) -> bool {
+        Arc::ptr_eq(&outer.0.engine, self)
+            && outer.name() == name
+            && outer.0.update(|state, _| {
+                let joins = state.tasks > 0 && state.lease.is_held();
+                state.tasks += usize::from(joins);
+                joins
+            })
+    }
+}
+
+impl Task {
+    pub fn lock(&self) -> &Handle {
+        &self.lock
+    }
+
+    /// The scope that the task's code must run in.
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// Ends the task. True if the lock was lost. A failed release is logged.
+    pub async fn finish(mut self, via: Via) -> bool {
+        if self.end() {
+            self.lock.leave(via).await;
+        }
+        self.lock.is_lost()
+    }
+
+    /// Ends a task whose caller was cancelled before it could start, so no minimum applies.
+    pub fn discard(mut self) {
+        if self.end() {
+            self.lock.discard();
+        }
+    }
+
+    /// True if this was the lock's last task.
+    fn end(&mut self) -> bool {
+        let (Some(started), Ok(held)) = (self.started.take(), self.lock.own()) else {
+            return false;
+        };
+        let engine = &held.engine;
+        engine.notifier.event(EventKind::TaskFinished, self.lock.name(), |event| Event {
+            elapsed: Some(started.until(engine.host.now())),
+            ..event
+        });
+        held.update(|state, _| {
+            state.tasks -= 1;
+            state.tasks == 0
+        })
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        if self.end() {
+            self.lock.leave_in_background();
+        }
+    }
+}

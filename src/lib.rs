@@ -1,0 +1,78 @@
+//! A lock that makes a scheduled job run on one machine at a time.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! // In production: "memcached://cache:11211", "redis://…", "postgres://…" or "couchbase://…".
+//! let client = tslock::Client::connect("memory:")?;
+//! let options = tslock::Options::new().lock_at_most_for(Duration::from_secs(300));
+//!
+//! let outcome = client.execute_with_lock("report", &options, |_lock| 6 * 7)?;
+//! assert_eq!(outcome.value, Some(42));
+//! # Ok::<(), tslock::Error>(())
+//! ```
+//!
+//! [`Client`] does its I/O on the calling thread. [`AsyncClient`] has the same calls and works on
+//! any executor. [`Options`] says how long a lock lasts and whether to wait for it. Leases are
+//! renewed on tslock's own threads. Loss and background failures go to the [`log`] crate.
+//!
+//! | Feature | Adds | Default |
+//! |---|---|---|
+//! | `cli` | the `tslock` command | yes |
+//! | `memcached` | `memcached://` URLs | yes |
+//! | `memcache-client` | `Client::from_memcache` | yes |
+//! | `couchbase`, `redis`, `postgres` | those stores' URLs | no |
+//! | `full` | all of the above | no |
+
+// Helpers that the network stores share go unused when some of those stores are left out.
+#![cfg_attr(not(feature = "full"), allow(dead_code))]
+
+#[cfg(not(unix))]
+compile_error!("tslock needs a Unix system");
+
+mod asynchronous;
+mod blocking;
+mod builder;
+mod duration;
+#[allow(missing_docs, reason = "the calls are documented on `Client` and `Lock`")]
+mod engine;
+mod error;
+mod event;
+mod names;
+mod options;
+mod outcome;
+mod rules;
+mod runtime;
+mod store;
+
+pub use asynchronous::{AsyncClient, AsyncLock};
+pub use blocking::{Client, Lock};
+pub use builder::Builder;
+pub use duration::parse_duration;
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, EventKind};
+#[cfg(feature = "memcache-client")]
+pub use memcache;
+pub use options::Options;
+pub use outcome::{Outcome, Status};
+
+/// What the command and the C, Python and Node packages are built on. They are released with this
+/// crate, so nothing here is public API: it may change in any release.
+#[doc(hidden)]
+pub mod binding {
+    pub use crate::duration::{LONGEST, format_duration};
+    pub use crate::engine::{Attempt, Checkup, Core, Handle, Scope, Task, Via};
+    pub use crate::runtime::{block_on, block_on_checking, generation, without_signals};
+    pub use crate::store::{DEFAULT_STORE_LOG_TARGET, Risk};
+
+    /// The client behind every surface.
+    pub fn connect(builder: crate::Builder) -> crate::Result<Core> {
+        builder.build()
+    }
+
+    /// Refuses options as a call would. The message holds no text but ours, so a binding may
+    /// respell the options' names in it.
+    pub fn check_options(options: &crate::Options) -> crate::Result<()> {
+        options.check()
+    }
+}

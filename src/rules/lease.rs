@@ -1,0 +1,294 @@
+//! When a lock is ours, how long each write lasts, and when to renew.
+//!
+//! Inputs are `handle_*` and outputs are `poll_*`. Call `handle_time` before anything else that
+//! depends on the time.
+
+use std::time::Duration;
+use std::{fmt, mem};
+
+use super::Instant;
+use crate::duration::format_duration;
+use crate::{Error, Options, Result};
+
+const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+/// From 30 days up, some stores need an expiry as a date. Writing such a lock again well before
+/// that date keeps its holder's exclusion from resting on any wall clock.
+const LONGEST_TRUSTED: Duration = Duration::from_secs(24 * 24 * 60 * 60);
+const SHORTEST_RETRY: Duration = Duration::from_millis(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(1);
+/// Below this, a renewal would give up on a server that is merely far away.
+const SHORTEST_PATIENCE: Duration = Duration::from_millis(250);
+
+/// Why exclusivity can no longer be vouched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Limit,
+    Unrenewed,
+    Gone,
+    Closed,
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Limit => "it reached its time limit",
+            Self::Unrenewed => "its lease ran out before it could be renewed",
+            Self::Gone => "the store no longer has it for this holder",
+            Self::Closed => "its client was closed",
+        })
+    }
+}
+
+/// What a write is for.
+#[derive(Clone, Copy, Debug)]
+pub enum Change {
+    /// A renewal on the terms in force.
+    None,
+    Extend(Duration),
+    AutoRenew {
+        interval: Duration,
+        max_lifetime: Duration,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Renewal {
+    length: Duration,
+    interval: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Terms {
+    minimum: Instant,
+    /// There is always a limit, a renewal or both.
+    limit: Option<Instant>,
+    renewal: Option<Renewal>,
+    /// What `auto_renew` would make the lease.
+    last_asked: Duration,
+}
+
+/// One write to the store. Its terms come into force when the store confirms it.
+#[derive(Clone, Copy, Debug)]
+pub struct Write {
+    terms: Terms,
+    /// A time from before the request was sent.
+    pub sent: Instant,
+    /// How long the store must keep the lock.
+    pub ttl: Duration,
+}
+
+impl Write {
+    /// The write that takes a lock.
+    pub fn first(options: &Options, now: Instant) -> Self {
+        let lease = match (options.lease, options.lock_at_most_for) {
+            (None, None) => Some(DEFAULT_LEASE),
+            (lease, _) => lease,
+        };
+        let terms = Terms {
+            minimum: now + options.lock_at_least_for,
+            limit: options.lock_at_most_for.map(|limit| now + limit),
+            renewal: lease.map(|length| Renewal { length, interval: length / 3 }),
+            last_asked: lease.or(options.lock_at_most_for).unwrap_or(DEFAULT_LEASE),
+        };
+        Self::new(terms, now)
+    }
+
+    fn new(terms: Terms, now: Instant) -> Self {
+        let lease = terms.renewal.map_or(Duration::MAX, |renewal| renewal.length);
+        let to_limit = terms.limit.map_or(Duration::MAX, |limit| now.until(limit));
+        Self { terms, sent: now, ttl: now.until(terms.minimum).max(lease.min(to_limit)) }
+    }
+
+    /// Whether a grant that arrives now is of no use.
+    pub fn is_late(&self, now: Instant) -> bool {
+        now >= self.sent + self.ttl
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Held,
+    Lost(Loss),
+    Unlocked,
+}
+
+/// The holder's view of one lock.
+#[derive(Debug)]
+pub struct Lease {
+    terms: Terms,
+    phase: Phase,
+    /// The store keeps the lock at least until then.
+    deadline: Instant,
+    next_renewal: Option<Instant>,
+    /// The most that a write vouches for. One that went unanswered may yet land, after any later
+    /// write, and cut the lock down to its own length, so it lowers this.
+    trusted: Duration,
+    ever_lost: bool,
+    unreported: Option<Loss>,
+}
+
+impl Lease {
+    /// A lock that the store has just granted.
+    pub fn new(granted: &Write) -> Self {
+        let mut lease = Self {
+            terms: granted.terms,
+            phase: Phase::Held,
+            deadline: granted.sent,
+            next_renewal: None,
+            trusted: LONGEST_TRUSTED,
+            ever_lost: false,
+            unreported: None,
+        };
+        lease.handle_confirmed(granted);
+        lease
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.phase == Phase::Held
+    }
+
+    pub fn is_unlocked(&self) -> bool {
+        self.phase == Phase::Unlocked
+    }
+
+    pub fn ever_lost(&self) -> bool {
+        self.ever_lost
+    }
+
+    /// Until when a release must leave the lock taken.
+    pub fn minimum(&self) -> Instant {
+        self.terms.minimum
+    }
+
+    /// Whether only an unlock or the process's end would stop the renewals.
+    pub fn renews_for_ever(&self) -> bool {
+        self.is_held() && self.terms.limit.is_none()
+    }
+
+    /// Fails, with the reason, unless the lock is held.
+    pub fn check_held(&self, name: &str) -> Result<()> {
+        match self.phase {
+            Phase::Held => Ok(()),
+            Phase::Lost(loss) => Err(Error::lost(name, loss)),
+            Phase::Unlocked => Err(Error::lost(name, "it was unlocked")),
+        }
+    }
+
+    /// The write that would bring `change` about.
+    pub fn plan(&self, change: Change, now: Instant) -> Result<Write> {
+        let mut terms = self.terms;
+        match change {
+            Change::None => {}
+            Change::Extend(duration) => {
+                terms.limit = terms.limit.map(|_| (now + duration).max(terms.minimum));
+                terms.last_asked = duration;
+            }
+            Change::AutoRenew { interval, .. } if interval >= terms.last_asked => {
+                return Err(Error::invalid(format!(
+                    "interval ({}) must be shorter than the duration last asked for ({})",
+                    format_duration(interval),
+                    format_duration(terms.last_asked),
+                )));
+            }
+            Change::AutoRenew { interval, max_lifetime } => {
+                terms.limit = Some((now + max_lifetime).max(terms.minimum));
+                terms.renewal = Some(Renewal { length: terms.last_asked, interval });
+            }
+        }
+        Ok(Write::new(terms, now))
+    }
+
+    /// How long a background renewal waits for its answer: half of the time left, so that a dead
+    /// connection leaves room for another try.
+    pub fn patience(&self, now: Instant) -> Duration {
+        (now.until(self.deadline) / 2).max(SHORTEST_PATIENCE)
+    }
+
+    pub fn handle_time(&mut self, now: Instant) {
+        if now >= self.deadline {
+            self.handle_loss(if self.is_short_of_limit() { Loss::Unrenewed } else { Loss::Limit });
+        }
+    }
+
+    /// A write that shortens the lock counts from the moment that it might land.
+    pub fn handle_sending(&mut self, write: &Write) {
+        self.deadline = self.deadline.min(write.sent + write.ttl);
+    }
+
+    pub fn handle_unanswered(&mut self, write: &Write) {
+        self.trusted = self.trusted.min(write.ttl);
+    }
+
+    /// A confirmation that comes after the deadline does not undo the loss.
+    pub fn handle_confirmed(&mut self, write: &Write) {
+        if !self.is_held() {
+            return;
+        }
+        let vouched = write.ttl.min(self.trusted);
+        let interval = match write.terms.renewal {
+            Some(renewal) if renewal.length <= vouched => renewal.interval,
+            _ => vouched / 3,
+        };
+        self.terms = write.terms;
+        self.deadline = write.sent + vouched;
+        self.next_renewal = self.is_short_of_limit().then_some(write.sent + interval);
+    }
+
+    /// The store granted the lock again, under a token that no stray write carries.
+    pub fn handle_retaken(&mut self, write: &Write) {
+        if let Phase::Lost(_) = self.phase {
+            (self.phase, self.trusted) = (Phase::Held, LONGEST_TRUSTED);
+            self.handle_confirmed(write);
+        }
+    }
+
+    /// Tries again, more often as the deadline nears.
+    pub fn handle_failed(&mut self, now: Instant) {
+        let pause = (now.until(self.deadline) / 8).clamp(SHORTEST_RETRY, LONGEST_RETRY);
+        self.next_renewal = self.is_short_of_limit().then_some(now + pause);
+    }
+
+    pub fn handle_loss(&mut self, loss: Loss) {
+        if self.is_held() {
+            (self.phase, self.ever_lost, self.unreported) = (Phase::Lost(loss), true, Some(loss));
+        }
+    }
+
+    pub fn handle_unlock(&mut self) {
+        self.phase = Phase::Unlocked;
+    }
+
+    /// Nobody got to use the lock, so there is no run for the minimum to cover.
+    pub fn handle_discard(&mut self) {
+        self.terms.minimum = Instant::default();
+        self.handle_unlock();
+    }
+
+    /// The release found the lock gone or another's. Past the deadline that shows nothing: the
+    /// lock may have run out after the holder was done with it.
+    pub fn handle_missing_at_release(&mut self, now: Instant) {
+        if now < self.deadline && !mem::replace(&mut self.ever_lost, true) {
+            self.unreported = Some(Loss::Gone);
+        }
+    }
+
+    /// When `handle_time` and `poll_renewal` next have something to do.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let next = self.next_renewal.map_or(self.deadline, |due| due.min(self.deadline));
+        self.is_held().then_some(next)
+    }
+
+    /// True once for each renewal that is due. Its outcome schedules the next.
+    pub fn poll_renewal(&mut self, now: Instant) -> bool {
+        self.is_held() && self.next_renewal.take_if(|due| *due <= now).is_some()
+    }
+
+    /// Each loss, once.
+    pub fn poll_loss(&mut self) -> Option<Loss> {
+        self.unreported.take()
+    }
+
+    fn is_short_of_limit(&self) -> bool {
+        self.terms.limit.is_none_or(|limit| self.deadline < limit)
+    }
+}

@@ -1,0 +1,13 @@
+//! The lock's rules, as plain state and arithmetic. Time and chance come in as arguments, and
+//! there is no I/O.
+
+mod backoff;
+mod instant;
+mod lease;
+#[cfg(test)]
+mod lease_tests;
+pub mod tick;
+
+pub use backoff::Backoff;
+pub use instant::Instant;
+pub use lease::{Change, Lease, Loss, Write};

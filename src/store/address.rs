@@ -1,0 +1,132 @@
+//! A store's URL, taken apart. No error here shows a part that could be a password.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::{Error, Result};
+
+const ENCODE_HINT: &str = "in a user name or password, write / ? # @ % as %2F %3F %23 %40 %25";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostPort {
+    /// A name or an IP address, with no brackets.
+    pub host: String,
+    pub port: Option<u16>,
+}
+
+impl fmt::Display for HostPort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.host.contains(':') {
+            write!(f, "[{}]", self.host)?;
+        } else {
+            f.write_str(&self.host)?;
+        }
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
+#[derive(Clone)]
+pub struct Login {
+    pub user: String,
+    pub password: String,
+}
+
+/// `scheme://[user:password@]host[:port][,host…][/path][?parameters]`, all percent-decoded.
+pub struct Address {
+    /// In lower case.
+    pub scheme: String,
+    pub login: Option<Login>,
+    pub hosts: Vec<HostPort>,
+    /// As written, with its leading slash.
+    pub path: String,
+    parameters: BTreeMap<String, String>,
+    asked_for: Vec<&'static str>,
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Result<Self> {
+        let Some((scheme, rest)) = text.split_once(':') else {
+            return Err(invalid("it has no scheme"));
+        };
+        // A URL has one host, so the list is lifted out and each host is read by itself.
+        let (authority, tail) = match rest.strip_prefix("//") {
+            Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
+            None if rest.is_empty() || rest.starts_with(['/', '?']) => ("", rest),
+            None => return Err(invalid("its scheme must be followed by //")),
+        };
+        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        if (authority.contains(':') && tail.contains('@')) || tail.contains('#') {
+            return Err(invalid("it has a # or an @ out of place").with_hint(ENCODE_HINT));
+        }
+        let url = Url::parse(&format!("store://{login}@host{tail}")).map_err(invalid)?;
+        let login = (!login.is_empty()).then(|| {
+            let password = decode(url.password().unwrap_or_default())?;
+            Ok::<_, Error>(Login { user: decode(url.username())?, password })
+        });
+        let mut parameters = BTreeMap::new();
+        for (name, value) in url.query_pairs() {
+            let name = name.trim().to_ascii_lowercase();
+            if parameters.insert(name.clone(), value.into_owned()).is_some() {
+                return Err(invalid(format!("it has the parameter {name:?} twice")));
+            }
+        }
+        Ok(Self {
+            scheme: scheme.to_ascii_lowercase(),
+            login: login.transpose()?,
+            hosts: hosts.split_terminator(',').map(parse_host).collect::<Result<_>>()?,
+            path: decode(url.path())?,
+            parameters,
+            asked_for: Vec::new(),
+        })
+    }
+
+    /// Takes a parameter's value. Those that nobody takes are unknown.
+    pub fn take(&mut self, name: &'static str) -> Option<String> {
+        self.asked_for.push(name);
+        self.parameters.remove(name)
+    }
+
+    /// Takes a parameter that names one of `choices`, in any letter case.
+    pub fn take_choice<T: Copy>(
+        &mut self,
+        name: &'static str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>> {
+        let Some(given) = self.take(name) else { return Ok(None) };
+        let choice = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
+        choice.map(|&(_, value)| Some(value)).ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
+            invalid(format!("{name} is {given:?}, but must be {}", words.join(" or ")))
+        })
+    }
+
+    /// Refuses the parameters that were not taken.
+    pub fn finish(self) -> Result<()> {
+        self.parameters.keys().next().map_or(Ok(()), |unknown| {
+            let (scheme, known) = (&self.scheme, self.asked_for.join(", "));
+            Err(invalid(format!("unknown parameter {unknown:?}; {scheme}: takes {known}")))
+        })
+    }
+}
+
+pub fn invalid(why: impl fmt::Display) -> Error {
+    Error::invalid(format!("invalid store URL: {why}"))
+}
+
+fn parse_host(text: &str) -> Result<HostPort> {
+    let text = text.trim();
+    // What follows the colon could be a password that lacks its "@host".
+    let shown = text.split(':').next().unwrap_or_default();
+    let url = Url::parse(&format!("store://{text}"))
+        .map_err(|cause| invalid(format!("{cause}, at the server {shown:?}")))?;
+    let host = url.host_str().ok_or_else(|| invalid("its list of servers has an empty entry"))?;
+    Ok(HostPort { host: decode(host.trim_matches(['[', ']']))?, port: url.port() })
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    Ok(decoded.map_err(|_| invalid("a % escape is not UTF-8").with_hint(ENCODE_HINT))?.into_owned())
+}

@@ -1,0 +1,148 @@
+//! memcached, in the format of TSLock and ShedLock.
+
+mod binary;
+#[cfg(feature = "memcache-client")]
+mod borrowed;
+mod clock;
+mod risks;
+mod routing;
+mod session;
+mod steps;
+mod text;
+mod wire;
+
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[cfg(feature = "memcache-client")]
+pub use borrowed::borrow_memcache;
+
+use super::address::{Address, Login, invalid};
+use super::net::{Endpoint, Pool, Tls};
+use super::record::shorten;
+use super::{Answer, Failure, FailureKind, Key, Request, Risk, Store};
+use crate::rules::Instant;
+use crate::{Error, Result};
+use routing::Routing;
+use steps::Batch;
+use wire::{Protocol, Wire};
+
+const DEFAULT_PORT: u16 = 11211;
+const LONGEST_KEY: usize = 250;
+
+pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
+    let protocols = [("binary", Protocol::Binary), ("text", Protocol::Text)];
+    let protocol = address.take_choice("protocol", &protocols)?.unwrap_or(Protocol::Binary);
+    let routings = [("memjs", Routing::Memjs), ("spymemcached", Routing::Spymemcached)];
+    let routing = address.take_choice("hash", &routings)?.unwrap_or(Routing::Memjs);
+    let tls = Tls::from_address(address, address.scheme == "memcacheds")?;
+
+    let endpoints = match (address.hosts.as_slice(), address.path.as_str()) {
+        ([], "" | "/") => return Err(invalid("it names no memcached server")),
+        ([], _) if tls.is_some() => return Err(invalid("a unix socket takes no TLS")),
+        ([], path) => vec![Endpoint::Unix(path.into())],
+        (hosts, "" | "/") => {
+            hosts.iter().map(|host| Endpoint::tcp(host, DEFAULT_PORT, tls.clone())).collect()
+        }
+        _ => {
+            let hint = "a unix socket is memcached:///path.sock, and an env is ?env=NAME";
+            return Err(invalid("memcached takes servers or a path, not both").with_hint(hint));
+        }
+    };
+    let server = |endpoint| Server { endpoint, pool: Pool::new(), has_answered: false.into() };
+    let servers = endpoints.into_iter().map(server).collect();
+    Ok(Arc::new(Memcached { servers, protocol, routing, login: address.login.take() }))
+}
+
+struct Memcached {
+    servers: Vec<Server>,
+    protocol: Protocol,
+    routing: Routing,
+    login: Option<Login>,
+}
+
+struct Server {
+    endpoint: Endpoint,
+    pool: Pool<Wire>,
+    has_answered: AtomicBool,
+}
+
+impl Memcached {
+    fn with_session<T>(
+        &self,
+        server: usize,
+        deadline: Instant,
+        work: impl FnOnce(&mut Wire) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let Server { endpoint, pool, has_answered } = &self.servers[server];
+        let connect =
+            || Wire::open(endpoint.connect(deadline)?, self.protocol, self.login.as_ref());
+        let result = pool.with(deadline, connect, |wire, deadline| {
+            wire.set_deadline(deadline);
+            work(wire)
+        });
+        match result {
+            Ok(value) => {
+                has_answered.store(true, Ordering::Relaxed);
+                Ok(value)
+            }
+            Err(failure) if failure.kind == FailureKind::Dropped => {
+                Err(Failure { hint: failure.hint.or(self.silence_hint(server)), ..failure })
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+}
+
+impl Store for Memcached {
+    fn servers(&self) -> Vec<String> {
+        self.servers.iter().map(|server| format!("memcached at {}", server.endpoint)).collect()
+    }
+
+    // There is no failover: a lock on a second server would be a second holder.
+    fn key(&self, env: &str, name: &str) -> Result<Key> {
+        if self.protocol == Protocol::Text && name.contains(' ') {
+            return Err(Error::invalid(format!(
+                "lock name {name:?} has a space, which memcached's text protocol can't carry"
+            ))
+            .with_hint("rename the lock, or use protocol=binary"));
+        }
+        let key = item_key(env, name);
+        Ok(Key { server: self.routing.server(&key.text, self.servers.len()), ..key })
+    }
+
+    fn call(&self, request: &Request, deadline: Instant) -> Answer {
+        self.call_all(slice::from_ref(request), deadline).remove(0)
+    }
+
+    fn call_all(&self, requests: &[Request], deadline: Instant) -> Vec<Answer> {
+        let Some(first) = requests.first() else { return Vec::new() };
+        let mut batch = Batch::new(requests);
+        let result = self.with_session(first.key.server, deadline, |wire| batch.run(wire));
+        batch.answers(result)
+    }
+
+    fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk> {
+        let read = |wire: &mut Wire| Ok((wire.stats("")?, wire.stats("settings")?));
+        match self.with_session(server, deadline, read) {
+            Ok((stats, settings)) => risks::find(&stats, &settings),
+            Err(_) if self.silence_hint(server).is_some() => Vec::new(),
+            Err(_) => vec![risks::unknown()],
+        }
+    }
+
+    // A server that speaks only the other protocol tends to hang, or to hang up.
+    fn silence_hint(&self, server: usize) -> Option<&'static str> {
+        let is_first_contact = !self.servers[server].has_answered.load(Ordering::Relaxed);
+        is_first_contact.then_some(self.protocol.hint_at_the_other())
+    }
+
+    fn disconnect(&self) {
+        self.servers.iter().for_each(|server| server.pool.disconnect());
+    }
+}
+
+fn item_key(env: &str, name: &str) -> Key {
+    Key::new(name, shorten(["shedlock:", env, ":", name].concat(), LONGEST_KEY, char::len_utf8))
+}

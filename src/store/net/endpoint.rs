@@ -1,0 +1,98 @@
+//! Where a server is, and how to reach it by a deadline.
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::{fmt, io};
+
+use socket2::SockAddr;
+
+use super::socket::{Socket, time_left};
+use super::{Stream, Tls};
+use crate::rules::Instant;
+use crate::runtime::Crew;
+use crate::store::Failure;
+use crate::store::address::HostPort;
+
+pub enum Endpoint {
+    Tcp { host: String, port: u16, tls: Option<Arc<Tls>> },
+    Unix(PathBuf),
+}
+
+impl Endpoint {
+    pub fn tcp(server: &HostPort, default_port: u16, tls: Option<Arc<Tls>>) -> Self {
+        Self::Tcp { host: server.host.clone(), port: server.port.unwrap_or(default_port), tls }
+    }
+
+    pub fn connect(&self, deadline: Instant) -> Result<Stream, Failure> {
+        match self {
+            Self::Unix(path) => {
+                let socket = SockAddr::unix(path).and_then(|path| Socket::connect(&path, deadline));
+                socket.map(Stream::Plain).map_err(unreachable)
+            }
+            Self::Tcp { host, port, tls } => {
+                let socket = connect_to_any(&resolve(host, *port, deadline)?, deadline)?;
+                match tls {
+                    Some(tls) => tls.handshake(host, socket),
+                    None => Ok(Stream::Plain(socket)),
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp { host, port, .. } => {
+                HostPort { host: host.clone(), port: Some(*port) }.fmt(f)
+            }
+            Self::Unix(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// Each address gets its share of the time, so that a silent one leaves some for the next.
+fn connect_to_any(addresses: &[SocketAddr], deadline: Instant) -> Result<Socket, Failure> {
+    let mut last_error = io::Error::other("its name has no address");
+    for (tried, address) in addresses.iter().enumerate() {
+        let now = Instant::now();
+        let share = now.until(deadline) / (addresses.len() - tried) as u32;
+        match Socket::connect(&SockAddr::from(*address), now + share) {
+            Ok(mut socket) => {
+                socket.deadline = deadline;
+                return Ok(socket);
+            }
+            Err(error) => last_error = error,
+        }
+    }
+    Err(unreachable(last_error))
+}
+
+/// The system's resolver takes no timeout, so it runs on another thread.
+fn resolve(host: &str, port: u16, deadline: Instant) -> Result<Vec<SocketAddr>, Failure> {
+    if let Ok(ip) = host.parse::<IpAddr>() {
+        return Ok(vec![SocketAddr::new(ip, port)]);
+    }
+    let (sender, receiver) = mpsc::channel();
+    let name = (host.to_owned(), port);
+    let look_up = move || {
+        if time_left(deadline).is_ok() {
+            let _ = sender.send(name.to_socket_addrs().map(Vec::from_iter));
+        }
+    };
+    Crew::named(&format!("look up {host}")).run(look_up).map_err(unreachable)?;
+    match receiver.recv_timeout(Instant::now().until(deadline)) {
+        Ok(found) => found.map_err(unreachable),
+        Err(_) => Err(Failure::timed_out().hint("looking up its name took all of that time")),
+    }
+}
+
+fn unreachable(error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::TimedOut => {
+            Failure::timed_out().hint("no connection was made; check the address and any firewall")
+        }
+        _ => Failure::new(format!("can't be reached: {error}")),
+    }
+}

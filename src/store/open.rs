@@ -1,0 +1,81 @@
+//! Picks the store that a URL names.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::address::{Address, invalid};
+use super::{Store, file, memory};
+use crate::{Error, Result, parse_duration};
+
+/// Where the warning about having no URL is logged. Only naming a store may silence it.
+pub const DEFAULT_STORE_LOG_TARGET: &str = "tslock::default_store";
+
+const SCHEMES: &str =
+    "start with memcached://, redis://, postgres://, couchbase://, file: or memory:";
+
+/// A store, with the settings that its URL gave.
+pub struct Opened {
+    pub store: Arc<dyn Store>,
+    pub env: Option<String>,
+    pub timeout: Option<Duration>,
+}
+
+/// Opens the store in `$module`, or says which feature it needs.
+macro_rules! if_built {
+    ($feature:literal, $module:ident, $address:expr) => {{
+        #[cfg(feature = $feature)]
+        let store = super::$module::open($address);
+        #[cfg(not(feature = $feature))]
+        let store = Err(Error::invalid(concat!(
+            "this build of tslock has no ",
+            $feature,
+            " store: it needs the Cargo feature \"",
+            $feature,
+            "\"",
+        )));
+        store
+    }};
+}
+
+pub fn open(url: &str) -> Result<Opened> {
+    let mut address = parse(url.trim())?;
+    let env = address.take("env");
+    let timeout = address.take("timeout").map(|text| parse_duration(&text)).transpose();
+    let timeout = timeout.map_err(|error| error.about("the URL's timeout"))?;
+    let store = match address.scheme.as_str() {
+        "memcached" | "memcacheds" | "memcache" => if_built!("memcached", memcached, &mut address),
+        "file" => file::open(&address),
+        "memory" => memory::open(&address),
+        unknown => Err(invalid(format!("unknown scheme {unknown:?}")).with_hint(SCHEMES)),
+    }?;
+    address.finish()?;
+    Ok(Opened { store, env, timeout })
+}
+
+pub fn open_local_with_warning() -> Result<Opened> {
+    let opened = open("file:")?;
+    log::warn!(
+        target: DEFAULT_STORE_LOG_TARGET,
+        "no store is set, so {} locks on this machine only; \
+         set TSLOCK_URL to a shared store, or to file: if that is what you want",
+        opened.store.servers().concat(),
+    );
+    Ok(opened)
+}
+
+fn parse(url: &str) -> Result<Address> {
+    if url.is_empty() {
+        return Err(Error::invalid("the store URL is empty").with_hint(SCHEMES));
+    }
+    // A bare `host:port,host:port` is memcached, as TSLock's `servers` is.
+    let servers = url.split('?').next().unwrap_or_default();
+    let ends_in_port = |(_, port): (&str, &str)| port.parse::<u64>().is_ok();
+    if !servers.contains('/') && servers.rsplit_once(':').is_some_and(ends_in_port) {
+        return Address::parse(&format!("memcached://{url}"));
+    }
+    Address::parse(url).map_err(|error| match error.hint() {
+        Some(_) => error,
+        None if url.contains("://") => error,
+        None => error.with_hint(SCHEMES),
+    })
+}
