@@ -1,0 +1,95 @@
+//! One suite, run on every store in every mode. A new store joins it with one line below.
+
+mod faults;
+mod locking;
+mod subject;
+#[path = "../support/mod.rs"]
+mod support;
+mod timing;
+
+use subject::Subject;
+
+/// `local` stores get the tests that need no server; `remote` ones get the faults too.
+macro_rules! stores {
+    ($($(#[$attribute:meta])* $name:ident: $reach:ident $subject:expr;)*) => {
+        $($(#[$attribute])* mod $name {
+            use super::*;
+            suite!($reach, $subject);
+        })*
+
+        #[cfg(feature = "full")]
+        #[test]
+        fn no_kind_of_server_is_left_out() {
+            let listed = concat!($(stringify!($subject)),*);
+            let kinds = support::harness().output().unwrap().stdout;
+            for kind in serde_json::from_slice::<Vec<String>>(&kinds).unwrap() {
+                assert!(listed.contains(&format!("{kind:?}")), "{kind} is not in the suite");
+            }
+        }
+    };
+}
+
+macro_rules! suite {
+    (local, $subject:expr) => {
+        tests!($subject, locking:
+            a_held_lock_refuses_everyone_until_it_is_unlocked,
+            status_shows_the_holder_and_force_unlock_evicts_it,
+            a_holder_whose_lock_changed_hands_cannot_harm_its_successor,
+            awkward_names_are_ordinary_distinct_locks,
+            locks_of_thirty_days_and_more_exclude,
+            renew_takes_a_vanished_lock_again_unless_another_has_it,
+            contenders_never_overlap,
+            async_contenders_never_overlap,
+            a_tick_runs_once
+        );
+        tests!($subject, timing:
+            a_short_lock_is_never_free_early_and_soon_free_after,
+            an_overrunning_holder_is_told_and_leaves_its_successor_alone,
+            the_minimum_outlasts_the_unlock_each_time_the_options_are_used,
+            a_lease_is_kept_through_ten_of_its_lengths,
+            extend_and_auto_renew_outlast_the_first_limit
+        );
+    };
+    (remote, $subject:expr) => {
+        suite!(local, $subject);
+        tests!($subject, faults:
+            a_dead_or_frozen_server_is_an_error_and_the_task_does_not_run,
+            a_restart_between_runs_goes_unnoticed,
+            a_holder_from_before_a_restart_cannot_harm_its_successor,
+            a_connection_that_died_while_idle_is_replaced,
+            a_lost_reply_is_settled_by_the_token,
+            a_take_that_gave_up_leaves_no_orphan,
+            a_take_that_lands_late_leaves_no_orphan,
+            a_cancelled_take_leaves_no_orphan,
+            a_grant_that_arrives_after_its_deadline_is_an_error,
+            a_dropped_renewal_is_retried,
+            a_holder_cut_off_past_its_lease_is_told,
+            a_failed_release_is_retried_in_the_background,
+            lock_and_unlock_are_two_round_trips
+        );
+    };
+}
+
+macro_rules! tests {
+    ($subject:expr, $module:ident: $($test:ident),*) => {
+        $(#[test] fn $test() { $module::$test(&$subject) })*
+    };
+}
+
+stores! {
+    memory: local Subject::memory();
+    file: local Subject::folder();
+
+    memcached_binary: remote Subject::server("memcached");
+    memcached_text: remote Subject::server("memcached-text");
+    memcached_three: remote Subject::server("memcached-three");
+    memcached_spymemcached: remote Subject::server("memcached-three-spymemcached");
+    memcached_unix: remote Subject::server("memcached-unix");
+    memcached_tls: remote Subject::server("memcached-tls");
+    memcached_sasl: remote Subject::server("memcached-sasl");
+    memcached_text_login: remote Subject::server("memcached-text-login");
+    memcached_proxy: remote Subject::server("memcached-proxy");
+    // Timeouts and reconnection are the application's pool's, so the faults are not ours to pass.
+    memcache_crate_binary: local Subject::memcache_crate("binary");
+    memcache_crate_ascii: local Subject::memcache_crate("ascii");
+}

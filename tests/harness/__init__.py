@@ -1,0 +1,10 @@
+"""Real servers on loopback for the tests, the benchmarks and the demo, in every language.
+
+Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; see `__main__`.
+It needs only the standard library.
+"""
+
+from . import memcached
+from .server import KINDS, Server, start
+
+__all__ = ["KINDS", "Server", "memcached", "start"]
