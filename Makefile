@@ -1,0 +1,22 @@
+# The entry points. Each part of the project adds its own steps to them, in mk/.
+#
+#   make test      install what is missing, then run every test
+#   make lint      formatters, linters and type checkers
+#   make install   the command and the C library, under PREFIX (and DESTDIR)
+#   make bench     lock plus unlock, beside a bare socket and the peers
+#   make dist      the packages, in dist/
+
+PREFIX ?= /usr/local
+CARGO ?= cargo
+PYTHON ?= python3
+
+# Absolute, so that tests which build outside the checkout can share it.
+export CARGO_TARGET_DIR ?= $(CURDIR)/target
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+VENV := $(CARGO_TARGET_DIR)/venv
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+.PHONY: build test lint install bench dist
+
+include $(sort $(wildcard mk/*.mk))

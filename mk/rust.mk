@@ -1,0 +1,16 @@
+# The crate and the command.
+
+APT += memcached sasl2-bin libsasl2-modules nutcracker
+.PHONY: test-rust lint-rust
+
+test: test-rust
+# Most of these tests sleep, so more can run at once than there are cores.
+test-rust: packages venv
+	$(CARGO) test --locked --features full -- --test-threads=8
+
+lint: lint-rust
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets --features full -- -D warnings
+	$(CARGO) clippy --locked --no-default-features -- -D warnings
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps --features full
