@@ -11,6 +11,8 @@ mod memory;
 mod net;
 mod open;
 mod record;
+#[cfg(feature = "redis")]
+mod redis;
 
 use std::sync::Arc;
 use std::time::Duration;

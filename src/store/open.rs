@@ -44,6 +44,7 @@ pub fn open(url: &str) -> Result<Opened> {
     let timeout = timeout.map_err(|error| error.about("the URL's timeout"))?;
     let store = match address.scheme.as_str() {
         "memcached" | "memcacheds" | "memcache" => if_built!("memcached", memcached, &mut address),
+        "redis" | "rediss" => if_built!("redis", redis, &mut address),
         "file" => file::open(&address),
         "memory" => memory::open(&address),
         unknown => Err(invalid(format!("unknown scheme {unknown:?}")).with_hint(SCHEMES)),

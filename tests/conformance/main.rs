@@ -92,4 +92,8 @@ stores! {
     // Timeouts and reconnection are the application's pool's, so the faults are not ours to pass.
     memcache_crate_binary: local Subject::memcache_crate("binary");
     memcache_crate_ascii: local Subject::memcache_crate("ascii");
+
+    #[cfg(feature = "redis")] redis: remote Subject::server("redis");
+    #[cfg(feature = "redis")] redis_acl: remote Subject::server("redis-acl");
+    #[cfg(feature = "redis")] redis_tls: remote Subject::server("redis-tls");
 }

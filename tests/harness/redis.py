@@ -1,0 +1,42 @@
+"""Redis, in each of the ways that tslock can reach it.
+
+Set TSLOCK_TEST_REDIS to another server's program, such as valkey-server, to test that one.
+"""
+
+import os
+
+from .memcached import LOGIN, PASSWORD, USER
+from .server import kind, program
+
+# No more than docs/redis.md asks for.
+RIGHTS = "~job-lock:* +set +get +del +pexpire +pttl +eval +select"
+
+
+def run(server, address, *arguments):
+    command = [program(os.environ.get("TSLOCK_TEST_REDIS", "redis-server"), "redis-server")]
+    command += ["--bind", "127.0.0.1", "--dir", server.folder, "--save", ""]
+    server.run([*command, *arguments], address)
+    server.addresses = [address]
+
+
+@kind("redis")
+def plain(server, *arguments):
+    port = server.free_port()
+    run(server, port, "--port", port, *arguments)
+    server.template = "redis://127.0.0.1:{}"
+
+
+@kind("redis-acl")
+def acl(server):
+    users = server.folder / "users.acl"
+    users.write_text(f"user default off\nuser {USER} on >{PASSWORD} {RIGHTS}\n")
+    plain(server, "--aclfile", users)
+    server.template = f"redis://{LOGIN}127.0.0.1:{{}}/3"
+
+
+@kind("redis-tls")
+def tls(server):
+    (authority, chain, key), port = server.certificates(), server.free_port()
+    files = ["--tls-cert-file", chain, "--tls-key-file", key, "--tls-auth-clients", "no"]
+    run(server, port, "--port", 0, "--tls-port", port, *files)
+    server.template = "rediss://localhost:{}?ca_file=" + str(authority)
