@@ -1,0 +1,77 @@
+//! tslock's own errors, and their exit statuses.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use tslock::ErrorKind;
+
+use crate::output;
+
+pub const USAGE: u8 = 2;
+// The rest are numbered as timeout(1) and the shell number theirs.
+pub const LOST: u8 = 124;
+pub const FAILED: u8 = 125;
+const NOT_RUNNABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+pub struct Failure {
+    status: u8,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Failure {
+    pub fn new(status: u8, message: String) -> Self {
+        Self { status, message, hint: None }
+    }
+
+    pub fn could_not_start(program: &OsStr, error: &io::Error) -> Self {
+        let is_missing = error.kind() == io::ErrorKind::NotFound;
+        let has = |byte| program.as_bytes().contains(&byte);
+        let hint = if !is_missing {
+            None
+        } else if has(b'/') && Path::new(program).exists() {
+            Some("the file is there, so check the interpreter on its #! line")
+        } else if has(b' ') {
+            Some("no shell reads the command; for one, write -- sh -c '…'")
+        } else {
+            (!has(b'/')).then_some("cron sets a short PATH, so give the command's full path")
+        };
+        Self {
+            status: if is_missing { NOT_FOUND } else { NOT_RUNNABLE },
+            message: format!("can't run {program:?}: {error}"),
+            hint: hint.map(str::to_owned),
+        }
+    }
+
+    pub fn reword(self, change: impl FnOnce(String) -> String) -> Self {
+        Self { message: change(self.message), ..self }
+    }
+
+    /// Says that the job `name` did not start, which goes without saying after bad usage.
+    pub fn before_running(self, name: &str) -> Self {
+        match self.status {
+            USAGE => self,
+            _ => self.reword(|message| format!("{message}; {name:?} was not run")),
+        }
+    }
+
+    /// Prints it, and gives the exit status.
+    pub fn report(self) -> u8 {
+        let hint = self.hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
+        output::tell(format_args!("{}{hint}", self.message));
+        self.status
+    }
+}
+
+impl From<tslock::Error> for Failure {
+    fn from(error: tslock::Error) -> Self {
+        Self {
+            status: if error.kind() == ErrorKind::InvalidInput { USAGE } else { FAILED },
+            message: error.message().to_owned(),
+            hint: error.hint().map(str::to_owned),
+        }
+    }
+}

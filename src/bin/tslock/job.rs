@@ -1,0 +1,163 @@
+//! The running command.
+//!
+//! It stays in tslock's process group, so the terminal, a pipeline and the shell's job control
+//! treat it as they would without tslock. The price is that its descendants can't be signalled as
+//! a group, and have to be found; see [`Family`].
+
+use std::collections::HashSet;
+use std::ffi::{OsString, c_int};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use libc::{SIGCONT, SIGKILL, SIGTERM, SIGTSTP, pid_t};
+use tslock::binding::without_signals;
+
+use crate::family::Family;
+use crate::signals::{Signal, Signals, take_default_action};
+
+/// How often to look for survivors after a loss.
+const SURVIVOR_CHECK: Duration = Duration::from_millis(25);
+
+pub struct Job<'a> {
+    pid: pid_t,
+    state: State,
+    family: Family,
+    signals: &'a mut Signals,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Running,
+    Stopped,
+    /// Its pid may be another's by now.
+    Ended(ExitStatus),
+}
+
+impl<'a> Job<'a> {
+    /// Call it on the main thread: the command dies with the thread that started it.
+    pub fn start(words: &[OsString], signals: &'a mut Signals) -> io::Result<Self> {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        let mut family = Family::found(&mut command);
+        let (restore_signals, parent) = (signals.prepare_for_command()?, std::process::id());
+        // SAFETY: both calls are async-signal-safe, and neither allocates.
+        unsafe {
+            command.pre_exec(move || {
+                restore_signals();
+                die_with(parent)
+            });
+        }
+        let pid = without_signals(|| command.spawn())?.id() as pid_t;
+        family.add(pid);
+        Ok(Self { pid, state: State::Running, family, signals })
+    }
+
+    /// Gives a call with which another thread makes `wait` give up.
+    pub fn interrupter(&self) -> impl FnOnce() + Send + use<> {
+        self.signals.interrupter()
+    }
+
+    /// Passes signals on until the command ends. `None` if the interrupter came first.
+    pub fn wait(&mut self) -> Option<ExitStatus> {
+        let mut asked_to_stop = false;
+        loop {
+            self.reap();
+            match self.state {
+                State::Ended(status) => return Some(status),
+                _ if self.signals.is_interrupted() => return None,
+                // Renewals stop with tslock, so it stops only once the command has.
+                State::Stopped if asked_to_stop => {
+                    take_default_action(SIGTSTP);
+                    asked_to_stop = false;
+                    send(self.pid, SIGCONT);
+                }
+                State::Stopped | State::Running => {}
+            }
+            for signal in self.signals.wait() {
+                asked_to_stop |= signal.number == SIGTSTP;
+                self.pass_on(signal);
+            }
+        }
+    }
+
+    /// Ends the command and its descendants, and returns when they are gone.
+    ///
+    /// It prints nothing, since a write to a stalled pipe would hold up the SIGKILL.
+    pub fn terminate(&mut self, kill_after: Duration) {
+        let started = Instant::now();
+        let mut asked = HashSet::new();
+        loop {
+            self.reap();
+            let is_first_round = asked.is_empty();
+            let mut any_left = !matches!(self.state, State::Ended(_));
+            for member in self.family.members() {
+                // A later child of a live member may be its way of cleaning up. A later orphan
+                // has nobody else to end it.
+                let signals: &[c_int] = if !is_first_round && started.elapsed() >= kill_after {
+                    &[SIGKILL]
+                } else if (is_first_round || member.is_our_child()) && asked.insert(member.pid) {
+                    &[SIGTERM, SIGCONT]
+                } else {
+                    &[0]
+                };
+                // There is no use in waiting for one that we may not signal.
+                any_left |= signals.iter().all(|&signal| send(member.pid, signal));
+            }
+            if !any_left {
+                return;
+            }
+            thread::sleep(SURVIVOR_CHECK);
+            self.signals.pending().into_iter().for_each(|signal| self.pass_on(signal));
+        }
+    }
+
+    fn pass_on(&self, signal: Signal) {
+        // SAFETY: neither call takes a pointer.
+        let shares_our_group = || unsafe { libc::getpgid(self.pid) == libc::getpgrp() };
+        let has_it_already = signal.is_from_terminal && shares_our_group();
+        if !has_it_already && !matches!(self.state, State::Ended(_)) {
+            send(self.pid, signal.number);
+        }
+    }
+
+    /// Collects news of every child, since orphans become tslock's too.
+    fn reap(&mut self) {
+        let (flags, mut raw) = (libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED, 0);
+        // SAFETY: the call writes only to `raw`.
+        while let pid @ 1.. = unsafe { libc::waitpid(-1, &mut raw, flags) } {
+            let state = match ExitStatus::from_raw(raw) {
+                status if status.continued() => State::Running,
+                status if status.stopped_signal().is_some() => State::Stopped,
+                status => State::Ended(status),
+            };
+            if matches!(state, State::Ended(_)) {
+                self.family.remove(pid);
+            }
+            if pid == self.pid && !matches!(self.state, State::Ended(_)) {
+                self.state = state;
+            }
+        }
+    }
+}
+
+/// False if the process is gone, or is not ours to signal.
+fn send(pid: pid_t, signal: c_int) -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::kill(pid, signal) == 0 }
+}
+
+/// Nothing renews the lock once tslock is killed, so the command must not work on.
+#[cfg(target_os = "linux")]
+fn die_with(parent: u32) -> io::Result<()> {
+    // SAFETY: this option takes a number, and no pointer.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL as libc::c_ulong) };
+    let is_too_late = std::os::unix::process::parent_id() != parent;
+    if is_too_late { Err(io::Error::from_raw_os_error(libc::ESRCH)) } else { Ok(()) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn die_with(_parent: u32) -> io::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! The signals that tslock catches, and what the command inherits.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{io, mem, ptr};
+
+use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use libc::{SIGPIPE, SIGWINCH, siginfo_t};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+/// Each would otherwise end tslock, and leave its lock behind.
+const ENDING: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+/// These matter only once there is a command to pass them to.
+const FOR_THE_COMMAND: [c_int; 2] = [SIGTSTP, SIGWINCH];
+
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+// Rust ignores SIGPIPE before `main`, so what tslock inherited must be read before that.
+// SAFETY: the section holds C functions to call at start-up, and this one needs no runtime.
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+#[used]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        SIGPIPE_WAS_IGNORED.store(is_ignored(SIGPIPE), Ordering::Relaxed);
+    }
+    note
+};
+
+pub struct Signals {
+    queue: SignalsInfo<WithRawSiginfo>,
+    caught: Vec<c_int>,
+    saw_ctrl_c: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Signal {
+    pub number: c_int,
+    /// Whether the terminal sent it, and so to all of tslock's process group.
+    pub is_from_terminal: bool,
+}
+
+impl Signals {
+    pub fn catch() -> io::Result<Self> {
+        let queue = SignalsInfo::new([SIGCHLD])?;
+        let mut signals = Self { queue, caught: vec![SIGCHLD], saw_ctrl_c: false };
+        signals.add(&ENDING)?;
+        unblock_all();
+        Ok(signals)
+    }
+
+    /// One that is ignored, as under nohup, stays so for tslock and for the command.
+    fn add(&mut self, numbers: &[c_int]) -> io::Result<()> {
+        for &number in numbers.iter().filter(|&&number| !is_ignored(number)) {
+            self.queue.add_signal(number)?;
+            self.caught.push(number);
+        }
+        Ok(())
+    }
+
+    /// Gives what the command's process must call before `exec`. It is async-signal-safe.
+    pub fn prepare_for_command(&mut self) -> io::Result<impl Fn() + Send + Sync + use<>> {
+        self.add(&FOR_THE_COMMAND)?;
+        let caught = self.caught.clone();
+        Ok(move || {
+            // Left to `exec`, our handlers would swallow a signal that came just before it.
+            for &number in &caught {
+                set_action(number, libc::SIG_DFL);
+            }
+            if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+                set_action(SIGPIPE, libc::SIG_IGN);
+            }
+            unblock_all();
+        })
+    }
+
+    /// Fails with a signal that asks tslock to end, if one has come.
+    pub fn check(&mut self) -> Result<(), c_int> {
+        self.pending().first().map_or(Ok(()), |signal| Err(signal.number))
+    }
+
+    /// The signals since the last call, apart from SIGCHLD.
+    pub fn pending(&mut self) -> Vec<Signal> {
+        let arrived = self.queue.pending();
+        self.sort(arrived)
+    }
+
+    /// The same, after waiting for any signal or for the interrupter.
+    pub fn wait(&mut self) -> Vec<Signal> {
+        let arrived = self.queue.wait();
+        self.sort(arrived)
+    }
+
+    /// Gives a call with which another thread ends every `wait`, now and later.
+    pub fn interrupter(&self) -> impl FnOnce() + Send + use<> {
+        let handle = self.queue.handle();
+        move || handle.close()
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.queue.is_closed()
+    }
+
+    fn sort(&mut self, arrived: impl Iterator<Item = siginfo_t>) -> Vec<Signal> {
+        let signals: Vec<_> = arrived
+            .filter(|info| info.si_signo != SIGCHLD)
+            .map(|info| Signal { number: info.si_signo, is_from_terminal: is_from_terminal(&info) })
+            .collect();
+        self.saw_ctrl_c |= signals.iter().any(|it| it.number == SIGINT && it.is_from_terminal);
+        signals
+    }
+
+    /// The exit status for a run that this signal ended.
+    ///
+    /// After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. So
+    /// where there may be such a shell, this doesn't return.
+    pub fn ended_by(&mut self, number: c_int) -> u8 {
+        self.pending();
+        if number == SIGINT && self.saw_ctrl_c && !leads_the_session() {
+            take_default_action(SIGINT);
+        }
+        128 + number as u8
+    }
+}
+
+/// Does what the signal would if it were not caught. A stop returns once tslock is continued.
+pub fn take_default_action(number: c_int) {
+    // SAFETY: all zeroes is a valid sigaction, and the one put back is the one that was there.
+    unsafe {
+        let (mut default, mut ours): (libc::sigaction, libc::sigaction) = mem::zeroed();
+        default.sa_sigaction = libc::SIG_DFL;
+        libc::sigaction(number, &default, &mut ours);
+        libc::raise(number);
+        libc::sigaction(number, &ours, ptr::null_mut());
+    }
+}
+
+fn is_from_terminal(info: &siginfo_t) -> bool {
+    #[cfg(target_os = "linux")]
+    let is_from_kernel = info.si_code == libc::SI_KERNEL;
+    #[cfg(not(target_os = "linux"))]
+    // SAFETY: outside Linux this is a plain field, which is 0 if no process sent the signal.
+    let is_from_kernel = unsafe { info.si_pid() } == 0;
+    is_from_kernel
+        && match info.si_signo {
+            SIGINT | SIGQUIT | SIGTSTP | SIGWINCH => true,
+            // A hang-up goes to the session's leader alone, and to the group when the leader ends.
+            SIGHUP => !leads_the_session(),
+            _ => false,
+        }
+}
+
+fn leads_the_session() -> bool {
+    // SAFETY: neither call takes a pointer.
+    unsafe { libc::getsid(0) == libc::getpid() }
+}
+
+fn is_ignored(number: c_int) -> bool {
+    // SAFETY: all zeroes is a valid sigaction, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(number, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn set_action(number: c_int, action: libc::sighandler_t) {
+    // SAFETY: callers pass SIG_DFL or SIG_IGN, so no handler is installed.
+    unsafe { libc::signal(number, action) };
+}
+
+fn unblock_all() {
+    // SAFETY: all zeroes is a valid sigset_t, and the calls touch only that set.
+    unsafe {
+        let mut none = mem::zeroed();
+        libc::sigemptyset(&mut none);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &none, ptr::null_mut());
+    }
+}

@@ -1,0 +1,66 @@
+//! `tslock status` and `tslock unlock`.
+
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use tslock::Status;
+use tslock::binding::{Core, Via, block_on};
+
+use crate::failure::Failure;
+use crate::output::{answer, answer_in_json, printable, rounded};
+
+/// What `--json` prints. Scripts rely on it, so fields may only be added.
+#[derive(Serialize)]
+struct Report<'a> {
+    name: &'a str,
+    held: bool,
+    holder: Option<&'a str>,
+    acquired_at: Option<String>,
+    expires_at: Option<String>,
+}
+
+pub fn show(client: &Core, name: &str, json: bool) -> Result<u8, Failure> {
+    let status = block_on(client.status(Via::Caller, name))?;
+    let status = status.as_ref();
+    if json {
+        answer_in_json(&Report {
+            name,
+            held: status.is_some(),
+            holder: status.map(|status| status.holder.as_str()),
+            acquired_at: status.and_then(|status| in_utc(status.acquired_at?, 3)),
+            expires_at: status.and_then(|status| in_utc(status.expires_at?, 3)),
+        })?;
+    } else {
+        answer(status.map_or_else(|| format!("{name:?} is free"), describe))?;
+    }
+    Ok(u8::from(status.is_none()))
+}
+
+pub fn clear(client: &Core, name: &str) -> Result<u8, Failure> {
+    let was_held = block_on(client.force_unlock(Via::Caller, name))?;
+    answer(format_args!("{name:?} {}", if was_held { "is now free" } else { "was already free" }))?;
+    Ok(0)
+}
+
+fn describe(status: &Status) -> String {
+    let line = |label, time: Option<SystemTime>| {
+        let time = time?;
+        let distance = match time.elapsed() {
+            Ok(past) => format!("{} ago", rounded(past)),
+            Err(future) => format!("in {}", rounded(future.duration())),
+        };
+        Some(format!("\n  {label} {} ({distance})", in_utc(time, 0)?))
+    };
+    format!(
+        "{:?} is held by {}{}{}",
+        status.name,
+        printable(&status.holder),
+        line("since", status.acquired_at).unwrap_or_default(),
+        line("until", status.expires_at).unwrap_or_default(),
+    )
+}
+
+fn in_utc(time: SystemTime, decimals: usize) -> Option<String> {
+    Timestamp::try_from(time).ok().map(|time| format!("{time:.decimals$}"))
+}
