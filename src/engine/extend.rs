@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use async_lock::MutexGuard;
+use async_lock::SemaphoreGuard;
 
 use super::held::Held;
 use super::sweep::{Claim, Leftover};
@@ -13,8 +13,8 @@ use crate::{Error, ErrorKind, EventKind, Result};
 
 impl Held {
     /// Waits for the write in flight, if there is one.
-    pub async fn turn_to_write(&self, deadline: Instant) -> Result<MutexGuard<'_, ()>, Failure> {
-        self.engine.by(deadline, self.writing.lock()).await.ok_or_else(Failure::timed_out)
+    pub async fn turn_to_write(&self, deadline: Instant) -> Result<SemaphoreGuard<'_>, Failure> {
+        self.engine.by(deadline, self.writing.acquire()).await.ok_or_else(Failure::timed_out)
     }
 
     /// Extends the lock if it is still ours. The future must be run to its end.
@@ -37,9 +37,11 @@ impl Held {
 
         let mut unanswered = false;
         let answer = engine.call(via, request, deadline, &mut unanswered).await;
-        self.update(|state, _| {
+        self.update(|state, now| {
             if unanswered {
                 state.lease.handle_unanswered(&write);
+                // Only during the minimum does a release leave a record for this to extend.
+                state.stray |= now < state.lease.minimum();
             }
             match &answer {
                 Ok(Reply::Done(receipt)) => {
@@ -97,14 +99,14 @@ impl Held {
             },
         };
 
-        let (record, stray_take) = claim.keep();
-        let (old, old_stray_take) = self.update(|state, _| {
+        let (record, stray) = claim.keep();
+        let (old, old_stray) = self.update(|state, _| {
             state.lease.handle_retaken(&write);
             state.receipt = receipt;
             let old = std::mem::replace(&mut state.record, record);
-            (old, std::mem::replace(&mut state.stray_take, stray_take))
+            (old, std::mem::replace(&mut state.stray, stray))
         });
-        if old_stray_take {
+        if old_stray {
             let (key, minimum) = (self.key.clone(), Instant::default());
             engine.sweep(Leftover { key, record: old, minimum, may_land_late: true });
         }

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::acquire::Purpose;
 use super::notifier::Callback;
 use super::sweep::Claim;
-use super::{Engine, Via};
+use super::{Engine, Turns, Via};
 use crate::rules::{Change, Instant, Lease, Write};
 use crate::runtime::{Timer, lock};
 use crate::store::{Key, Receipt, Record};
@@ -22,7 +22,7 @@ pub struct Held {
     pub key: Arc<Key>,
     pub acquired: Instant,
     /// One write at a time, so that the store sees them in the order that the lease does.
-    pub writing: async_lock::Mutex<()>,
+    pub writing: Turns,
     pub lost: OnceCell<()>,
     id: Uuid,
     state: Mutex<State>,
@@ -32,8 +32,8 @@ pub struct State {
     pub lease: Lease,
     pub record: Record,
     pub receipt: Option<Receipt>,
-    /// Whether a copy of the request that took the lock may still land.
-    pub stray_take: bool,
+    /// Whether an unanswered write may yet land after the release, and undo it.
+    pub stray: bool,
     pub release: Release,
     /// How many tasks are running under the lock.
     pub tasks: usize,
@@ -62,19 +62,19 @@ impl Held {
         purpose: Purpose,
     ) -> Result<Arc<Self>> {
         let (engine, key) = (claim.engine.clone(), claim.key.clone());
-        let (record, stray_take) = claim.keep();
+        let (record, stray) = claim.keep();
         let held = Arc::new(Self {
             engine,
             key,
             acquired: write.sent,
-            writing: async_lock::Mutex::new(()),
+            writing: Turns::new(1),
             lost: OnceCell::new(),
             id: record.token,
             state: Mutex::new(State {
                 lease: Lease::new(write),
                 record,
                 receipt,
-                stray_take,
+                stray,
                 release: Release::Open,
                 tasks: usize::from(purpose == Purpose::Task),
                 on_lost: Vec::new(),

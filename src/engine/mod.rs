@@ -37,6 +37,10 @@ use crate::{Result, names};
 use held::Held;
 use notifier::Notifier;
 
+/// An async mutex, as a semaphore of one. The crate's own mutex reads the real clock to decide who
+/// goes next, so a simulation would not replay.
+type Turns = async_lock::Semaphore;
+
 /// Which thread does a call's I/O.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
@@ -89,7 +93,7 @@ struct Server {
     label: String,
     lane: Lane,
     /// Sweeps take turns, so that a server that is down is probed by one at a time.
-    sweeping: async_lock::Mutex<()>,
+    sweeping: Turns,
 }
 
 impl Engine {
@@ -98,7 +102,7 @@ impl Engine {
         let servers = settings.store.servers().into_iter().map(|label| Server {
             lane: Lane::new(settings.store.clone(), &label),
             label,
-            sweeping: async_lock::Mutex::new(()),
+            sweeping: Turns::new(1),
         });
         Arc::new(Self {
             host,

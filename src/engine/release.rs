@@ -97,12 +97,12 @@ impl Held {
         }
         let mut unanswered = false;
         let reply = engine.call(via, request, deadline, &mut unanswered).await.map_err(report)?;
-        let unused_callbacks = self.update(|state, now| {
+        let unused_callbacks = self.update(|state, _| {
             // If another release of ours may have landed first, finding nothing is no news.
             let is_first = !unanswered && state.release == Release::Open;
             state.release = Release::Settled;
             if is_first && !matches!(reply, Reply::Done(_)) {
-                state.lease.handle_missing_at_release(now);
+                state.lease.handle_missing_at_release();
                 return Vec::new();
             }
             mem::take(&mut state.on_lost)
@@ -132,7 +132,7 @@ impl Drop for FollowUp<'_> {
             if unfinished {
                 state.release = Release::Sweeping;
             }
-            let may_land_late = mem::take(&mut state.stray_take);
+            let may_land_late = mem::take(&mut state.stray);
             (unfinished || may_land_late).then(|| Leftover {
                 key: held.key.clone(),
                 record: state.record.clone(),

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_lite::future::yield_now;
+
 use super::{Engine, Via};
 use crate::rules::{Backoff, Instant};
 use crate::store::{FailureKind, Key, Op, Record};
@@ -48,7 +50,9 @@ impl Engine {
     async fn remove(&self, leftover: &Leftover) {
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         loop {
-            let _turn = self.servers[leftover.key.server].sweeping.lock().await;
+            // Lets the next in line go first, in case the trouble is with this lock alone.
+            yield_now().await;
+            let _turn = self.servers[leftover.key.server].sweeping.acquire().await;
             let keep = self.host.now().until(leftover.minimum);
             let release = Op::Release { record: leftover.record.clone(), keep };
             match self.ask(Via::Background, &leftover.key, release).await {

@@ -264,10 +264,9 @@ impl Lease {
         self.handle_unlock();
     }
 
-    /// The release found the lock gone or another's. Past the deadline that shows nothing: the
-    /// lock may have run out after the holder was done with it.
-    pub fn handle_missing_at_release(&mut self, now: Instant) {
-        if now < self.deadline && !mem::replace(&mut self.ever_lost, true) {
+    /// The release found the lock gone or another's, and nobody can say since when.
+    pub fn handle_missing_at_release(&mut self) {
+        if !mem::replace(&mut self.ever_lost, true) {
             self.unreported = Some(Loss::Gone);
         }
     }

@@ -180,13 +180,11 @@ fn a_retaken_lock_is_held_stays_marked_and_can_be_lost_again() {
 }
 
 #[test]
-fn an_unlock_is_a_loss_only_if_the_lock_had_gone_early() {
-    for (answered_at, loss) in [(29, Some(Loss::Gone)), (30, None)] {
-        let mut lease = granted(Options::new());
-        lease.handle_unlock();
-        assert_eq!(lease.poll_timeout(), None);
-        lease.handle_time(at(answered_at));
-        lease.handle_missing_at_release(at(answered_at));
-        assert_eq!((lease.poll_loss(), lease.ever_lost()), (loss, loss.is_some()));
-    }
+fn an_unlock_is_a_loss_only_if_the_release_finds_the_lock_gone() {
+    let mut lease = granted(Options::new());
+    lease.handle_unlock();
+    lease.handle_time(at(99));
+    assert_eq!((lease.poll_timeout(), lease.poll_loss(), lease.ever_lost()), (None, None, false));
+    lease.handle_missing_at_release();
+    assert_eq!((lease.poll_loss(), lease.ever_lost()), (Some(Loss::Gone), true));
 }

@@ -109,6 +109,15 @@ pub fn a_take_that_lands_late_leaves_no_orphan(subject: &Subject) {
     eventually("the orphan is removed", || is_free(&witness));
 }
 
+pub fn an_extension_that_lands_after_the_unlock_does_not_prolong_the_minimum(subject: &Subject) {
+    let (client, witness) = (subject.relayed(secs(1)), subject.client("b"));
+    let lock = client.acquire("job", &long().lock_at_least_for(secs(3))).unwrap();
+    subject.remote().send(json!(["relay.delay_next_request", 2]));
+    drop(lock.extend(secs(3600)));
+    drop(lock);
+    eventually("the minimum is over", || is_free(&witness));
+}
+
 pub fn a_cancelled_take_leaves_no_orphan(subject: &Subject) {
     let (client, witness) = (subject.relayed(secs(10)).to_async(), subject.client("b"));
     let options = long().lock_at_least_for(secs(3600));

@@ -60,6 +60,7 @@ macro_rules! suite {
             a_lost_reply_is_settled_by_the_token,
             a_take_that_gave_up_leaves_no_orphan,
             a_take_that_lands_late_leaves_no_orphan,
+            an_extension_that_lands_after_the_unlock_does_not_prolong_the_minimum,
             a_cancelled_take_leaves_no_orphan,
             a_grant_that_arrives_after_its_deadline_is_an_error,
             a_dropped_renewal_is_retried,
