@@ -43,6 +43,8 @@ mod options;
 mod outcome;
 mod rules;
 mod runtime;
+#[cfg(all(test, feature = "memcached"))]
+mod simulation;
 mod store;
 
 pub use asynchronous::{AsyncClient, AsyncLock};

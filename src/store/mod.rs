@@ -24,6 +24,8 @@ pub use failure::{Failure, FailureKind};
 pub use memcached::borrow_memcache;
 pub use open::{DEFAULT_STORE_LOG_TARGET, Opened, open, open_local_with_warning};
 pub use record::{Entry, Key, Record};
+#[cfg(all(test, feature = "memcached"))]
+pub use {memcached::expiry as memcached_expiry, memory::Table};
 
 use crate::Result;
 use crate::rules::Instant;

@@ -188,7 +188,7 @@ fn owner(op: &Op) -> Option<Uuid> {
 
 /// The expiry that memcached needs to keep an item for as long as `op` asks. Past 30 days that is
 /// a Unix time by the server's own clock, and from 2³¹ up the server misreads it.
-fn expiry(op: &Op, server_time: Option<u64>) -> Option<u32> {
+pub fn expiry(op: &Op, server_time: Option<u64>) -> Option<u32> {
     let (duration, slack) = match op {
         Op::Take { ttl, .. } | Op::Extend { ttl, .. } => (*ttl, HOLD_SLACK_SECS),
         Op::Release { keep, .. } => (*keep, KEEP_SLACK_SECS),
