@@ -1,0 +1,15 @@
+//! What the client does on any store, and what is particular to one.
+
+mod asynchronous;
+mod closing;
+mod events;
+mod folder;
+mod input;
+mod memcached;
+#[path = "../support/mod.rs"]
+mod support;
+mod tasks;
+
+fn memory() -> tslock::Client {
+    tslock::Client::builder().url("memory:").holder("me").connect().unwrap()
+}

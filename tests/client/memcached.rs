@@ -1,0 +1,194 @@
+//! What is particular to memcached. The `memcache` crate plays the other libraries.
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::thread;
+
+use tslock::{Client, ErrorKind, Options};
+
+use crate::support::{Server, at_most, ms, secs};
+
+fn peer(port: u16) -> memcache::Client {
+    memcache::connect(format!("memcache://127.0.0.1:{port}?tcp_nodelay=true")).unwrap()
+}
+
+fn both_protocols(url: &str) -> [Client; 2] {
+    ["binary", "text"].map(|name| Client::connect(&format!("{url}?protocol={name}")).unwrap())
+}
+
+#[track_caller]
+fn fails_with(url: &str, cause: &str) {
+    let client = Client::builder().url(url).timeout(secs(1)).connect().unwrap();
+    let error = client.execute_with_lock("job", &Options::new(), |_| panic!("it ran")).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Store);
+    assert!(error.to_string().contains(cause), "{error}");
+    assert!(!format!("{error:?}").contains("s3cr"), "{error}");
+}
+
+#[test]
+fn our_items_and_shedlocks_exclude_each_other() {
+    let server = Server::start("memcached");
+    let (peer, key) = (peer(server.ports[0]), "shedlock:default:job");
+    for client in both_protocols(&server.url) {
+        peer.add(key, "ADDED:2024-01-02T03:04:05.678Z@java-1", 60).unwrap();
+        assert_eq!(client.acquire("job", &Options::new()).unwrap_err().holder(), Some("java-1"));
+        assert!(client.status("job").unwrap().unwrap().acquired_at.is_some());
+        peer.delete(key).unwrap();
+
+        let _lock = client.acquire("job", &Options::new()).unwrap();
+        assert!(peer.add(key, "ADDED:2024-01-02T03:04:05.678Z@java-1", 60).is_err());
+        assert!(peer.get::<String>(key).unwrap().unwrap().starts_with("ADDED:20"));
+    }
+}
+
+#[test]
+fn long_keys_and_tick_records_keep_their_format() {
+    let server = Server::start("memcached");
+    let client = Client::builder().url(&server.url).holder("me").connect().unwrap();
+    let get = |key: &str| peer(server.ports[0]).get::<String>(key).unwrap().unwrap();
+    let _long = client.acquire(&"x".repeat(300), &Options::new()).unwrap();
+    assert!(
+        get(&format!(
+            "shedlock:default:{}#erP7-Ueo1X_7yTeg-o5erzSPcp6GSfNFNjrNoJ6wriw",
+            "x".repeat(189)
+        ))
+        .contains("@me:")
+    );
+
+    drop(client.acquire("job", &Options::new().tick(secs(60))).unwrap());
+    let record = get("shedlock:default+tick:job");
+    let (millis, holder) = record.split_once('@').unwrap().1.split_once('/').unwrap();
+    assert!(millis.parse::<u64>().unwrap() > 1_700_000_000_000 && holder.starts_with("me:"));
+}
+
+#[test]
+fn a_spent_tick_is_skipped_in_one_round_trip() {
+    let server = Server::start("memcached");
+    let client = Client::connect(&server.relay_url()).unwrap();
+    let (hourly, trips) = (Options::new().tick(secs(3600)), || server.tell("relay.round_trips"));
+    drop(client.acquire("job", &hourly).unwrap());
+    let before = trips().as_u64().unwrap();
+    assert!(client.try_lock("job", &hourly).unwrap().is_none());
+    assert_eq!(trips(), before + 1);
+}
+
+#[test]
+fn calls_queued_for_one_server_travel_together() {
+    let server = Server::start("memcached");
+    let client =
+        Client::builder().url(server.relay_url()).timeout(secs(20)).connect_async().unwrap();
+    server.send(serde_json::json!(["relay.delay_replies", 0.1]));
+    let status = async |number| client.status(&format!("job-{number}")).await.unwrap();
+    futures_lite::future::block_on(futures_util::future::join_all((0..64).map(status)));
+    assert!(server.tell("relay.round_trips").as_u64().unwrap() <= 8);
+}
+
+#[test]
+fn a_lock_past_thirty_days_ends_by_the_servers_clock() {
+    let server = Server::start("memcached");
+    let limit = 31 * 86400;
+    let _lock =
+        Client::connect(&server.url).unwrap().acquire("job", &at_most(secs(limit))).unwrap();
+    let mut socket = std::net::TcpStream::connect(("127.0.0.1", server.ports[0])).unwrap();
+    socket.write_all(b"mg shedlock:default:job t\r\nquit\r\n").unwrap();
+    let reply = std::io::read_to_string(socket).unwrap();
+    let left: u64 = reply.trim().rsplit_once('t').unwrap().1.parse().unwrap();
+    assert!((limit - 5..=limit + 5).contains(&left), "{reply}");
+}
+
+#[test]
+fn when_a_locks_server_dies_no_other_stands_in() {
+    let [kept, dying] = [(); 2].map(|()| Server::start("memcached"));
+    let url = format!("memcached://127.0.0.1:{},127.0.0.1:{}", kept.ports[0], dying.ports[0]);
+    let [a, b] = [(); 2].map(|()| Client::connect(&url).unwrap());
+    let _lock = a.acquire("日本語", &Options::new()).unwrap();
+    assert!(peer(dying.ports[0]).get::<String>("shedlock:default:日本語").unwrap().is_some());
+    dying.tell("kill");
+    assert_eq!(b.try_lock("日本語", &Options::new()).unwrap_err().kind(), ErrorKind::Store);
+    assert!(b.try_lock("report", &Options::new()).unwrap().is_some());
+}
+
+#[test]
+fn a_server_without_cas_is_refused_and_left_clean() {
+    let server = Server::start_with("memcached", &["-C"]);
+    for protocol in ["binary", "text"] {
+        fails_with(&format!("{}?protocol={protocol}", server.url), "without -C");
+        assert_eq!(Client::connect(&server.url).unwrap().status("job").unwrap(), None);
+    }
+}
+
+#[test]
+fn with_memory_full_a_rivals_attempt_leaves_the_lock_alone() {
+    let server = Server::start_with("memcached", &["-M", "-m", "2", "-I", "512k"]);
+    let client = Client::connect(&server.url).unwrap();
+    let _lock = client.acquire("job", &at_most(secs(600))).unwrap();
+    let peer = peer(server.ports[0]);
+    let size = peer.get::<String>("shedlock:default:job").unwrap().unwrap().len();
+    let fill = |number: &u32| peer.add(&format!("{number:020}"), "x".repeat(size), 0).is_err();
+    assert!((0..100_000).find(fill).is_some(), "memory never filled");
+    for rival in both_protocols(&server.url) {
+        assert!(rival.try_lock("job", &Options::new()).unwrap().is_none());
+        assert!(rival.status("job").unwrap().is_some());
+        let error = rival.try_lock("new", &Options::new()).unwrap_err();
+        assert!(error.message().contains("out of memory"), "{error}");
+    }
+}
+
+#[test]
+fn the_wrong_protocol_login_or_certificate_is_named() {
+    let text = Server::start("memcached-text");
+    fails_with(&text.url.replace("=text", "=binary"), "protocol=text");
+    fails_with(&Server::start("memcached-proxy").url.replace("=text", "=binary"), "protocol=text");
+    fails_with(&format!("memcacheds://127.0.0.1:{}", text.ports[0]), "TLS");
+
+    let sasl = Server::start("memcached-sasl");
+    fails_with(&format!("{}?protocol=text", sasl.url), "protocol=binary");
+    for server in [sasl, Server::start("memcached-text-login")] {
+        fails_with(&server.url.replace("pass@", "typo@"), "refused the login");
+        fails_with(
+            &format!("memcached://{}", server.url.split_once('@').unwrap().1),
+            "needs a login",
+        );
+    }
+
+    let tls = Server::start("memcached-tls");
+    let without_authority = tls.url.split_once('?').unwrap().0;
+    fails_with(without_authority, "UnknownIssuer");
+    fails_with(&format!("{without_authority}?ca_file=/no/such.pem"), "/no/such.pem");
+    fails_with(&without_authority.replace("memcacheds", "memcached"), "memcacheds://");
+}
+
+#[test]
+fn a_text_login_sent_to_a_server_without_logins_stores_no_password() {
+    let server = Server::start("memcached");
+    let url = format!("memcached://app:s3cret@127.0.0.1:{}?protocol=text", server.ports[0]);
+    assert_eq!(Client::connect(&url).unwrap().status("job").unwrap(), None);
+    assert_eq!(peer(server.ports[0]).get::<String>("login").unwrap(), None);
+}
+
+#[test]
+fn a_malformed_oversized_or_endless_reply_is_an_error() {
+    let huge_packet = [&[0x81, 0x02, 0, 0, 0, 0, 0, 0][..], &[0xff; 4], &[0; 12]].concat();
+    let huge_value = b"STORED\r\nVALUE shedlock:default:job 0 99999999999 1\r\n".to_vec();
+    for (protocol, reply, pause, cause) in [
+        ("binary", b"HTTP/1.1 400 Bad Request\r\n".to_vec(), 0, "binary protocol"),
+        ("text", b"HTTP/1.1 400 Bad Request\r\n".to_vec(), 0, "text protocol"),
+        ("binary", huge_packet, 0, "too large"),
+        ("text", huge_value, 0, "too large"),
+        ("text", vec![b'x'; 4096], 0, "text protocol"),
+        ("text", b"x".to_vec(), 10, "did not answer within 1s"),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("{}?protocol={protocol}", listener.local_addr().unwrap());
+        let server = thread::spawn(move || {
+            let (mut socket, _) = listener.accept().unwrap();
+            assert!(socket.read(&mut [0; 1024]).unwrap() > 0);
+            while socket.write_all(&reply).is_ok() {
+                thread::sleep(ms(pause));
+            }
+            listener
+        });
+        fails_with(&url, cause);
+        server.join().unwrap();
+    }
+}
