@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Arg, Args, Parser, Subcommand, ValueEnum, ValueHint};
 use log::LevelFilter;
 use tslock::binding::{self, Core};
 use tslock::{Client, Options, parse_duration};
@@ -30,7 +30,7 @@ Exit status:
 
 /// Run a job on one machine at a time
 #[derive(Parser)]
-#[command(name = "tslock", version, after_help = CRONTAB)]
+#[command(name = "tslock", version, after_help = CRONTAB, mut_args = let_minus_through)]
 pub struct Arguments {
     #[command(subcommand)]
     pub action: Action,
@@ -100,6 +100,7 @@ pub enum Action {
 }
 
 #[derive(Args)]
+#[command(mut_args = let_minus_through)]
 pub struct Run {
     /// The lock's name
     pub name: String,
@@ -139,6 +140,12 @@ pub struct Run {
 pub enum OnLost {
     Terminate,
     Continue,
+}
+
+/// So that `-5s` is refused as a negative duration, and not as an unknown flag.
+fn let_minus_through(argument: Arg) -> Arg {
+    let is_duration = argument.get_value_names().is_some_and(|names| names == ["DURATION"]);
+    argument.allow_hyphen_values(is_duration)
 }
 
 impl Arguments {

@@ -1,0 +1,23 @@
+# The `tslock` command, with every store. Its own tests, in tests/command, run with the crate's.
+
+APT += git util-linux
+BENCHES += bench-command
+COMMAND := $(CARGO_TARGET_DIR)/release/tslock
+.PHONY: build-command install-command test-command-install bench-command
+
+build: build-command
+build-command:
+	$(CARGO) build --locked --release --features full --bin tslock
+
+install: install-command
+install-command: build-command
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 "$(COMMAND)" "$(DESTDIR)$(PREFIX)/bin/tslock"
+
+test: test-command-install
+test-command-install: packages venv
+	$(VENV)/bin/pytest tests/install/test_command.py
+
+bench-command: packages build-command
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	PYTHONPATH=tests $(PYTHON) -B benches/command.py $(COMMAND) > $(CARGO_TARGET_DIR)/bench/command.jsonl

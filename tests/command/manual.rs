@@ -1,0 +1,68 @@
+//! The examples in docs/command.md and in the help.
+
+use serde_json::Value;
+
+use crate::machine::{Ended, Machine};
+use crate::support::Server;
+
+const PAGE: &str = include_str!("../../docs/command.md");
+
+/// Runs an example with a real server and real programs in place of the ones that it names.
+fn run(machine: &Machine, server: &Server, example: &str) -> Ended {
+    let example = example.replace("memcached://cache:11211", &server.url).replace("/opt/", "echo ");
+    machine.shell(&format!("set -eo pipefail\n{example}")).exits(0).says_nothing()
+}
+
+fn without_schedule(crontab_line: &str) -> &str {
+    crontab_line.trim().splitn(6, ' ').last().unwrap()
+}
+
+/// The fields and their types.
+fn shape(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, it)| (name, shape(it))).collect(),
+        Value::Array(items) => items.iter().take(1).map(shape).collect(),
+        Value::String(_) => "text".into(),
+        Value::Number(_) => "number".into(),
+        Value::Bool(_) | Value::Null => value.clone(),
+    }
+}
+
+#[test]
+fn the_pages_examples_work() {
+    let server = Server::start("memcached");
+    let machine = Machine::on(&server.url);
+    let mut outputs = Vec::new();
+    for block in PAGE.split("```").skip(1).step_by(2) {
+        match block.split_once('\n').unwrap() {
+            ("crontab", line) => outputs.push(run(&machine, &server, without_schedule(line))),
+            ("sh", script) => outputs.push(run(&machine, &server, script)),
+            ("json", shown) => {
+                let printed = outputs.pop().unwrap().json();
+                assert_eq!(shape(&printed), shape(&serde_json::from_str(shown).unwrap()));
+            }
+            (language, _) => assert_eq!(language, "text"),
+        }
+    }
+    let printed: String = outputs.into_iter().map(|ended| ended.stdout).collect();
+    assert_eq!(printed, "report.sh\nbacking up\nmigrate.sh\na\n\"report\" is now free\n");
+}
+
+#[test]
+fn the_page_has_every_flag() {
+    let help = Machine::new().call("run --help").stdout;
+    let flags = help.split_whitespace().filter(|word| word.starts_with("--") && word.len() > 2);
+    let flags = flags.map(|flag| flag.trim_end_matches([']', ')']));
+    let missing: Vec<_> = flags.filter(|flag| !PAGE.contains(&format!("`{flag}`"))).collect();
+    assert_eq!(missing, ["--help", "--verbose", "--quiet"]);
+}
+
+#[test]
+fn the_helps_crontab_line_runs_the_job_once() {
+    let server = Server::start("memcached");
+    let machine = Machine::new();
+    let help = machine.call("--help").exits(0).stdout;
+    let line = without_schedule(help.lines().find(|line| line.contains("* * *")).unwrap());
+    run(&machine, &server, line).prints("report.sh\n");
+    run(&machine, &server, line).prints("");
+}

@@ -1,0 +1,119 @@
+//! Signals that other processes send to tslock, and those that the command inherits.
+
+use std::os::unix::process::CommandExt;
+
+use libc::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+
+use crate::machine::{Machine, Running, UNTIL_GO, finish, is_alive, is_stopped, send};
+use crate::support::{Server, eventually};
+
+#[test]
+fn signals_are_passed_on_and_the_lock_is_held_until_the_command_ends() {
+    let machine = Machine::new();
+    let signals = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
+    let traps =
+        signals.map(|signal| format!("trap 'echo got {signal}. >> log' {signal};")).concat();
+    let running = machine.start("", &format!("{traps} echo $$ > pid; {UNTIL_GO}; exit 7"));
+    machine.pid_in("pid");
+    for signal in signals {
+        running.signal(signal);
+        machine.await_text("log", &format!("got {signal}."));
+    }
+    assert!(machine.is_held());
+    machine.touch("go");
+    running.end().exits(7);
+    assert_eq!(machine.read("log").lines().count(), signals.len());
+    assert!(!machine.is_held());
+}
+
+#[test]
+fn a_signal_that_ends_the_command_frees_the_lock() {
+    let machine = Machine::new();
+    let running = machine.hold("");
+    running.signal(SIGTERM);
+    running.end().exits(128 + SIGTERM).says_nothing();
+    assert!(!machine.is_held());
+}
+
+#[test]
+fn the_command_ignores_what_its_caller_ignored_and_nothing_else() {
+    let machine = Machine::new();
+    for traps in ["", "trap '' HUP INT PIPE TSTP;"] {
+        let look = "grep SigIgn /proc/self/status";
+        let direct = machine.shell(&format!("{traps} {look}")).exits(0);
+        machine.shell(&format!("{traps} tslock run job -- {look}")).prints(&direct.stdout);
+    }
+}
+
+#[test]
+fn under_nohup_a_hang_up_does_not_end_a_wait() {
+    let machine = Machine::new();
+    let _holder = machine.hold("");
+    let arguments = "tslock run job -v --wait 1m -- echo ran".split(' ');
+    let waiter = Running::start(machine.program("nohup").args(arguments));
+    waiter.await_stderr("waiting for");
+    waiter.signal(SIGHUP);
+    machine.touch("go");
+    waiter.end().exits(0).prints("ran\n");
+}
+
+#[test]
+fn a_caller_that_blocks_signals_and_ignores_children_does_no_harm() {
+    let machine = Machine::new();
+    let mut command = machine.tslock("run job -- grep SigBlk /proc/self/status");
+    // SAFETY: the calls are async-signal-safe, and all zeroes is a valid sigset_t.
+    unsafe {
+        command.pre_exec(|| {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::sigprocmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+            libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+            Ok(())
+        });
+    }
+    finish(&mut command).exits(0).prints("SigBlk:\t0000000000000000\n");
+}
+
+#[test]
+fn a_signal_ends_a_wait_and_leaves_the_holder_alone() {
+    let machine = Machine::new();
+    let _holder = machine.hold("--holder web-1");
+    let waiter = machine.start("-v --wait 1h --retry-interval 1h", "echo ran");
+    waiter.await_stderr("waiting for");
+    waiter.signal(SIGTERM);
+    waiter.end().exits(128 + SIGTERM).prints("");
+    machine.call("status job").shows("held by web-1");
+}
+
+#[test]
+fn a_signal_that_comes_with_the_grant_leaves_no_lock() {
+    let server = Server::start("memcached");
+    let machine = Machine::on(&server.url);
+    let url = server.relay_url();
+    server.send(serde_json::json!(["relay.delay_replies", 1.5]));
+    let running = machine.start(&format!("--url {url} --timeout 15s --at-least 1h"), "echo ran");
+    eventually("the store has granted the lock", || machine.is_held());
+    running.signal(SIGINT);
+    server.tell("relay.heal");
+    running.end().exits(128 + SIGINT).prints("");
+    assert!(!machine.is_held());
+}
+
+#[test]
+fn a_command_that_is_stopped_by_itself_keeps_its_lock() {
+    let machine = Machine::new();
+    let running = machine.start("-v --lease 3s", "echo $$ > pid; kill -STOP $$; echo resumed");
+    let pid = machine.pid_in("pid");
+    eventually("it has stopped", || is_stopped(pid));
+    running.await_stderr("renewed");
+    send(pid, SIGCONT);
+    running.end().exits(0).prints("resumed\n");
+}
+
+#[test]
+fn the_command_dies_if_tslock_is_killed() {
+    let machine = Machine::new();
+    let running = machine.hold("");
+    running.signal(libc::SIGKILL);
+    eventually("the command is dead", || !is_alive(machine.pid_in("holding")));
+}
