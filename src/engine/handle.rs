@@ -9,7 +9,7 @@ use super::Via;
 use super::held::{Held, State};
 use crate::duration::check_positive;
 use crate::rules::Change;
-use crate::{Error, Result};
+use crate::{Error, Options, Result};
 
 /// A lock. Dropping a handle neither unlocks nor stops renewal. In a forked child, an inherited
 /// handle holds nothing and touches nothing.
@@ -92,6 +92,12 @@ impl Handle {
     pub async fn extend(&self, via: Via, duration: Duration) -> Result<()> {
         check_positive("duration", duration)?;
         self.rewrite(via, Change::Extend(duration)).await
+    }
+
+    /// An `extend` that replaces the minimum too, as TSLock's does.
+    pub async fn restart(&self, via: Via, limit: Duration, minimum: Duration) -> Result<()> {
+        Options::new().lock_at_most_for(limit).lock_at_least_for(minimum).check()?;
+        self.rewrite(via, Change::Restart { limit, minimum }).await
     }
 
     pub async fn renew(&self, via: Via, duration: Duration) -> Result<()> {

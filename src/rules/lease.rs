@@ -45,6 +45,11 @@ pub enum Change {
     /// A renewal on the terms in force.
     None,
     Extend(Duration),
+    /// A new limit and a new minimum, both counted from now.
+    Restart {
+        limit: Duration,
+        minimum: Duration,
+    },
     AutoRenew {
         interval: Duration,
         max_lifetime: Duration,
@@ -182,6 +187,10 @@ impl Lease {
             Change::Extend(duration) => {
                 terms.limit = terms.limit.map(|_| (now + duration).max(terms.minimum));
                 terms.last_asked = duration;
+            }
+            Change::Restart { limit, minimum } => {
+                (terms.limit, terms.minimum) = (Some(now + limit), now + minimum);
+                terms.last_asked = limit;
             }
             Change::AutoRenew { interval, .. } if interval >= terms.last_asked => {
                 return Err(Error::invalid(format!(

@@ -66,6 +66,15 @@ fn a_lease_with_no_limit_renews_every_third_for_ever() {
 }
 
 #[test]
+fn a_restart_replaces_both_the_limit_and_the_minimum() {
+    let mut lease = granted(Options::new().lock_at_most_for(secs(90)).lock_at_least_for(secs(80)));
+    let restart = Change::Restart { limit: secs(20), minimum: secs(5) };
+    assert_eq!(confirm(&mut lease, restart, at(10)), secs(20));
+    assert_eq!(lease.minimum(), at(15));
+    assert_eq!(run(&mut lease, 100), (vec![], Some((30, Loss::Limit))));
+}
+
+#[test]
 fn a_limit_alone_is_never_renewed_and_reaching_it_is_a_loss() {
     let mut lease = granted(Options::new().lock_at_most_for(secs(60)));
     assert_eq!(run(&mut lease, 99), (vec![], Some((60, Loss::Limit))));
