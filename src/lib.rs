@@ -63,7 +63,7 @@ pub use outcome::{Outcome, Status};
 #[doc(hidden)]
 pub mod binding {
     pub use crate::duration::{LONGEST, format_duration};
-    pub use crate::engine::{Attempt, Checkup, Core, Handle, Scope, Task, Via};
+    pub use crate::engine::{Attempt, Checkup, Core, Handle, Scope, Task, Via, WeakCore};
     pub use crate::runtime::{block_on, block_on_checking, generation, without_signals};
     pub use crate::store::{DEFAULT_STORE_LOG_TARGET, Risk};
 

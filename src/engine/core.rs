@@ -121,8 +121,19 @@ impl Core {
         while engine.sweeps.load(Ordering::Relaxed) > 0 && engine.host.now() < linger {
             engine.sleep(LAST_SWEEP / 20).await;
         }
-        engine.by(engine.deadline(), engine.notifier.flush()).await;
+        self.flush().await;
         engine.settings.store.disconnect();
+    }
+
+    /// Ends when the events and warnings so far are delivered, or at the timeout.
+    pub async fn flush(&self) {
+        if let Some(engine) = self.engine_cell().get() {
+            engine.by(engine.deadline(), engine.notifier.flush()).await;
+        }
+    }
+
+    pub fn downgrade(&self) -> Result<WeakCore> {
+        Ok(WeakCore(Arc::downgrade(self.engine()?)))
     }
 
     /// For a runtime that is being torn down: closes the client and stops every renewal, tasks'
@@ -136,9 +147,7 @@ impl Core {
     fn begin_closing(&self) -> Option<(&Arc<Engine>, Vec<Arc<Held>>)> {
         self.0.closed.store(true, Ordering::SeqCst);
         let engine = self.engine_cell().get()?;
-        let _ = engine.closed.set_blocking(());
-        let locks = lock(&engine.locks).values().filter_map(Weak::upgrade).collect();
-        Some((engine, locks))
+        Some((engine, engine.begin_closing()))
     }
 
     fn engine_cell(&self) -> &OnceCell<Arc<Engine>> {
@@ -159,6 +168,32 @@ impl Core {
             let _ = engine.closed.set_blocking(());
         }
         Ok(engine)
+    }
+}
+
+/// Reaches a client's locks even after the client was dropped, but keeps nothing alive.
+pub struct WeakCore(Weak<Engine>);
+
+impl WeakCore {
+    /// Whether the client and all of its locks are gone.
+    pub fn is_gone(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+
+    /// For a runtime that is being torn down: closes the client and stops every renewal, tasks'
+    /// too. As at process exit, nothing is unlocked.
+    pub fn abandon(&self) {
+        if let Some(engine) = self.0.upgrade().filter(|engine| !engine.is_inherited()) {
+            engine.begin_closing().iter().for_each(Held::abandon);
+        }
+    }
+}
+
+impl Engine {
+    /// Refuses new locks, and gives those that are still to be seen to.
+    fn begin_closing(&self) -> Vec<Arc<Held>> {
+        let _ = self.closed.set_blocking(());
+        lock(&self.locks).values().filter_map(Weak::upgrade).collect()
     }
 }
 

@@ -25,7 +25,7 @@ use std::time::Duration;
 use async_lock::OnceCell;
 use uuid::Uuid;
 
-pub use self::core::Core;
+pub use self::core::{Core, WeakCore};
 pub use doctor::Checkup;
 pub use handle::Handle;
 pub use notifier::Listener;
