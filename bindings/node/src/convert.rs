@@ -1,0 +1,156 @@
+//! Values on their way between JavaScript and the core.
+
+use std::time::{Duration, SystemTime};
+
+use napi::bindgen_prelude::{Either, Null, ToNapiValue};
+use napi::sys;
+use napi_derive::napi;
+use tslock::{Error, ErrorKind, Event, Options, Status};
+
+/// How a call ended.
+pub type Outcome = Result<Reply, Failure>;
+
+type Convert = dyn FnOnce(sys::napi_env) -> napi::Result<sys::napi_value> + Send;
+
+/// Any value, made on any thread, that becomes JavaScript's only when it is delivered.
+pub struct Reply(Box<Convert>);
+
+impl Reply {
+    pub fn new(value: impl ToNapiValue + Send + 'static) -> Self {
+        Self::with(|| value)
+    }
+
+    pub fn null() -> Self {
+        Self::new(Null)
+    }
+
+    /// `make` runs on the JavaScript thread, and not at all if the call is cancelled.
+    pub fn with<T: ToNapiValue>(make: impl FnOnce() -> T + Send + 'static) -> Self {
+        // SAFETY: this is called only by `to_napi_value`, whose caller vouches for `env`.
+        Self(Box::new(|env| unsafe { T::to_napi_value(env, make()) }))
+    }
+}
+
+impl ToNapiValue for Reply {
+    unsafe fn to_napi_value(env: sys::napi_env, reply: Self) -> napi::Result<sys::napi_value> {
+        reply.0(env)
+    }
+}
+
+/// What `node/src/errors.js` makes an error from.
+#[napi(object, object_from_js = false)]
+pub struct Failure {
+    pub kind: &'static str,
+    pub message: String,
+    pub holder: Option<String>,
+}
+
+impl Failure {
+    pub fn panicked() -> Self {
+        Self { kind: "other", message: "tslock panicked, which is a bug".into(), holder: None }
+    }
+
+    /// Gives the names in a refusal their JavaScript spelling. It must quote no text of the user's.
+    pub fn respelt(error: Error) -> Self {
+        let mut failure = Self::from(error);
+        if failure.kind == "invalid" {
+            for (ours, theirs) in [
+                ("lock_at_most_for", "lockAtMostFor"),
+                ("lock_at_least_for", "lockAtLeastFor"),
+                ("retry_interval", "retryInterval"),
+                ("max_lifetime", "maxLifetime"),
+            ] {
+                failure.message = failure.message.replace(ours, theirs);
+            }
+        }
+        failure
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind() {
+            ErrorKind::InvalidInput => "invalid",
+            ErrorKind::Unavailable => "unavailable",
+            ErrorKind::Lost => "lost",
+            ErrorKind::Store => "store",
+            ErrorKind::Closed => "closed",
+            _ => "other",
+        };
+        Self { kind, message: error.to_string(), holder: error.holder().map(str::to_owned) }
+    }
+}
+
+/// A call's options, as `node/src/input.js` lays them out: milliseconds in the order below, and NaN
+/// for one that was not given. Reading an object's properties from here would cost far more.
+pub fn options(millis: &[f64]) -> Result<Options, Failure> {
+    let setters = [
+        Options::lock_at_most_for,
+        Options::lock_at_least_for,
+        Options::lease,
+        Options::wait,
+        Options::retry_interval,
+        Options::tick,
+    ];
+    let given = setters.into_iter().zip(millis).filter(|(_, millis)| !millis.is_nan());
+    let options = given.fold(Options::new(), |options, (set, &ms)| set(options, duration(ms)));
+    tslock::binding::check_options(&options).map_err(Failure::respelt)?;
+    Ok(options)
+}
+
+/// JavaScript has refused NaN and negative numbers, and the core refuses what is too long.
+pub fn duration(millis: f64) -> Duration {
+    Duration::from_nanos((millis * 1e6).round() as u64)
+}
+
+fn millis(duration: Duration) -> f64 {
+    duration.as_nanos() as f64 / 1e6
+}
+
+#[napi(catch_unwind)]
+pub fn parse_duration(text: String) -> Either<f64, Failure> {
+    or_failure(tslock::parse_duration(&text).map(millis))
+}
+
+/// Refuses options now, for a function that will use them later.
+#[napi(catch_unwind)]
+pub fn check_options(millis: &[f64]) -> Option<Failure> {
+    options(millis).err()
+}
+
+pub fn or_failure<T>(result: Result<T, impl Into<Failure>>) -> Either<T, Failure> {
+    result.map_or_else(|error| Either::B(error.into()), Either::A)
+}
+
+#[napi(object, object_from_js = false)]
+pub struct RawStatus {
+    pub name: String,
+    pub holder: String,
+    pub acquired_at: Option<f64>,
+    pub expires_at: Option<f64>,
+}
+
+impl From<Status> for RawStatus {
+    fn from(Status { name, holder, acquired_at, expires_at, .. }: Status) -> Self {
+        let unix = |time: Option<SystemTime>| {
+            time?.duration_since(SystemTime::UNIX_EPOCH).ok().map(|time| time.as_millis() as f64)
+        };
+        Self { name, holder, acquired_at: unix(acquired_at), expires_at: unix(expires_at) }
+    }
+}
+
+#[napi(object, object_from_js = false)]
+pub struct RawEvent {
+    pub kind: &'static str,
+    pub name: String,
+    pub holder: Option<String>,
+    pub elapsed: Option<f64>,
+    pub error: Option<Failure>,
+}
+
+impl From<Event> for RawEvent {
+    fn from(Event { kind, name, holder, elapsed, error, .. }: Event) -> Self {
+        let (elapsed, error) = (elapsed.map(millis), error.map(Failure::from));
+        Self { kind: kind.as_str(), name, holder, elapsed, error }
+    }
+}

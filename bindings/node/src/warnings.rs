@@ -1,0 +1,51 @@
+//! Sends the core's log to `process.emitWarning`.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+
+use log::{Level, LevelFilter, Log, Metadata, Record};
+
+use crate::mailbox::{Mailbox, Message};
+
+/// Every JavaScript thread that has loaded the addon, oldest first.
+struct Readers(Mutex<Vec<(ThreadId, Arc<Mailbox>)>>);
+
+static READERS: Readers = Readers(Mutex::new(Vec::new()));
+
+pub fn add_reader(mailbox: &Arc<Mailbox>) {
+    // The addon has its own copy of `log`, so only an earlier call of this can have set a logger.
+    if log::set_logger(&READERS).is_ok() {
+        log::set_max_level(LevelFilter::Warn);
+    }
+    READERS.lock().push((thread::current().id(), mailbox.clone()));
+}
+
+pub fn remove_reader(mailbox: &Arc<Mailbox>) {
+    READERS.lock().retain(|(_, reader)| !Arc::ptr_eq(reader, mailbox));
+}
+
+impl Readers {
+    fn lock(&self) -> MutexGuard<'_, Vec<(ThreadId, Arc<Mailbox>)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Log for Readers {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.level() <= Level::Warn && metadata.target().starts_with("tslock")
+    }
+
+    /// A record from one of the core's threads names no client, so the oldest thread gets it.
+    fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let (readers, here) = (self.lock(), thread::current().id());
+        let own = readers.iter().rfind(|(thread, _)| *thread == here);
+        if let Some((_, mailbox)) = own.or(readers.first()) {
+            mailbox.post(Message::Warning(record.args().to_string()));
+        }
+    }
+
+    fn flush(&self) {}
+}

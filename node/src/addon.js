@@ -1,0 +1,79 @@
+// Loads the native module, whose source is in bindings/node.
+
+/**
+ * @typedef {{ readonly opaque: 'driver' }} Driver
+ * @typedef {{ readonly opaque: 'client' }} RawClient
+ * @typedef {{ readonly opaque: 'lock' }} RawLock
+ * @typedef {{ readonly opaque: 'task' }} RawTask
+ * @typedef {{ kind: string, message: string, holder?: string }} Failure
+ * @typedef {{ name: string, holder: string, acquiredAt?: number, expiresAt?: number }} RawStatus
+ * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: Failure }} RawEvent
+ * @typedef {(id: number, value: unknown) => void} Receive
+ */
+
+/**
+ * @typedef {object} Settings
+ * @property {string} [url]
+ * @property {string} [env]
+ * @property {string} [holder]
+ * @property {number} [timeout]
+ * @property {number} [listener]
+ */
+
+/**
+ * A function that takes an `id` starts a call, whose outcome `deliver` hands over later.
+ *
+ * @typedef {{
+ *   open(onMail: () => void): Driver,
+ *   deliver(
+ *     driver: Driver,
+ *     resolve: Receive,
+ *     reject: Receive,
+ *     notify: Receive,
+ *     forget: (id: number) => void,
+ *     warn: (text: string) => void,
+ *   ): void,
+ *   cancel(driver: Driver, id: number): void,
+ *   keepAlive(driver: Driver, alive: boolean): void,
+ *   parseDuration(text: string): number | Failure,
+ *   checkOptions(terms: Float64Array): Failure | null,
+ *   connect(driver: Driver, settings: Settings): RawClient | Failure,
+ *   tryLock(id: number, client: RawClient, name: string, terms: Float64Array): void,
+ *   acquire(id: number, client: RawClient, name: string, terms: Float64Array): void,
+ *   beginTask(id: number, client: RawClient, name: string, terms: Float64Array, outer?: RawTask): void,
+ *   finishTask(id: number, client: RawClient, task: RawTask): void,
+ *   status(id: number, client: RawClient, name: string): void,
+ *   forceUnlock(id: number, client: RawClient, name: string): void,
+ *   close(id: number, client: RawClient): void,
+ *   isHeld(lock: RawLock): boolean,
+ *   isLost(lock: RawLock): boolean,
+ *   onLost(subscriber: number, client: RawClient, lock: RawLock): void,
+ *   unlock(id: number, client: RawClient, lock: RawLock): void,
+ *   leave(id: number, client: RawClient, lock: RawLock): void,
+ *   extend(id: number, client: RawClient, lock: RawLock, duration: number): void,
+ *   renew(id: number, client: RawClient, lock: RawLock, duration: number): void,
+ *   autoRenew(id: number, client: RawClient, lock: RawLock, every: number, life: number): void,
+ *   restart(id: number, client: RawClient, lock: RawLock, limit: number, minimum: number): void,
+ * }} Addon
+ */
+
+/** @returns {Addon} */
+function load() {
+  try {
+    // @ts-expect-error A literal path lets bundlers find the binary, which has no types.
+    return require('../tslock.node');
+  } catch (cause) {
+    const missing = /** @type {NodeJS.ErrnoException} */ (cause).code === 'MODULE_NOT_FOUND';
+    const advice = missing
+      ? 'is missing. An install from git builds it, in a script: install Rust, then install tslock ' +
+        'again without --ignore-scripts. Or install a tarball made by `npm pack`.'
+      : `does not load on this ${process.platform}-${process.arch} system, so it was probably ` +
+        'built for another platform or C library. Install tslock from its git URL on this system, ' +
+        'or from a tarball that `npm pack` made on one like it.';
+    throw new Error(`tslock's native module ${advice}`, { cause });
+  }
+}
+
+const addon = load();
+
+module.exports = { addon };

@@ -1,0 +1,74 @@
+// The error classes, and the one place where the addon's failures become errors.
+
+/** @import { Failure } from './addon.js' */
+
+class LockError extends Error {
+  code = 'ERR_LOCK';
+}
+
+class LockUnavailableError extends LockError {
+  /** @override */
+  code = 'ERR_LOCK_UNAVAILABLE';
+
+  /**
+   * @param {string} message
+   * @param {ErrorOptions & { holder?: string }} [options]
+   */
+  constructor(message, options) {
+    super(message, options);
+    this.holder = options?.holder ?? 'unknown';
+  }
+}
+
+class LockLostError extends LockError {
+  /** @override */
+  code = 'ERR_LOCK_LOST';
+}
+
+class StoreError extends LockError {
+  /** @override */
+  code = 'ERR_LOCK_STORE';
+}
+
+/**
+ * Names each class on its prototype, so that the name is there when a stack trace is captured.
+ *
+ * @param {Record<string, { prototype: Error }>} classes
+ */
+function nameClasses(classes) {
+  for (const [name, { prototype }] of Object.entries(classes)) {
+    Object.defineProperty(prototype, 'name', { value: name, writable: true, configurable: true });
+  }
+}
+
+nameClasses({ LockError, LockUnavailableError, LockLostError, StoreError });
+
+/**
+ * @param {Failure} failure
+ * @returns {Error}
+ */
+function toError({ kind, message, holder }) {
+  switch (kind) {
+    case 'invalid':
+      return new RangeError(message);
+    case 'unavailable':
+      return new LockUnavailableError(message, { holder });
+    case 'lost':
+      return new LockLostError(message);
+    case 'store':
+      return new StoreError(message);
+    case 'closed':
+      return Object.assign(new LockError(message), { code: 'ERR_LOCK_CLOSED' });
+    default:
+      return new LockError(message);
+  }
+}
+
+module.exports = {
+  LockError,
+  LockUnavailableError,
+  LockLostError,
+  StoreError,
+  nameClasses,
+  toError,
+};

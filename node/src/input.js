@@ -1,0 +1,164 @@
+// Checks the types of arguments. What their values may be is the core's to say.
+
+const { addon } = require('./addon.js');
+const { toError } = require('./errors.js');
+
+/** @import { LockOptions } from 'tslock' */
+
+const LOCK_OPTIONS = [
+  'lockAtMostFor',
+  'lockAtLeastFor',
+  'lease',
+  'wait',
+  'retryInterval',
+  'tick',
+  'signal',
+];
+
+/**
+ * Shows only the value's type: it may hold a password.
+ *
+ * @param {string} what
+ * @param {string} expected
+ * @param {unknown} value
+ */
+function wrongType(what, expected, value) {
+  const type = value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+  return new TypeError(`${what} must be ${expected}, but got ${type}`);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {string}
+ */
+function text(what, value) {
+  if (typeof value !== 'string') throw wrongType(what, 'a string', value);
+  // UTF-8 has no form for half of a pair, so different names would become one.
+  if (!value.isWellFormed()) throw new RangeError(`${what} has a lone surrogate`);
+  return value;
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {number} Milliseconds.
+ */
+function duration(what, value) {
+  if (typeof value === 'string') {
+    const parsed = addon.parseDuration(value);
+    if (typeof parsed === 'number') return parsed;
+    throw new RangeError(`${what}: ${parsed.message}`);
+  }
+  if (typeof value !== 'number') throw wrongType(what, "milliseconds or text like '30s'", value);
+  if (value >= 0 && value < Infinity) return value;
+  throw new RangeError(`${what} is ${value}, but must be a finite number and not negative`);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ */
+function checkFunction(what, value) {
+  if (typeof value !== 'function') throw wrongType(what, 'a function', value);
+}
+
+/** @param {unknown} task */
+function checkTask(task) {
+  checkFunction('task', task);
+  if (Object.prototype.toString.call(task).endsWith('GeneratorFunction]')) {
+    throw new TypeError('task is a generator function, whose work would run after the unlock');
+  }
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} options
+ * @param {readonly string[]} known
+ */
+function checkKeys(what, options, known) {
+  if (typeof options !== 'object' || options === null || Symbol.iterator in options) {
+    throw wrongType(what, 'a plain object', options);
+  }
+  for (const key in options) {
+    if (!known.includes(key)) {
+      throw new TypeError(`unknown key ${JSON.stringify(key)} in ${what}; use ${known.join(', ')}`);
+    }
+  }
+}
+
+/**
+ * Reads an option that may be left out, as `undefined` or `null`.
+ *
+ * @template T
+ * @param {(what: string, value: unknown) => T} read
+ * @param {string} what
+ * @param {unknown} value
+ */
+function optional(read, what, value) {
+  return value === undefined || value === null ? undefined : read(what, value);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {AbortSignal}
+ */
+function abortSignal(what, value) {
+  if (value instanceof AbortSignal) return value;
+  throw wrongType(what, 'an AbortSignal', value);
+}
+
+/**
+ * @param {LockOptions | undefined} options
+ * @returns {{ terms: number[], signal?: AbortSignal }} `terms` is in the addon's order.
+ */
+function lockOptions(options) {
+  options ??= {};
+  checkKeys('options', options, LOCK_OPTIONS);
+  const terms = [
+    optional(duration, 'lockAtMostFor', options.lockAtMostFor) ?? NaN,
+    optional(duration, 'lockAtLeastFor', options.lockAtLeastFor) ?? NaN,
+    optional(duration, 'lease', options.lease) ?? NaN,
+    optional(duration, 'wait', options.wait) ?? NaN,
+    optional(duration, 'retryInterval', options.retryInterval) ?? NaN,
+    optional(duration, 'tick', options.tick) ?? NaN,
+  ];
+  return { terms, signal: optional(abortSignal, 'signal', options.signal) };
+}
+
+const packed = new Float64Array(6);
+
+/**
+ * Terms as the addon takes them. They are good until the next call of this: making a typed array
+ * for each lock would cost more than all the rest of its conversions.
+ *
+ * @param {number[]} terms
+ */
+function pack(terms) {
+  packed.set(terms);
+  return packed;
+}
+
+/**
+ * Refuses now what a call would refuse later.
+ *
+ * @param {LockOptions | undefined} options
+ */
+function checkLockOptions(options) {
+  const failure = addon.checkOptions(pack(lockOptions(options).terms));
+  if (failure) throw toError(failure);
+}
+
+module.exports = {
+  checkFunction,
+  checkKeys,
+  checkLockOptions,
+  checkTask,
+  duration,
+  lockOptions,
+  optional,
+  pack,
+  text,
+  wrongType,
+};

@@ -1,0 +1,108 @@
+const { inspect } = require('node:util');
+const { addon } = require('./addon.js');
+const { call, subscribe } = require('./driver.js');
+const { LockLostError } = require('./errors.js');
+const input = require('./input.js');
+
+/** @import * as api from 'tslock' */
+/** @import { RawLock } from './addon.js' */
+/** @import { Connection } from './client.js' */
+
+/**
+ * TSLock's `extend`, which replaces the minimum too. Only `tslock/compat` has it.
+ *
+ * @type {(lock: api.Lock, limit: number, minimum: number) => Promise<void>}
+ */
+let restart;
+
+/** @implements {api.Lock} */
+class Lock {
+  #connection;
+  #raw;
+  #name;
+  /** @type {AbortController | undefined} */
+  #loss;
+
+  /**
+   * @param {Connection} connection
+   * @param {RawLock} raw
+   * @param {string} name
+   */
+  constructor(connection, raw, name) {
+    this.#connection = connection;
+    this.#raw = raw;
+    this.#name = name;
+  }
+
+  get name() {
+    return this.#name;
+  }
+
+  get isHeld() {
+    return addon.isHeld(this.#raw);
+  }
+
+  /** Made on first use, since it costs more than taking the lock does. */
+  get signal() {
+    if (!this.#loss) {
+      this.#loss = new AbortController();
+      const subscriber = subscribe(abort.bind(null, this.#loss, this.#name));
+      addon.onLost(subscriber, this.#connection.raw, this.#raw);
+    }
+    // Code that has not yielded to the event loop has yet to get the notice.
+    if (addon.isLost(this.#raw)) abort(this.#loss, this.#name);
+    return this.#loss.signal;
+  }
+
+  /** @returns {Promise<boolean>} */
+  unlock() {
+    return call((id) => addon.unlock(id, this.#connection.raw, this.#raw));
+  }
+
+  /** @param {api.Duration} duration */
+  async extend(duration) {
+    const millis = input.duration('duration', duration);
+    await call((id) => addon.extend(id, this.#connection.raw, this.#raw, millis));
+  }
+
+  /** @param {api.Duration} duration */
+  async renew(duration) {
+    const millis = input.duration('duration', duration);
+    await call((id) => addon.renew(id, this.#connection.raw, this.#raw, millis));
+  }
+
+  /**
+   * @param {api.Duration} interval
+   * @param {api.Duration} maxLifetime
+   */
+  async autoRenew(interval, maxLifetime) {
+    const every = input.duration('interval', interval);
+    const life = input.duration('maxLifetime', maxLifetime);
+    await call((id) => addon.autoRenew(id, this.#connection.raw, this.#raw, every, life));
+  }
+
+  async [Symbol.asyncDispose]() {
+    await call((id) => addon.leave(id, this.#connection.raw, this.#raw));
+  }
+
+  [inspect.custom]() {
+    return `Lock ${inspect({ name: this.name, isHeld: this.isHeld })}`;
+  }
+
+  static {
+    restart = (lock, limit, minimum) => {
+      const own = /** @type {Lock} */ (lock);
+      return call((id) => addon.restart(id, own.#connection.raw, own.#raw, limit, minimum));
+    };
+  }
+}
+
+/**
+ * @param {AbortController} loss
+ * @param {string} name
+ */
+function abort(loss, name) {
+  if (!loss.signal.aborted) loss.abort(new LockLostError(`lock ${JSON.stringify(name)} was lost`));
+}
+
+module.exports = { Lock, restart };

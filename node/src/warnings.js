@@ -1,0 +1,29 @@
+// What goes wrong in the background is a process warning, never an exception or a rejection.
+
+const { inspect } = require('node:util');
+
+/**
+ * @param {string} message
+ * @param {unknown} [cause]
+ */
+function warn(message, cause) {
+  const detail = cause === undefined ? undefined : inspect(cause);
+  process.emitWarning(message, { type: 'TslockWarning', detail });
+}
+
+/**
+ * Runs a callback of the user's, whose failure must not touch a lock.
+ *
+ * @param {string} what
+ * @param {() => unknown} callback
+ * @returns {Promise<void>} It never rejects.
+ */
+async function contain(what, callback) {
+  try {
+    await callback();
+  } catch (error) {
+    warn(`${what} failed`, error);
+  }
+}
+
+module.exports = { warn, contain };
