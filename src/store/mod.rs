@@ -2,6 +2,10 @@
 //! deadlines are the engine's.
 
 mod address;
+#[cfg(any(feature = "memcached", feature = "couchbase"))]
+mod cas;
+#[cfg(feature = "couchbase")]
+mod couchbase;
 mod failure;
 mod file;
 #[cfg(feature = "memcached")]

@@ -45,6 +45,7 @@ pub fn open(url: &str) -> Result<Opened> {
     let store = match address.scheme.as_str() {
         "memcached" | "memcacheds" | "memcache" => if_built!("memcached", memcached, &mut address),
         "redis" | "rediss" => if_built!("redis", redis, &mut address),
+        "couchbase" | "couchbases" => if_built!("couchbase", couchbase, &mut address),
         "file" => file::open(&address),
         "memory" => memory::open(&address),
         unknown => Err(invalid(format!("unknown scheme {unknown:?}")).with_hint(SCHEMES)),

@@ -59,8 +59,8 @@ pub fn a_holder_from_before_a_restart_cannot_harm_its_successor(subject: &Subjec
     let (a, b) = subject.rivals();
     let before = a.acquire("job", &long()).unwrap();
     subject.remote().tell("restart");
-    // A proxy hides the restart, and then only time shows that a CAS is stale.
-    sleep(ms(if subject.is_twemproxy() { 110 } else { 0 }));
+    // A proxy or an SDK hides the restart, and then only time shows that a CAS is stale.
+    sleep(ms(if subject.hides_restarts() { 110 } else { 0 }));
     let after = b.try_lock("job", &long()).unwrap();
     assert_eq!(after.is_none(), subject.survives_restarts());
     assert_eq!(before.unlock().unwrap(), subject.survives_restarts());

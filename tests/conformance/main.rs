@@ -97,4 +97,10 @@ stores! {
     #[cfg(feature = "redis")] redis: remote Subject::server("redis");
     #[cfg(feature = "redis")] redis_acl: remote Subject::server("redis-acl");
     #[cfg(feature = "redis")] redis_tls: remote Subject::server("redis-tls");
+
+    #[cfg(feature = "couchbase")] couchbase: remote Subject::server("couchbase");
+    #[cfg(feature = "couchbase")] couchbase_named: remote Subject::server("couchbase-collection");
+    #[cfg(feature = "couchbase")] couchbase_tls: remote Subject::server("couchbase-tls");
+    // A real cluster can't be killed or relayed.
+    #[cfg(feature = "couchbase")] couchbase_cluster: local Subject::couchbase_cluster();
 }

@@ -50,6 +50,22 @@ impl Subject {
         Self { server: Some(server), ..Self::new(kind, Client::builder().memcache(pool)) }
     }
 
+    /// The cluster at `TSLOCK_TEST_COUCHBASE_URL`, or else the stand-in's Ephemeral bucket. Tests
+    /// share a cluster with each other and with earlier runs, so each has an env of its own.
+    #[cfg(feature = "couchbase")]
+    pub fn couchbase_cluster() -> Self {
+        let (url, server) = match std::env::var("TSLOCK_TEST_COUCHBASE_URL") {
+            Ok(url) => (url, None),
+            Err(_) => {
+                let server = Server::start("couchbase");
+                (server.url.replace("/locks", "/ephemeral"), Some(server))
+            }
+        };
+        let unique = rand::TryRng::try_next_u64(&mut rand::rngs::SysRng).unwrap();
+        let builder = Client::builder().url(url).env(format!("tslock-test-{unique:x}"));
+        Self { server, ..Self::new("couchbase", builder) }
+    }
+
     pub fn client(&self, holder: &str) -> Client {
         let connect = || self.builder.clone().holder(holder).connect().unwrap();
         self.only_client.clone().unwrap_or_else(connect)
@@ -83,7 +99,12 @@ impl Subject {
         self.kind.starts_with("memcache") && (self.kind.contains("text") || self.is_twemproxy())
     }
 
-    pub fn is_twemproxy(&self) -> bool {
+    /// Whether something between the store's code and the server reconnects without saying so.
+    pub fn hides_restarts(&self) -> bool {
+        self.is_twemproxy() || self.kind.starts_with("couchbase")
+    }
+
+    fn is_twemproxy(&self) -> bool {
         self.kind == "memcached-proxy"
     }
 

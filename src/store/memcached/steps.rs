@@ -1,26 +1,12 @@
 //! Carries out lock requests as memcached commands, a batch at a time.
-//!
-//! memcached can't compare a token, so "if mine" is a read, a comparison here, and a write guarded
-//! by the CAS that was read.
-
-use std::time::Duration;
 
 use uuid::Uuid;
 
 use super::clock::server_time;
 use super::session::{Command, LONGEST_RELATIVE_EXPIRY, Response, Session};
 use crate::rules::Instant;
+use crate::store::cas::{owner, seconds_to_keep};
 use crate::store::{Answer, Entry, Failure, Op, Receipt, Reply, Request};
-
-/// The server's clock ticks in whole seconds and sometimes skips one, so an item can go up to two
-/// seconds early.
-const HOLD_SLACK_SECS: u64 = 2;
-/// For the rest of a minimum, late is worse than a rare fraction of a second early.
-const KEEP_SLACK_SECS: u64 = 1;
-
-/// CAS numbers start again when the server restarts, which a proxy hides. So a CAS is trusted only
-/// on the connection that read it, and only for this long.
-const CAS_LIFETIME: Duration = Duration::from_millis(100);
 
 /// Enough for a stale CAS, a read and a write, twice over.
 const MOST_ROUNDS: usize = 6;
@@ -97,7 +83,7 @@ impl<'a> Batch<'a> {
         let mut commands = Vec::new();
         for (request, step) in self.requests.iter().zip(&mut self.steps) {
             if let Step::Write(receipt) = step
-                && (receipt.connection != connection || receipt.at.until(now) > CAS_LIFETIME)
+                && !receipt.is_fresh(connection, now)
             {
                 *step = Step::Read;
             }
@@ -177,24 +163,10 @@ fn after_add(op: &Op, added: Response, read: Response, receipt: impl Fn(u64) -> 
     })
 }
 
-/// The token that makes an item this request's own.
-fn owner(op: &Op) -> Option<Uuid> {
-    match op {
-        Op::Take { record, .. } | Op::Release { record, .. } => Some(record.token),
-        Op::Extend { token, .. } => Some(*token),
-        Op::Inspect | Op::ForceRelease => None,
-    }
-}
-
 /// The expiry that memcached needs to keep an item for as long as `op` asks. Past 30 days that is
 /// a Unix time by the server's own clock, and from 2³¹ up the server misreads it.
 pub fn expiry(op: &Op, server_time: Option<u64>) -> Option<u32> {
-    let (duration, slack) = match op {
-        Op::Take { ttl, .. } | Op::Extend { ttl, .. } => (*ttl, HOLD_SLACK_SECS),
-        Op::Release { keep, .. } => (*keep, KEEP_SLACK_SECS),
-        Op::Inspect | Op::ForceRelease => (Duration::ZERO, 0),
-    };
-    let mut seconds = duration.as_secs() + u64::from(duration.subsec_nanos() > 0) + slack;
+    let mut seconds = seconds_to_keep(op);
     if seconds > LONGEST_RELATIVE_EXPIRY.into() {
         seconds = seconds.checked_add(server_time?)?;
     }
@@ -209,7 +181,7 @@ fn no_cas() -> Failure {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
+    use std::time::{Duration, SystemTime};
 
     use super::*;
     use crate::store::Record;

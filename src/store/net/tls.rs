@@ -1,7 +1,7 @@
 //! TLS that verifies the server.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
@@ -30,6 +30,10 @@ impl Tls {
             return Err(invalid("it has a ca_file, but its scheme does not use TLS"));
         }
         Ok(wanted.then(|| Arc::new(Self { ca_file, config: PerProcess::new() })))
+    }
+
+    pub fn ca_file(&self) -> Option<&Path> {
+        self.ca_file.as_deref()
     }
 
     pub(super) fn handshake(&self, host: &str, mut socket: Socket) -> Result<Stream, Failure> {

@@ -1,0 +1,189 @@
+//! Gives the SDK deadlines, and a runtime that is apart from the application's.
+//!
+//! The SDK runs on a thread of ours, where signals are blocked, and callers only wait on a channel.
+//! It has tasks that retry for ever and that only the end of their runtime stops, such as the one
+//! that opens a misspelt bucket. So each login has its own, and the clients of one URL share it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak, mpsc};
+use std::time::Duration;
+use std::{io, thread};
+
+use futures_channel::oneshot;
+use tokio::runtime::{Builder, Handle};
+use tokio::time::sleep;
+
+use super::job::{Job, Turn};
+use super::link::{LOGIN_HINT, Link};
+use super::target::Target;
+use crate::rules::Instant;
+use crate::runtime::{PerProcess, lock, without_signals};
+use crate::store::{Failure, FailureKind};
+
+/// A session has at least this long to get its first answer, however soon its callers give up.
+const TIME_TO_START: Duration = Duration::from_secs(5);
+/// After this long, a firewall may have forgotten the connections without a word.
+const SUSPECT_AFTER: Duration = Duration::from_secs(1);
+/// After this long unused, a session ends, and with it the SDK's polling and reconnecting.
+const DROP_AFTER: Duration = Duration::from_secs(60);
+
+/// This process's way to one target: a session, replaced when it stops working.
+pub struct Line {
+    target: Arc<Target>,
+    session: Mutex<Option<Arc<Session>>>,
+}
+
+/// A thread with a runtime, which ends when this is dropped.
+struct Session {
+    link: Arc<Link>,
+    runtime: Handle,
+    _stop: oneshot::Sender<()>,
+}
+
+impl Line {
+    pub fn to(target: &Arc<Target>) -> Arc<Self> {
+        static LINES: PerProcess<Mutex<Vec<Weak<Line>>>> = PerProcess::new();
+        let mut lines = lock(LINES.get(|_| Mutex::default()));
+        lines.retain(|line| line.strong_count() > 0);
+        let shared = lines.iter().filter_map(Weak::upgrade).find(|line| line.target == *target);
+        shared.unwrap_or_else(|| {
+            let line = Arc::new(Self { target: target.clone(), session: Mutex::default() });
+            lines.push(Arc::downgrade(&line));
+            line
+        })
+    }
+
+    pub fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl Job<T>,
+        deadline: Instant,
+    ) -> Result<T, Failure> {
+        self.run_all(vec![job], deadline).remove(0)
+    }
+
+    /// Runs the jobs side by side, and stops those that have not ended by `deadline`.
+    pub fn run_all<T: Send + 'static>(
+        self: &Arc<Self>,
+        jobs: Vec<impl Job<T>>,
+        deadline: Instant,
+    ) -> Vec<Result<T, Failure>> {
+        let session = match self.session(deadline) {
+            Ok(session) => session,
+            Err(error) => {
+                let failure = Failure::new(format!("can't be reached with no thread: {error}"));
+                return jobs.iter().map(|_| Err(failure.clone())).collect();
+            }
+        };
+        let (link, now) = (&session.link, Instant::now());
+        let heard = link.last_answer();
+        // Silence on a suspect session must leave time to try a new one.
+        let is_suspect = heard.is_some_and(|heard| heard.until(now) >= SUSPECT_AFTER);
+        let deadline = if is_suspect { now + now.until(deadline) / 2 } else { deadline };
+
+        let mut results = session.run_all(jobs, deadline);
+        // While other requests are answered, a timeout is one node's trouble.
+        let is_silent = heard.is_some() && link.last_answer() == heard;
+        for failure in results.iter_mut().filter_map(|result| result.as_mut().err()) {
+            let timed_out = failure.kind == FailureKind::TimedOut;
+            if failure.kind == FailureKind::Dropped || link.has_failed() || (timed_out && is_silent)
+            {
+                self.retire(link);
+            }
+            if timed_out {
+                failure.hint = Some(link.silence_hint());
+                failure.kind = if is_suspect { FailureKind::Dropped } else { failure.kind };
+            }
+        }
+        results
+    }
+
+    pub fn silence_hint(&self) -> &'static str {
+        lock(&self.session).as_ref().map_or(LOGIN_HINT, |session| session.link.silence_hint())
+    }
+
+    fn session(self: &Arc<Self>, deadline: Instant) -> io::Result<Arc<Session>> {
+        let mut current = lock(&self.session);
+        if let Some(session) = current.as_ref().filter(|session| !session.link.has_failed()) {
+            return Ok(session.clone());
+        }
+        let session = Session::start()?;
+        session.runtime.spawn(session.link.clone().log_in(self.target.clone(), deadline));
+        session.runtime.spawn(retire_when_idle(
+            Arc::downgrade(self),
+            session.link.clone(),
+            deadline,
+        ));
+        Ok(current.insert(Arc::new(session)).clone())
+    }
+
+    /// Later calls get a new session. Those under way keep this one until they end.
+    fn retire(&self, link: &Link) {
+        lock(&self.session).take_if(|session| session.link.id == link.id);
+    }
+}
+
+async fn retire_when_idle(line: Weak<Line>, link: Arc<Link>, first_deadline: Instant) {
+    let mut pause = Instant::now().until(first_deadline).max(TIME_TO_START);
+    while !pause.is_zero() {
+        sleep(pause).await;
+        let end = link.last_answer().map(|heard| heard + DROP_AFTER);
+        pause = Instant::now().until(end.unwrap_or_default());
+    }
+    if let Some(line) = line.upgrade() {
+        line.retire(&link);
+    }
+}
+
+impl Session {
+    fn start() -> io::Result<Self> {
+        static STARTED: AtomicU64 = AtomicU64::new(0);
+        let (stop, stopped) = oneshot::channel();
+        let (tell, told) = mpsc::channel();
+        // The runtime never leaves its thread: dropping it within an application's would panic.
+        let run = move || match Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                let _ = tell.send(Ok(runtime.handle().clone()));
+                let _ = runtime.block_on(stopped);
+            }
+            Err(error) => drop(tell.send(Err(error))),
+        };
+        without_signals(|| thread::Builder::new().name("tslock-couchbase".into()).spawn(run))?;
+        let link = Arc::new(Link::new(STARTED.fetch_add(1, Ordering::Relaxed)));
+        Ok(Self { link, runtime: told.recv().map_err(io::Error::other)??, _stop: stop })
+    }
+
+    fn run_all<T: Send + 'static>(
+        &self,
+        jobs: Vec<impl Job<T>>,
+        deadline: Instant,
+    ) -> Vec<Result<T, Failure>> {
+        let start = |job| {
+            let turn = Arc::new(Turn::new(self.link.clone(), deadline));
+            let (tell, told) = mpsc::sync_channel(1);
+            let jobs_turn = turn.clone();
+            // The SDK's futures are large, so they are not made on the caller's stack.
+            let run = async move { drop(tell.send(Box::pin(Job::run(job, jobs_turn)).await)) };
+            (turn, self.runtime.spawn(run), told)
+        };
+        let started: Vec<_> = jobs.into_iter().map(start).collect();
+        let mut results = Vec::with_capacity(started.len());
+        for (turn, task, told) in started {
+            results.push(match told.recv_timeout(Instant::now().until(deadline)) {
+                Ok(Err(failure)) if failure.may_have_landed => Err(turn.doubt(failure)),
+                Ok(result) => result,
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    // The first read is left to finish. Stopped while it looks up the collection,
+                    // it would leave the SDK waiting for that for ever.
+                    if self.link.last_answer().is_some() {
+                        task.abort();
+                    }
+                    Err(turn.doubt(Failure::timed_out()))
+                }
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    Err(turn.doubt(Failure::new("broke its SDK").kind(FailureKind::Dropped)))
+                }
+            });
+        }
+        results
+    }
+}
