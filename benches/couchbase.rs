@@ -1,0 +1,83 @@
+//! Lock plus unlock on the Couchbase stand-in, beside an insert and a remove by the bare SDK.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+
+use couchbase::authenticator::PasswordAuthenticator;
+use couchbase::cluster::Cluster;
+use couchbase::collection::Collection;
+use couchbase::options::cluster_options::ClusterOptions;
+use couchbase::options::kv_options::{InsertOptions, RemoveOptions};
+use futures_util::future::join_all;
+use serde_json::json;
+use support::{Server, at_most};
+use tokio::runtime::Runtime;
+use tslock::Client;
+
+const ROUNDS: usize = 15;
+const ROUND: Duration = Duration::from_millis(300);
+const LIMIT: Duration = Duration::from_secs(60);
+const AT_ONCE: usize = 64;
+
+fn main() {
+    let server = Server::start("couchbase");
+    // What `#[tokio::main]` gives an application.
+    let runtime = Runtime::new().unwrap();
+    let (_cluster, collection) = runtime.block_on(connect(&server));
+    let client = Client::builder().url(&server.url).timeout(LIMIT).connect().unwrap();
+    let (awaited, options) = (client.to_async(), at_most(LIMIT));
+
+    compare(
+        "Rust, Couchbase",
+        1,
+        || assert!(client.acquire("job", &options).unwrap().unlock().unwrap()),
+        || runtime.block_on(insert_and_remove(&collection, "job")),
+    );
+
+    let names: Vec<_> = (0..AT_ONCE).map(|number| format!("job-{number}")).collect();
+    let lock_and_unlock = async |name: &String| {
+        assert!(awaited.acquire(name, &options).await.unwrap().unlock().await.unwrap());
+    };
+    let bare = async |name: &String| insert_and_remove(&collection, name).await;
+    compare(
+        "Rust, Couchbase, 64 at once",
+        AT_ONCE,
+        || drop(runtime.block_on(join_all(names.iter().map(lock_and_unlock)))),
+        || drop(runtime.block_on(join_all(names.iter().map(bare)))),
+    );
+}
+
+async fn connect(server: &Server) -> (Cluster, Collection) {
+    let url = url::Url::parse(&server.url).unwrap();
+    let password = percent_encoding::percent_decode_str(url.password().unwrap());
+    let login = PasswordAuthenticator::new(url.username(), password.decode_utf8_lossy());
+    let address = format!("couchbase://127.0.0.1:{}", server.ports[0]);
+    let cluster = Cluster::connect(address, ClusterOptions::new(login.into())).await.unwrap();
+    let collection = cluster.bucket("locks").default_collection();
+    (cluster, collection)
+}
+
+async fn insert_and_remove(collection: &Collection, name: &str) {
+    let key = format!("__lock_{name}");
+    let document = json!({"name": name, "holder": "bench", "requestedDateTime": 1.7e12});
+    let stored = collection.insert(&key, document, InsertOptions::new().expiry(LIMIT)).await;
+    collection.remove(&key, RemoveOptions::new().cas(stored.unwrap().cas())).await.unwrap();
+}
+
+/// Each call of `ours` or `theirs` does this many `pairs`.
+fn compare(case: &str, pairs: usize, ours: impl Fn(), theirs: impl Fn()) {
+    let rate = |work: &dyn Fn()| {
+        work();
+        let (started, mut done) = (Instant::now(), 0);
+        while started.elapsed() < ROUND {
+            work();
+            done += pairs;
+        }
+        (done as f64 / started.elapsed().as_secs_f64()).round()
+    };
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        (0..ROUNDS).map(|_| (rate(&ours), rate(&theirs))).unzip();
+    println!("{}", json!({"case": case, "beside": "the bare SDK", "ours": ours, "theirs": theirs}));
+}
