@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use crate::{Error, Result};
 
@@ -42,7 +42,8 @@ pub struct Address {
     pub hosts: Vec<HostPort>,
     /// As written, with its leading slash.
     pub path: String,
-    parameters: BTreeMap<String, String>,
+    /// Each value as a form would mean it, where `+` is a space, and with `+` as itself.
+    parameters: BTreeMap<String, (String, String)>,
     asked_for: Vec<&'static str>,
 }
 
@@ -67,9 +68,12 @@ impl Address {
             Ok::<_, Error>(Login { user: decode(url.username())?, password })
         });
         let mut parameters = BTreeMap::new();
-        for (name, value) in url.query_pairs() {
+        let literal = url.query().unwrap_or_default().replace('+', "%2B");
+        let literals = form_urlencoded::parse(literal.as_bytes());
+        for ((name, value), (_, literal)) in url.query_pairs().zip(literals) {
             let name = name.trim().to_ascii_lowercase();
-            if parameters.insert(name.clone(), value.into_owned()).is_some() {
+            if parameters.insert(name.clone(), (value.into_owned(), literal.into_owned())).is_some()
+            {
                 return Err(invalid(format!("it has the parameter {name:?} twice")));
             }
         }
@@ -86,7 +90,14 @@ impl Address {
     /// Takes a parameter's value. Those that nobody takes are unknown.
     pub fn take(&mut self, name: &'static str) -> Option<String> {
         self.asked_for.push(name);
-        self.parameters.remove(name)
+        self.parameters.remove(name).map(|(value, _)| value)
+    }
+
+    /// The same for a value such as a password, where `+` is not a space.
+    #[cfg(feature = "postgres")]
+    pub fn take_literal(&mut self, name: &'static str) -> Option<String> {
+        self.asked_for.push(name);
+        self.parameters.remove(name).map(|(_, literal)| literal)
     }
 
     /// Takes a parameter that names one of `choices`, in any letter case.

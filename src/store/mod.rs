@@ -14,6 +14,8 @@ mod memory;
 #[cfg(feature = "_net")]
 mod net;
 mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod record;
 #[cfg(feature = "redis")]
 mod redis;

@@ -46,6 +46,7 @@ pub fn open(url: &str) -> Result<Opened> {
         "memcached" | "memcacheds" | "memcache" => if_built!("memcached", memcached, &mut address),
         "redis" | "rediss" => if_built!("redis", redis, &mut address),
         "couchbase" | "couchbases" => if_built!("couchbase", couchbase, &mut address),
+        "postgres" | "postgresql" => if_built!("postgres", postgres, &mut address),
         "file" => file::open(&address),
         "memory" => memory::open(&address),
         unknown => Err(invalid(format!("unknown scheme {unknown:?}")).with_hint(SCHEMES)),

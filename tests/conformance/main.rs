@@ -103,4 +103,8 @@ stores! {
     #[cfg(feature = "couchbase")] couchbase_tls: remote Subject::server("couchbase-tls");
     // A real cluster can't be killed or relayed.
     #[cfg(feature = "couchbase")] couchbase_cluster: local Subject::couchbase_cluster();
+
+    #[cfg(feature = "postgres")] postgres: remote Subject::server("postgres");
+    #[cfg(feature = "postgres")] postgres_tls: remote Subject::server("postgres-tls");
+    #[cfg(feature = "postgres")] postgres_pgbouncer: remote Subject::server("postgres-pgbouncer");
 }

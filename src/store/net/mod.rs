@@ -1,7 +1,12 @@
 //! What the network stores share: connecting, TLS, deadlines and pooling.
 
+#![cfg_attr(
+    not(all(feature = "memcached", feature = "postgres")),
+    allow(dead_code, unused_imports, reason = "each store uses its own part")
+)]
+
 mod endpoint;
-#[cfg(any(feature = "redis", feature = "postgres"))]
+mod lenient;
 mod pipeline;
 mod pool;
 mod socket;
@@ -9,8 +14,7 @@ mod stream;
 mod tls;
 
 pub use endpoint::Endpoint;
-#[cfg(any(feature = "redis", feature = "postgres"))]
-pub use pipeline::pipeline;
+pub use pipeline::{Answers, pipeline};
 pub use pool::{Connection, Pool};
 pub use stream::Stream;
-pub use tls::Tls;
+pub use tls::{Tls, Verify};

@@ -4,8 +4,10 @@ use std::io::{self, Read, Write};
 
 use rustls::{ClientConnection, StreamOwned};
 
+use super::Tls;
 use super::socket::Socket;
 use crate::rules::Instant;
+use crate::store::Failure;
 
 /// Dropping it sends nothing, so a forked child may drop its parent's.
 pub enum Stream {
@@ -21,6 +23,22 @@ impl Stream {
 
     pub fn is_quiet(&mut self) -> bool {
         self.socket().is_quiet()
+    }
+
+    /// For a protocol that starts in the clear.
+    pub fn start_tls(self, tls: &Tls, host: &str) -> Result<Self, Failure> {
+        match self {
+            Self::Plain(socket) => tls.handshake(host, socket),
+            Self::Tls(_) => Ok(self),
+        }
+    }
+
+    /// The server's own, in DER.
+    pub fn certificate(&self) -> Option<&[u8]> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Tls(tls) => Some(tls.conn.peer_certificates()?.first()?),
+        }
     }
 
     fn socket(&mut self) -> &mut Socket {

@@ -10,26 +10,41 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use super::Stream;
+use super::lenient::Lenient;
 use super::socket::Socket;
 use crate::Result;
 use crate::runtime::PerProcess;
 use crate::store::address::{Address, invalid};
 use crate::store::{Failure, FailureKind};
 
+/// How much of a server's certificate is checked, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verify {
+    Nothing,
+    Authority,
+    /// The authority, and that it is for the server's name.
+    Everything,
+}
+
 pub struct Tls {
     /// Trusted in place of the system's authorities.
     ca_file: Option<PathBuf>,
+    verify: Verify,
     config: PerProcess<OnceCell<Arc<ClientConfig>>>,
 }
 
 impl Tls {
+    pub fn new(ca_file: Option<PathBuf>, verify: Verify) -> Self {
+        Self { ca_file, verify, config: PerProcess::new() }
+    }
+
     /// Takes the `ca_file` parameter, which is an error unless the URL asks for TLS.
     pub fn from_address(address: &mut Address, wanted: bool) -> Result<Option<Arc<Self>>> {
         let ca_file = address.take("ca_file").map(PathBuf::from);
         if ca_file.is_some() && !wanted {
             return Err(invalid("it has a ca_file, but its scheme does not use TLS"));
         }
-        Ok(wanted.then(|| Arc::new(Self { ca_file, config: PerProcess::new() })))
+        Ok(wanted.then(|| Arc::new(Self::new(ca_file, Verify::Everything))))
     }
 
     pub fn ca_file(&self) -> Option<&Path> {
@@ -59,12 +74,22 @@ impl Tls {
 
     fn load(&self) -> Result<Arc<ClientConfig>, Failure> {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(self.authorities()?);
+        if self.verify != Verify::Nothing {
+            roots.add_parsable_certificates(self.authorities()?);
+        }
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| Failure::new(format!("can't be reached over TLS: {error}")))?;
-        Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+        let builder = if self.verify == Verify::Everything {
+            builder.with_root_certificates(roots)
+        } else {
+            let roots = (self.verify == Verify::Authority).then_some(roots);
+            let lenient = Arc::new(Lenient { roots, algorithms });
+            builder.dangerous().with_custom_certificate_verifier(lenient)
+        };
+        Ok(Arc::new(builder.with_no_client_auth()))
     }
 
     /// The certificates that a server's must lead back to.
