@@ -76,9 +76,15 @@ impl Line {
         };
         let (link, now) = (&session.link, Instant::now());
         let heard = link.last_answer();
-        // Silence on a suspect session must leave time to try a new one.
         let is_suspect = heard.is_some_and(|heard| heard.until(now) >= SUSPECT_AFTER);
-        let deadline = if is_suspect { now + now.until(deadline) / 2 } else { deadline };
+        let deadline = match heard {
+            // Silence on a suspect session must leave time to try a new one.
+            Some(_) if is_suspect => now + now.until(deadline) / 2,
+            Some(_) => deadline,
+            // A wrong password shows only as silence. An async caller must hear that nothing was
+            // sent before its own timer fires, or it would go on logging in to remove an orphan.
+            None => now + now.until(deadline) / 50 * 49,
+        };
 
         let mut results = session.run_all(jobs, deadline);
         // While other requests are answered, a timeout is one node's trouble.

@@ -16,6 +16,7 @@ class Bucket:
     eviction: str = "valueOnly"
     flush: bool = False
     max_ttl: int = 0
+    replicas: int = 1
     allows_durability: bool = True
     shows_settings: bool = True
     clock_ahead: int = 0
@@ -24,7 +25,7 @@ class Bucket:
 BUCKETS = {
     "locks": Bucket(),
     "ephemeral": Bucket("ephemeral", "noEviction"),
-    "careless": Bucket("ephemeral", "nruEviction", flush=True, max_ttl=3600),
+    "careless": Bucket("ephemeral", "nruEviction", flush=True, max_ttl=3600, replicas=0),
     "degraded": Bucket(allows_durability=False),
     "private": Bucket(shows_settings=False),
     "ahead": Bucket(clock_ahead=86400),
@@ -76,7 +77,7 @@ class Management(BaseHTTPRequestHandler):
             "controllers": {"flush": f"{self.path}/controller/doFlush"} if bucket.flush else {},
             "durabilityMinLevel": "none",
             "maxTTL": bucket.max_ttl,
-            "replicaNumber": 0 if bucket.flush else 1,
+            "replicaNumber": bucket.replicas,
             "quota": {"ram": 2**28, "rawRAM": 2**28},
         }
         body = json.dumps(settings).encode()

@@ -1,0 +1,37 @@
+//! Couchbase's Python SDK, as a client that shares no code with ours.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::Value;
+
+pub struct PythonSdk(Child, BufReader<ChildStdout>);
+
+impl PythonSdk {
+    pub fn connect(url: &str) -> Self {
+        let mut child =
+            Command::new(Path::new(env!("CARGO_TARGET_TMPDIR")).join("../venv/bin/python"))
+                .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/couchbase/sdk.py"), url])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .expect("the Python SDK is missing; install it with: make venv");
+        let output = BufReader::new(child.stdout.take().unwrap());
+        Self(child, output)
+    }
+
+    /// Calls a method of `Documents` in `sdk.py`.
+    pub fn call(&mut self, call: Value) -> Value {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{call}").unwrap();
+        let mut line = String::new();
+        self.1.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).expect("the Python SDK failed, and says why above")
+    }
+}
+
+impl Drop for PythonSdk {
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}
