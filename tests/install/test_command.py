@@ -29,7 +29,9 @@ def staged(tmp_path_factory):
     """What `make install` leaves under DESTDIR, for a PREFIX that it must not touch."""
     folder = tmp_path_factory.mktemp("make")
     stage, prefix = folder / "stage", folder / "prefix"
-    subprocess.run(["make", "install", f"DESTDIR={stage}", f"PREFIX={prefix}"], cwd=ROOT, check=True)
+    subprocess.run(
+        ["make", "install", f"DESTDIR={stage}", f"PREFIX={prefix}"], cwd=ROOT, check=True
+    )
     assert not prefix.exists()
     return stage / prefix.relative_to("/")
 
