@@ -116,6 +116,13 @@ fn a_command_that_cannot_start_leaves_no_minimum() {
 }
 
 #[test]
+fn a_command_that_cannot_start_spends_its_tick() {
+    let machine = Machine::new();
+    machine.call("run job --tick 1h -- no-such-program").exits(127);
+    machine.call("run job --tick 1h -- echo ran").exits(0).prints("");
+}
+
+#[test]
 fn a_dead_or_frozen_store_is_125_and_the_command_does_not_run() {
     let server = Server::start("memcached");
     let machine = Machine::on(&server.url);

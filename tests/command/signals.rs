@@ -90,7 +90,7 @@ fn a_signal_that_comes_with_the_grant_leaves_no_lock() {
     let server = Server::start("memcached");
     let machine = Machine::on(&server.url);
     let url = server.relay_url();
-    server.send(serde_json::json!(["relay.delay_replies", 1.5]));
+    server.send(serde_json::json!(["relay.delay_replies", 3]));
     let running = machine.start(&format!("--url {url} --timeout 15s --at-least 1h"), "echo ran");
     eventually("the store has granted the lock", || machine.is_held());
     running.signal(SIGINT);

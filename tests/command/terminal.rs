@@ -182,6 +182,21 @@ fn a_stop_sent_to_tslock_alone_stops_the_command_too() {
 }
 
 #[test]
+fn ctrl_z_and_fg_reach_a_step_in_another_process_group() {
+    let machine = Machine::new();
+    let mut terminal = Terminal::with_shell(&machine);
+    let step = "python3 -c 'import os, time; os.setpgrp(); print(os.getpid(), flush=True); time.sleep(30)'";
+    type_run(&machine, &terminal, "", &format!("{step} > step.pid &"));
+    let step = machine.pid_in("step.pid");
+    terminal.press(CTRL_Z);
+    terminal.expect("Stopped");
+    eventually("the step has stopped", || is_stopped(step));
+    terminal.press("fg\n");
+    eventually("the step runs again", || is_alive(step) && !is_stopped(step));
+    send(step, libc::SIGKILL);
+}
+
+#[test]
 fn a_command_that_ignores_ctrl_z_keeps_its_lock() {
     let machine = Machine::new();
     let mut terminal = Terminal::with_shell(&machine);

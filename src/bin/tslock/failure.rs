@@ -9,7 +9,7 @@ use tslock::ErrorKind;
 
 use crate::output;
 
-pub const USAGE: u8 = 2;
+const USAGE: u8 = 2;
 // The rest are numbered as timeout(1) and the shell number theirs.
 pub const LOST: u8 = 124;
 pub const FAILED: u8 = 125;

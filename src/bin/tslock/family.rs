@@ -25,7 +25,7 @@ impl Process {
 
 impl Family {
     /// Call it before `command` starts.
-    pub fn found(command: &mut Command) -> Self {
+    pub fn new(command: &mut Command) -> Self {
         Self { known: HashSet::new(), orphans: system::Orphans::adopt(command) }
     }
 

@@ -40,7 +40,7 @@ impl<'a> Job<'a> {
     pub fn start(words: &[OsString], signals: &'a mut Signals) -> io::Result<Self> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
-        let mut family = Family::found(&mut command);
+        let mut family = Family::new(&mut command);
         let (restore_signals, parent) = (signals.prepare_for_command()?, std::process::id());
         // SAFETY: both calls are async-signal-safe, and neither allocates.
         unsafe {
@@ -71,7 +71,9 @@ impl<'a> Job<'a> {
                 State::Stopped if asked_to_stop => {
                     take_default_action(SIGTSTP);
                     asked_to_stop = false;
-                    send(self.pid, SIGCONT);
+                    for member in self.family.members() {
+                        send(member.pid, SIGCONT);
+                    }
                 }
                 State::Stopped | State::Running => {}
             }
@@ -113,12 +115,21 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn pass_on(&self, signal: Signal) {
-        // SAFETY: neither call takes a pointer.
-        let shares_our_group = || unsafe { libc::getpgid(self.pid) == libc::getpgrp() };
-        let has_it_already = signal.is_from_terminal && shares_our_group();
-        if !has_it_already && !matches!(self.state, State::Ended(_)) {
-            send(self.pid, signal.number);
+    fn pass_on(&mut self, signal: Signal) {
+        let recipients = match self.state {
+            State::Ended(_) => Vec::new(),
+            // A script that stops leaves its current step running, with nothing to renew the lock.
+            _ if signal.number == SIGTSTP => {
+                self.family.members().iter().map(|it| it.pid).collect()
+            }
+            _ => vec![self.pid],
+        };
+        for pid in recipients {
+            // SAFETY: neither call takes a pointer.
+            let shares_our_group = unsafe { libc::getpgid(pid) == libc::getpgrp() };
+            if !(signal.is_from_terminal && shares_our_group) {
+                send(pid, signal.number);
+            }
         }
     }
 

@@ -71,22 +71,22 @@ fn acquire(
     })
 }
 
+/// If the command never starts, the lock is discarded; closing the client waits for that to land.
 fn hold(task: Task, run: &Run, signals: &mut Signals) -> Result<Ending, Failure> {
     let terminates = run.on_lost == OnLost::Terminate;
-    let started = if let Err(signal) = signals.check() {
-        Err(Ok(Ending::Cancelled(signal)))
-    } else if terminates && task.lock().is_lost() {
-        Err(Err(Failure::new(LOST, "the lock was lost".to_owned()).before_running(&run.name)))
-    } else {
-        let failed = |error| Err(Failure::could_not_start(&run.command[0], &error));
-        Job::start(&run.command, signals).map_err(failed)
-    };
-    let mut job = match started {
+    if let Err(signal) = signals.check() {
+        task.discard();
+        return Ok(Ending::Cancelled(signal));
+    }
+    if terminates && task.lock().is_lost() {
+        task.discard();
+        return Err(Failure::new(LOST, "the lock was lost".to_owned()).before_running(&run.name));
+    }
+    let mut job = match Job::start(&run.command, signals) {
         Ok(job) => job,
-        Err(ending) => {
-            // Closing the client waits for this to land.
+        Err(error) => {
             task.discard();
-            return ending;
+            return Err(Failure::could_not_start(&run.command[0], &error));
         }
     };
 

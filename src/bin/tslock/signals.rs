@@ -83,13 +83,13 @@ impl Signals {
     /// The signals since the last call, apart from SIGCHLD.
     pub fn pending(&mut self) -> Vec<Signal> {
         let arrived = self.queue.pending();
-        self.sort(arrived)
+        self.read(arrived)
     }
 
     /// The same, after waiting for any signal or for the interrupter.
     pub fn wait(&mut self) -> Vec<Signal> {
         let arrived = self.queue.wait();
-        self.sort(arrived)
+        self.read(arrived)
     }
 
     /// Gives a call with which another thread ends every `wait`, now and later.
@@ -102,7 +102,7 @@ impl Signals {
         self.queue.is_closed()
     }
 
-    fn sort(&mut self, arrived: impl Iterator<Item = siginfo_t>) -> Vec<Signal> {
+    fn read(&mut self, arrived: impl Iterator<Item = siginfo_t>) -> Vec<Signal> {
         let signals: Vec<_> = arrived
             .filter(|info| info.si_signo != SIGCHLD)
             .map(|info| Signal { number: info.si_signo, is_from_terminal: is_from_terminal(&info) })
