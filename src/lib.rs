@@ -41,6 +41,9 @@ mod event;
 mod names;
 mod options;
 mod outcome;
+#[cfg(all(any(test, fuzzing), feature = "memcached"))]
+#[doc(hidden)]
+pub mod properties;
 mod rules;
 mod runtime;
 #[cfg(all(test, feature = "memcached"))]

@@ -28,10 +28,12 @@ use uuid::Uuid;
 pub use failure::{Failure, FailureKind};
 #[cfg(feature = "memcache-client")]
 pub use memcached::borrow_memcache;
+#[cfg(all(any(test, fuzzing), feature = "memcached"))]
+pub use memcached::read_replies as read_memcached_replies;
 pub use open::{DEFAULT_STORE_LOG_TARGET, Opened, open, open_local_with_warning};
 pub use record::{Entry, Key, Record};
 #[cfg(all(test, feature = "memcached"))]
-pub use {memcached::expiry as memcached_expiry, memory::Table};
+pub use {memcached::expiry as memcached_expiry, memory::Table, record::shorten};
 
 use crate::Result;
 use crate::rules::Instant;

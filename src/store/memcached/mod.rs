@@ -148,3 +148,18 @@ impl Store for Memcached {
 fn item_key(env: &str, name: &str) -> Key {
     Key::new(name, shorten(["shedlock:", env, ":", name].concat(), LONGEST_KEY, char::len_utf8))
 }
+
+/// The values in `bytes`, read as replies in each protocol.
+#[cfg(any(test, fuzzing))]
+pub fn read_replies(bytes: &[u8]) -> Vec<Vec<u8>> {
+    use session::{Command, Response};
+    let _ = (binary::read_stats(&mut &*bytes), text::read_stats(&mut &*bytes));
+    let _ = (binary::read_login(&mut &*bytes), text::read_login(&mut &*bytes));
+    let commands = [Command::Get { key: "k" }, Command::Delete { key: "k" }];
+    let read = |command| [binary::read(&mut &*bytes, command), text::read(&mut &*bytes, command)];
+    let value = |response| match response {
+        Ok(Response::Item { value, .. }) => Some(value),
+        _ => None,
+    };
+    commands.iter().flat_map(read).filter_map(value).collect()
+}
