@@ -67,7 +67,10 @@ pub use outcome::{Outcome, Status};
 pub mod binding {
     pub use crate::duration::{LONGEST, format_duration};
     pub use crate::engine::{Attempt, Checkup, Core, Handle, Scope, Task, Via, WeakCore};
-    pub use crate::runtime::{block_on, block_on_checking, generation, without_signals};
+    pub use crate::names::check_name;
+    pub use crate::runtime::{
+        PerProcess, block_on, block_on_checking, generation, without_signals,
+    };
     pub use crate::store::{DEFAULT_STORE_LOG_TARGET, Risk};
 
     /// The client behind every surface.

@@ -2,6 +2,7 @@
 
 use crate::{Error, Result};
 
+/// Refuses a name that no store would take.
 pub fn check_name(name: &str) -> Result<()> {
     check_text("lock name", name, 1024)
 }

@@ -35,6 +35,8 @@ struct Slot<T> {
 }
 
 impl<T> PerProcess<T> {
+    /// Empty until [`get`](Self::get).
+    #[expect(clippy::new_without_default, reason = "statics need a const function")]
     pub const fn new() -> Self {
         Self(OnceBox::new())
     }
