@@ -1,0 +1,125 @@
+//! The client's calls.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tslock::Builder;
+use tslock::binding::{self, Attempt, Core};
+
+use crate::call::{Call, Reply};
+use crate::errors::exception;
+use crate::input::{self, duration, text};
+use crate::lock::{Lock, Task};
+use crate::mailbox::{Address, Letter};
+use crate::notices::{Subscription, gathering};
+
+#[pyclass(frozen, module = "tslock._native")]
+pub struct Client(Core);
+
+/// Gives the client, and the warnings for the caller to log. Events go to `listener`.
+#[pyfunction]
+pub fn connect(
+    py: Python<'_>,
+    url: Option<&Bound<'_, PyAny>>,
+    env: Option<&Bound<'_, PyAny>>,
+    holder: Option<&Bound<'_, PyAny>>,
+    timeout: Option<&Bound<'_, PyAny>>,
+    listener: Option<Address>,
+) -> PyResult<(Client, Vec<String>)> {
+    let mut builder = Builder::default();
+    if let Some(url) = url {
+        builder = builder.url(text("url", url)?);
+    }
+    if let Some(env) = env {
+        builder = builder.env(text("env", env)?);
+    }
+    if let Some(holder) = holder {
+        builder = builder.holder(text("holder", holder)?);
+    }
+    if let Some(timeout) = timeout {
+        builder = builder.timeout(duration("timeout", timeout)?);
+    }
+    if let Some(listener) = listener.map(Subscription) {
+        builder = builder.on_event(move |event| listener.send(Letter::Event(event.clone().into())));
+    }
+    let mut warnings = Vec::new();
+    // With the GIL, so that no Python thread changes the environment while the core reads it.
+    let core = gathering(&mut warnings, || binding::connect(builder));
+    Ok((Client(core.map_err(|error| exception(py, &error))?), warnings))
+}
+
+#[pymethods]
+impl Client {
+    #[getter]
+    fn env(&self) -> &str {
+        self.0.env()
+    }
+
+    #[getter]
+    fn servers(&self) -> Vec<String> {
+        self.0.servers()
+    }
+
+    fn try_lock(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
+        let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
+        Ok(Call::new(async move |via| {
+            Ok(core.try_lock(via, &name, &options).await?.map(|won| Reply::Lock(Lock(won))))
+        }))
+    }
+
+    fn acquire(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
+        let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
+        Ok(Call::new(async move |via| {
+            Ok(Some(Reply::Lock(Lock(core.acquire(via, &name, &options).await?))))
+        }))
+    }
+
+    /// Replies with the task, or with the holder who has the lock.
+    fn begin_task(
+        &self,
+        name: &Bound<'_, PyAny>,
+        options: &Bound<'_, PyDict>,
+        outer: Option<&Task>,
+    ) -> PyResult<Call> {
+        let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
+        let outer = outer.map(Task::scope).unwrap_or_default();
+        Ok(Call::new(async move |via| {
+            Ok(Some(match core.begin_task(via, &name, &options, &outer).await? {
+                Attempt::Won(task) => Reply::Task(Task::new(task)),
+                Attempt::HeldBy(holder) => Reply::Holder(holder),
+            }))
+        }))
+    }
+
+    fn status(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
+        let (core, name) = (self.0.clone(), text("name", name)?);
+        Ok(Call::new(async move |via| {
+            Ok(core.status(via, &name).await?.map(|held| {
+                Reply::Status(held.holder, seconds(held.acquired_at), seconds(held.expires_at))
+            }))
+        }))
+    }
+
+    fn force_unlock(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
+        let (core, name) = (self.0.clone(), text("name", name)?);
+        Ok(Call::new(async move |via| Ok(Some(Reply::Flag(core.force_unlock(via, &name).await?)))))
+    }
+
+    fn close(&self) -> Call {
+        let core = self.0.clone();
+        Call::new(async move |_| {
+            core.close().await;
+            Ok(None)
+        })
+    }
+
+    /// Returns when the events so far are in the mailbox.
+    fn flush(&self, py: Python<'_>) {
+        py.detach(|| binding::block_on(self.0.flush()));
+    }
+}
+
+fn seconds(time: Option<SystemTime>) -> Option<f64> {
+    Some(time?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
+}

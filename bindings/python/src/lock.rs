@@ -1,0 +1,132 @@
+//! A lock's calls, and a running task's share of a lock.
+
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use tslock::binding::{self, Handle, Scope};
+
+use crate::call::{Call, Reply};
+use crate::input;
+use crate::mailbox::{Address, Letter};
+use crate::notices::Subscription;
+
+#[pyclass(frozen, module = "tslock._native")]
+pub struct Lock(pub Handle);
+
+#[pymethods]
+impl Lock {
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    #[getter]
+    fn is_held(&self) -> bool {
+        self.0.is_held()
+    }
+
+    #[getter]
+    fn lost(&self) -> bool {
+        self.0.is_lost()
+    }
+
+    fn on_lost(&self, address: Address) {
+        let subscription = Subscription(address);
+        self.0.on_lost(move || subscription.send(Letter::Signal));
+    }
+
+    fn unlock(&self) -> Call {
+        let lock = self.0.clone();
+        Call::new(async move |via| Ok(Some(Reply::Flag(lock.unlock(via).await?))))
+    }
+
+    fn leave(&self) -> Call {
+        let lock = self.0.clone();
+        Call::new(async move |via| {
+            lock.leave(via).await;
+            Ok(None)
+        })
+    }
+
+    fn leave_in_background(&self) {
+        self.0.leave_in_background();
+    }
+
+    fn extend(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
+        let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
+        Ok(Call::new(async move |via| lock.extend(via, duration).await.map(|()| None)))
+    }
+
+    fn renew(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
+        let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
+        Ok(Call::new(async move |via| lock.renew(via, duration).await.map(|()| None)))
+    }
+
+    fn auto_renew(
+        &self,
+        interval: &Bound<'_, PyAny>,
+        max_lifetime: &Bound<'_, PyAny>,
+    ) -> PyResult<Call> {
+        let lock = self.0.clone();
+        let interval = input::duration("interval", interval)?;
+        let max_lifetime = input::duration("max_lifetime", max_lifetime)?;
+        Ok(Call::new(async move |via| {
+            lock.auto_renew(via, interval, max_lifetime).await.map(|()| None)
+        }))
+    }
+}
+
+impl Lock {
+    pub fn discard(self) {
+        self.0.discard();
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        self.0.collected();
+    }
+}
+
+#[pyclass(frozen, module = "tslock._native")]
+pub struct Task {
+    /// Copies of the task's context can outlive it, so `finish` takes this out.
+    running: Mutex<Option<binding::Task>>,
+    lock: Handle,
+    scope: Scope,
+}
+
+#[pymethods]
+impl Task {
+    fn lock(&self) -> Lock {
+        Lock(self.lock.clone())
+    }
+
+    /// Replies with whether the lock was lost. If cancelled, it ends the task in the background.
+    fn finish(&self) -> Call {
+        let running = self.take();
+        Call::new(async move |via| match running {
+            Some(task) => Ok(Some(Reply::Flag(task.finish(via).await))),
+            None => Ok(None),
+        })
+    }
+}
+
+impl Task {
+    pub fn new(task: binding::Task) -> Self {
+        let (lock, scope) = (task.lock().clone(), task.scope().clone());
+        Self { running: Mutex::new(Some(task)), lock, scope }
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.scope.clone()
+    }
+
+    pub fn discard(self) {
+        self.take().into_iter().for_each(binding::Task::discard);
+    }
+
+    fn take(&self) -> Option<binding::Task> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}

@@ -1,0 +1,190 @@
+"""Takes events, losses and warnings from the core's threads to the user's code.
+
+One daemon thread empties the native mailbox, and runs none of the user's code. Each subscriber
+has a thread of its own while it has a backlog, so a slow one holds up no other.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextvars
+import itertools
+import logging
+import os
+import selectors
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from . import _native
+
+T = TypeVar("T")
+Job = Callable[[], object]
+
+LOG = 0  # The address of the core's warnings.
+LONGEST_BACKLOG = 100_000  # Bounds the memory that a stuck callback can take.
+PATIENCE_AT_EXIT = 2.0
+
+logger = logging.getLogger("tslock")
+addresses = itertools.count(LOG + 1)
+is_delivering = contextvars.ContextVar("tslock.is_delivering", default=False)
+
+
+def log(warnings: list[str]) -> None:
+    for warning in warnings:
+        logger.warning("%s", warning)
+
+
+def call_safely(job: Job) -> object:
+    try:
+        return job()
+    except Exception:
+        logger.exception("a callback failed")
+        return None
+
+
+class Subscriber:
+    """A callback that runs on a thread of the package's."""
+
+    def __init__(self, callback: Callable[..., object]) -> None:
+        self.address = next(addresses)
+        self.callback = callback
+        self.overflowed = False
+        # Returns when what the core has for this subscriber is in the mailbox.
+        self.flush: Job = lambda: None
+
+    def run(self, jobs: deque[Job]) -> None:
+        while jobs:
+            call_safely(jobs.popleft())
+
+
+log_subscriber = Subscriber(partial(logger.warning, "%s"))
+log_subscriber.address = LOG
+subscribers = {LOG: log_subscriber}
+
+
+class Dispatcher:
+    def __init__(self) -> None:
+        self._mailbox = _native.notices()
+        self._marks: dict[int, tuple[Subscriber, Job]] = {}
+        self._backlogs: dict[Subscriber, deque[Job]] = {}
+        self._changed = threading.Condition()
+        self._exiting = False
+        self._thread = threading.Thread(target=self._watch, name="tslock-dispatch", daemon=True)
+
+    def start(self) -> None:
+        try:
+            self._thread.start()
+        except RuntimeError:
+            # Python 3.12 starts no thread once the main one has ended. Locks need none of ours.
+            self._exiting = True
+
+    def after_backlog(self, subscriber: Subscriber, job: Job) -> None:
+        """Runs `job` once `subscriber` has had all that was sent to it so far."""
+        if self._exiting:
+            self._route()
+            self._submit(subscriber, job)
+        else:
+            # Through the mailbox, since a signal handler that calls this must take no mutex.
+            address = next(addresses)
+            self._marks[address] = subscriber, job
+            self._mailbox.signal(address)
+
+    def finish(self) -> None:
+        """Lets callbacks end: one that is printing when Python finalizes makes Python abort."""
+        for subscriber in list(subscribers.values()):
+            subscriber.flush()
+        give_up = time.monotonic() + PATIENCE_AT_EXIT
+        with self._changed:
+            self._exiting = True
+        self._route()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._backlogs, give_up - time.monotonic())
+            for backlog in self._backlogs.values():
+                backlog.clear()
+
+    def _watch(self) -> None:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._mailbox, selectors.EVENT_READ)
+            while True:
+                selector.select()
+                with self._changed:
+                    if self._exiting:
+                        return
+                    self._route()
+
+    def _route(self) -> None:
+        for address, arguments in self._mailbox.take():
+            if address in self._marks:
+                self._submit(*self._marks.pop(address))
+            elif arguments is None:
+                subscribers.pop(address, None)
+            elif subscriber := subscribers.get(address):
+                if len(self._backlogs.get(subscriber, ())) < LONGEST_BACKLOG:
+                    self._submit(subscriber, partial(subscriber.callback, *arguments))
+                elif not subscriber.overflowed:
+                    subscriber.overflowed = True
+                    message = "the event callback is not keeping up, so events are being dropped"
+                    self._submit(log_subscriber, partial(log_subscriber.callback, message))
+
+    def _submit(self, subscriber: Subscriber, job: Job) -> None:
+        with self._changed:
+            if subscriber in self._backlogs:
+                return self._backlogs[subscriber].append(job)
+            self._backlogs[subscriber] = deque([job])
+        work = partial(self._deliver, subscriber)
+        try:
+            threading.Thread(target=work, name="tslock-callback", daemon=True).start()
+        except RuntimeError:
+            contextvars.Context().run(work)
+
+    def _deliver(self, subscriber: Subscriber) -> None:
+        is_delivering.set(True)
+        while jobs := self._next_jobs(subscriber):
+            try:
+                subscriber.run(jobs)
+            except BaseException:
+                # Such as `sys.exit()`, which can end only this thread.
+                logger.exception("a callback failed")
+
+    def _next_jobs(self, subscriber: Subscriber) -> deque[Job]:
+        with self._changed:
+            jobs = self._backlogs[subscriber]
+            if not jobs:
+                del self._backlogs[subscriber]
+                self._changed.notify_all()
+            return jobs
+
+
+# One entry at most: `setdefault` settles a race with no mutex for a fork or a signal to catch.
+_current: dict[None, Dispatcher] = {}
+
+
+def dispatcher() -> Dispatcher:
+    """This process's dispatcher, started if need be."""
+    if not _current:
+        made = Dispatcher()
+        if _current.setdefault(None, made) is made:
+            made.start()
+    return _current[None]
+
+
+def wait(call: _native.Call[T]) -> T:
+    """Blocks on `call`."""
+    dispatcher()
+    try:
+        return call.wait()
+    finally:
+        log(call.warnings)
+
+
+@atexit.register
+def _finish() -> None:
+    if _current:
+        dispatcher().finish()
+
+
+os.register_at_fork(after_in_child=_current.clear)

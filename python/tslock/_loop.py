@@ -1,0 +1,109 @@
+"""Runs calls and callbacks on an asyncio event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from . import _native
+from ._dispatch import Job, Subscriber, addresses, call_safely, dispatcher, log, logger
+
+T = TypeVar("T")
+
+
+class _Waker:
+    """Wakes the calls that are waiting on one loop. The loop's reader keeps it alive."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self.mailbox = _native.Mailbox()
+        self.waiting: dict[int, asyncio.Future[None]] = {}
+        loop.add_reader(self.mailbox.fileno(), self._wake)
+
+    def _wake(self) -> None:
+        for address, _ in self.mailbox.take():
+            if future := self.waiting.get(address):
+                settle(future)
+
+
+# By the loop's id, since a key would keep the loop alive.
+_wakers: weakref.WeakValueDictionary[int, _Waker] = weakref.WeakValueDictionary()
+os.register_at_fork(after_in_child=_wakers.clear)
+
+
+def _waker() -> _Waker:
+    loop = asyncio.get_running_loop()
+    return _wakers.get(id(loop)) or _wakers.setdefault(id(loop), _Waker(loop))
+
+
+def settle(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
+
+
+async def run(call: _native.Call[T]) -> T:
+    """Awaits `call`. It is polled from here, so no cancellation can come between a win and its
+    caller."""
+    dispatcher()
+    waker, address = _waker(), next(addresses)
+    try:
+        while (ready := call.poll(waker.mailbox, address)) is None:
+            woken = waker.waiting[address] = waker.loop.create_future()
+            await woken
+        return ready[0]
+    finally:
+        waker.waiting.pop(address, None)
+        call.cancel()
+        log(call.warnings)
+
+
+class LoopSubscriber(Subscriber):
+    """A callback, plain or async, that runs on `loop`, or on a loop of its own once that closes."""
+
+    loop: asyncio.AbstractEventLoop | None = None
+
+    def run(self, jobs: deque[Job]) -> None:
+        loop, done = self.loop, threading.Event()
+        if loop is None or loop.is_closed():
+            return asyncio.run(_run_here(jobs))
+        with contextlib.suppress(RuntimeError):  # It has closed just now.
+            loop.call_soon_threadsafe(run_in_order, jobs, done.set)
+        # A loop tells nobody that it has closed. The dispatcher comes back with what is left.
+        while not done.wait(0.05) and not loop.is_closed():
+            pass
+
+
+async def _run_here(jobs: deque[Job]) -> None:
+    done = asyncio.Event()
+    run_in_order(jobs, done.set)
+    await done.wait()
+
+
+# A loop holds its tasks only weakly.
+_awaited: set[asyncio.Future[Any]] = set()
+
+
+def run_in_order(jobs: deque[Job], then: Callable[[], object]) -> None:
+    """Runs `jobs` on the running loop, awaiting those that need it. Plain ones need no task, which
+    a loop that is shutting down might never start."""
+
+    def resume(task: asyncio.Future[Any]) -> None:
+        _awaited.discard(task)
+        if not task.cancelled() and task.exception():
+            logger.error("a callback failed", exc_info=task.exception())
+        run_in_order(jobs, then)
+
+    while jobs:
+        result = call_safely(jobs.popleft())
+        if inspect.iscoroutine(result):
+            task = asyncio.ensure_future(result)
+            _awaited.add(task)
+            return task.add_done_callback(resume)
+    then()

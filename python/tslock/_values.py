@@ -1,0 +1,93 @@
+"""What calls take and give."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Generic, TypeAlias, TypedDict, TypeVar
+
+T_co = TypeVar("T_co", covariant=True)
+
+Duration: TypeAlias = float | timedelta | str
+"""Seconds, a `timedelta`, or text such as "500ms", "1h30m" or "PT5M". At most 365 days."""
+
+
+class Options(TypedDict, total=False):
+    """The keywords of every call that takes a lock. `None` means the default.
+
+    With none, a lock is held while its process lives, and is free about 30 s after a crash.
+
+    Attributes:
+        lock_at_most_for: The limit: the lock ends then, even if its holder is hung or dead.
+        lock_at_least_for: The minimum: an earlier unlock or crash leaves it taken until then.
+        lease: Store the lock for only this long, and extend it in the background until unlock
+            or the limit. The default is 30 s if there is no limit, else no lease.
+        wait: Keep trying for this long. The default is one attempt.
+        retry_interval: The longest pause between attempts. The default is 500 ms.
+        tick: The shortest gap in the job's schedule. The job then runs once per tick, even if
+            the replicas' clocks disagree.
+    """
+
+    lock_at_most_for: Duration | None
+    lock_at_least_for: Duration | None
+    lease: Duration | None
+    wait: Duration | None
+    retry_interval: Duration | None
+    tick: Duration | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome(Generic[T_co]):
+    """How `execute_with_lock` went."""
+
+    executed: bool
+    """Whether the task ran."""
+    value: T_co | None = None
+    """What the task returned, if it ran."""
+    holder: str | None = None
+    """Who had the lock or the tick, if the task was skipped."""
+    lock_lost: bool = False
+    """Whether the lock was lost before the task ended, so that another run may have overlapped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """A held lock, as the store shows it."""
+
+    name: str
+    holder: str
+    """Who holds it, or "unknown" if what is stored doesn't say."""
+    acquired_at: datetime | None = None
+    """When it was taken, in UTC, if what is stored says."""
+    expires_at: datetime | None = None
+    """When it ends unless it is extended, in UTC, if the store tells."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One step in a lock's life, as `on_event` gets it."""
+
+    kind: str
+    """One of "attempt", "acquired", "skipped", "renewed", "lost", "released", "task_started",
+    "task_finished" and "error". More kinds may come."""
+    name: str
+    """The lock's name."""
+    holder: str | None = None
+    """Who has the lock: this client when acquired, the other when skipped."""
+    elapsed: float | None = None
+    """Seconds spent trying (acquired, skipped), holding (released) or running (task_finished)."""
+    error: Exception | None = None
+    """The cause of a loss or failure."""
+
+
+def read_status(name: str, held: tuple[str, float | None, float | None] | None) -> Status | None:
+    if held is None:
+        return None
+    holder, acquired, expires = held
+    return Status(name=name, holder=holder, acquired_at=_time(acquired), expires_at=_time(expires))
+
+
+def _time(seconds: float | None) -> datetime | None:
+    try:
+        return None if seconds is None else datetime.fromtimestamp(seconds, timezone.utc)
+    except (OverflowError, OSError, ValueError):
+        # Another library's lock may say anything, such as "infinity".
+        return None

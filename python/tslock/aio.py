@@ -1,0 +1,212 @@
+"""tslock for asyncio: the same calls, awaited.
+
+    async with tslock.aio.connect("memcached://localhost:11211") as client:
+        async with client.acquire("report", wait="30s"):
+            await build_report()
+
+No call blocks the event loop, a waiting call holds no thread, and a cancelled one leaks no lock.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from . import _blocking, _native, _tasks
+from ._base import PATIENCE_AT_CLOSE, BaseClient, BaseLock, taking_events
+from ._dispatch import is_delivering
+from ._errors import LockError, LockLost, LockUnavailable, StoreError
+from ._loop import LoopSubscriber, run, run_in_order, settle
+from ._values import Duration, Event, Options, Outcome, Status, read_status
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = [
+    "Client",
+    "Lock",
+    "LockError",
+    "LockLost",
+    "LockUnavailable",
+    "StoreError",
+    "connect",
+    "current_lock",
+]
+
+_T = TypeVar("_T")
+
+
+class Lock(BaseLock):
+    """A `tslock.Lock` whose calls are awaited. Leaving an `async with` unlocks it."""
+
+    async def unlock(self) -> bool:
+        """Releases the lock. True if it was ours without a break; see `tslock.Lock.unlock`."""
+        return await run(self._native.unlock())
+
+    async def extend(self, duration: Duration) -> None:
+        """Moves the limit to `duration` from now, or raises `LockLost`."""
+        await run(self._native.extend(duration))
+
+    async def renew(self, duration: Duration) -> None:
+        """Like `extend`, but takes the lock again if it ran out, or raises `LockUnavailable`."""
+        await run(self._native.renew(duration))
+
+    async def auto_renew(self, interval: Duration, max_lifetime: Duration) -> None:
+        """Renews every `interval` for `max_lifetime` from now; see `tslock.Lock.auto_renew`."""
+        await run(self._native.auto_renew(interval, max_lifetime))
+
+    def on_lost(self, callback: Callable[[], object]) -> None:
+        """Calls `callback()`, plain or async, on this event loop when the lock is first lost, or
+        now if it already is. Its exception is logged."""
+        _tasks.check_callable("callback", callback)
+        subscriber = LoopSubscriber(callback)
+        with contextlib.suppress(RuntimeError):
+            subscriber.loop = asyncio.get_running_loop()
+        if not self.lost:
+            self._subscribe(subscriber)
+        elif subscriber.loop:
+            run_in_order(deque([callback]), lambda: None)
+        else:
+            subscriber.run(deque([callback]))
+
+    async def __aenter__(self) -> Lock:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Unlocks. A loss or a failed release is logged, never raised."""
+        try:
+            await run(self._native.leave())
+        except RuntimeError:
+            # The coroutine is being collected unfinished, and has no loop to await on.
+            self._native.leave_in_background()
+
+
+class _Acquisition(Coroutine[Any, Any, Lock]):
+    """A coroutine, so that `create_task` takes it, which also serves in an `async with`."""
+
+    def __init__(self, acquire: Coroutine[Any, Any, Lock]) -> None:
+        self._acquire = acquire
+
+    def __await__(self) -> Generator[Any, None, Lock]:
+        return self._acquire.__await__()
+
+    def send(self, value: Any, /) -> Any:
+        return self._acquire.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._acquire.throw(*error)
+
+    def close(self) -> None:
+        self._acquire.close()
+
+    async def __aenter__(self) -> Lock:
+        self._lock = await self._acquire
+        return self._lock
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._lock.__aexit__()
+
+
+class Client(BaseClient):
+    """A `tslock.Client` whose calls are awaited, on any event loop and on several in turn."""
+
+    _blocking_lock, _own_lock = _blocking.Lock, Lock
+
+    async def try_lock(self, name: str, **options: Unpack[Options]) -> Lock | None:
+        """Takes the lock, or returns `None` if it is held. See `tslock.Options` for the options."""
+        won = await self._run(self._native.try_lock(name, options))
+        return None if won is None else Lock(won)
+
+    def acquire(self, name: str, **options: Unpack[Options]) -> _Acquisition:
+        """Takes the lock, or raises `LockUnavailable`. Await it, or use it in an `async with`."""
+
+        async def acquire() -> Lock:
+            return Lock(await self._run(self._native.acquire(name, options)))
+
+        return _Acquisition(acquire())
+
+    @overload
+    async def execute_with_lock(
+        self, name: str, task: Callable[[], Awaitable[_T]], **options: Unpack[Options]
+    ) -> Outcome[_T]: ...
+    @overload
+    async def execute_with_lock(
+        self, name: str, task: Callable[[], _T], **options: Unpack[Options]
+    ) -> Outcome[_T]: ...
+    async def execute_with_lock(
+        self, name: str, task: Callable[[], Any], **options: Unpack[Options]
+    ) -> Outcome[Any]:
+        """Calls `task()` under the lock and awaits what it returns, or skips it if the lock is
+        held. The lock is released however the task ends, cancellation included."""
+        _tasks.check_callable("task", task)
+        return await self._execute_async(name, task, options)
+
+    async def status(self, name: str) -> Status | None:
+        """Who holds the lock, or `None` if it is free."""
+        return read_status(name, await self._run(self._native.status(name)))
+
+    async def force_unlock(self, name: str) -> bool:
+        """For operators: frees the lock whoever holds it. True if it was held."""
+        return await self._run(self._native.force_unlock(name))
+
+    async def close(self) -> None:
+        """Ends waits and refuses new locks; see `tslock.Client.close`."""
+        await self._run(self._native.close())
+        loop = asyncio.get_running_loop()
+        delivered = loop.create_future()
+
+        def tell() -> None:
+            with contextlib.suppress(RuntimeError):  # The loop gave up waiting, and has closed.
+                loop.call_soon_threadsafe(settle, delivered)
+
+        self._after_deliveries(tell)
+        await asyncio.wait([delivered], timeout=PATIENCE_AT_CLOSE)
+
+    async def __aenter__(self) -> Client:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _run(self, call: _native.Call[_T]) -> Awaitable[_T]:
+        self._follow_loop()
+        return run(call)
+
+    async def _execute_async(
+        self, name: str, work: Callable[[], Any], options: Options
+    ) -> Outcome[Any]:
+        self._follow_loop()
+        return await super()._execute_async(name, work, options)
+
+    def _follow_loop(self) -> None:
+        # A callback that calls the client may be on a stand-in loop, which must not take over.
+        if isinstance(self._listener, LoopSubscriber) and not is_delivering.get():
+            self._listener.loop = asyncio.get_running_loop()
+
+
+def connect(
+    url: str | None = None,
+    *,
+    env: str | None = None,
+    holder: str | None = None,
+    timeout: Duration | None = None,
+    on_event: Callable[[Event], object] | None = None,
+) -> Client:
+    """Like `tslock.connect`. It does no I/O, so there is nothing to await.
+
+    `on_event`, plain or async, runs on the event loop that last used the client.
+    """
+    listener = None
+    if on_event is not None:
+        _tasks.check_callable("on_event", on_event)
+        listener = LoopSubscriber(taking_events(on_event))
+    return Client(url, env, holder, timeout, listener)
+
+
+def current_lock() -> Lock | None:
+    """Like `tslock.current_lock`, but the lock's calls are awaited, whichever client took it."""
+    lock = _tasks.running_lock()
+    return lock if lock is None or isinstance(lock, Lock) else Lock(lock._native)
