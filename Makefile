@@ -4,6 +4,8 @@
 #   make lint      formatters, linters and type checkers
 #   make install   the command and the C library, under PREFIX (and DESTDIR)
 #   make bench     lock plus unlock, beside a bare socket and the peers
+#   make soak      the simulation and the torture test, at length
+#   make fuzz      the parsers, under cargo-fuzz
 #   make dist      the packages, in dist/
 
 PREFIX ?= /usr/local
@@ -20,3 +22,6 @@ VENV := $(CARGO_TARGET_DIR)/venv
 .PHONY: build test lint install bench dist
 
 include $(sort $(wildcard mk/*.mk))
+
+bench: $(BENCHES)
+	@$(PYTHON) benches/report.py $(CARGO_TARGET_DIR)/bench

@@ -14,3 +14,9 @@ lint-rust:
 	$(CARGO) clippy --locked --workspace --all-targets --features full -- -D warnings
 	$(CARGO) clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps --features full
+
+BENCHES += bench-rust
+.PHONY: bench-rust
+bench-rust: packages
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	$(CARGO) bench --locked --features full --bench memcached > $(CARGO_TARGET_DIR)/bench/rust.jsonl
