@@ -1,0 +1,15 @@
+//! What is particular to PostgreSQL. `psql` plays the administrator and the other libraries.
+
+#![cfg(feature = "postgres")]
+
+mod connecting;
+#[path = "../support/database.rs"]
+mod database;
+mod faults;
+mod psql;
+mod shedlock;
+#[path = "../support/mod.rs"]
+mod support;
+mod table;
+
+const PAGE: &str = include_str!("../../docs/postgres.md");

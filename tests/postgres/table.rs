@@ -1,0 +1,119 @@
+//! Naming and creating the table.
+
+use std::sync::Barrier;
+use std::thread;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tslock::Client;
+
+use crate::PAGE;
+use crate::database::{connect, examples, fails_with, hour, is_refused, locks};
+use crate::psql::{Psql, sql};
+use crate::support::Server;
+
+fn with_table(server: &Server, table: &str) -> Client {
+    connect(&format!("{}?table={}", server.url, utf8_percent_encode(table, NON_ALPHANUMERIC)))
+}
+
+#[test]
+fn replicas_that_start_together_make_one_table_and_have_one_winner() {
+    let server = Server::start("postgres");
+    for table in ["first", "second", "third"] {
+        let start = Barrier::new(16);
+        let replica = || {
+            let client = with_table(&server, table);
+            start.wait();
+            client.try_lock("job", &hour()).unwrap()
+        };
+        let results = thread::scope(|scope| {
+            [(); 16].map(|()| scope.spawn(replica)).map(|thread| thread.join().unwrap())
+        });
+        assert_eq!(results.iter().flatten().count(), 1);
+    }
+}
+
+#[test]
+fn a_table_that_is_dropped_is_made_again() {
+    let server = Server::start("postgres");
+    let client = connect(&server.url);
+    let forgotten = client.acquire("job", &hour()).unwrap();
+    sql(&server, "DROP TABLE shedlock");
+    locks(&client);
+    assert!(!forgotten.unlock().unwrap());
+}
+
+#[test]
+fn without_the_right_to_create_it_the_error_gives_ddl_that_works() {
+    let server = Server::start("postgres");
+    let mut psql = Psql::open(&server);
+    psql.run("CREATE SCHEMA ops; GRANT USAGE ON SCHEMA ops TO app");
+    let client = with_table(&server, "ops.locks");
+    let error = fails_with(&client, "permission denied for schema ops");
+    psql.run(error.split_once("create it with: ").unwrap().1.lines().next().unwrap());
+
+    fails_with(&client, "the user needs SELECT, INSERT and UPDATE");
+    psql.run("GRANT SELECT ON ops.locks TO app");
+    fails_with(&client, "the user needs SELECT, INSERT and UPDATE");
+    psql.run("GRANT INSERT, UPDATE ON ops.locks TO app");
+    locks(&client);
+
+    fails_with(&with_table(&server, "nowhere.locks"), "schema \"nowhere\" does not exist");
+}
+
+#[test]
+fn the_pages_ddl_and_rights_are_enough() {
+    let server = Server::start("postgres");
+    sql(&server, "ALTER DATABASE postgres OWNER TO postgres");
+    sql(&server, examples(PAGE, "sql").next().unwrap());
+    locks(&connect(&server.url));
+}
+
+#[test]
+fn any_name_of_a_table_stays_a_name() {
+    let server = Server::start("postgres");
+    let mut psql = Psql::open(&server);
+    psql.run(r#"CREATE SCHEMA "Odd one" AUTHORIZATION app"#);
+    for (given, table) in [
+        ("Odd one.My Locks", r#""Odd one"."My Locks""#),
+        (r#" "Odd one" . "a""b" "#, r#""Odd one"."a""b""#),
+        (r#"x"; DROP TABLE y; --'$1"#, r#""x""; DROP TABLE y; --'$1""#),
+        ("tâches", r#""tâches""#),
+        // A keyword, and the names that the statements use for their own parts.
+        ("select", r#""select""#),
+        ("held", "held"),
+        ("taken", "taken"),
+        ("locked", "locked"),
+        ("excluded", "excluded"),
+    ] {
+        let client = with_table(&server, given);
+        let lock = client.acquire("job", &hour()).unwrap();
+        assert!(client.try_lock("job", &hour()).unwrap().is_none(), "{given}");
+        assert!(lock.unlock().unwrap(), "{given}");
+        assert_eq!(psql.run(&format!("SELECT name FROM {table}")), "job");
+    }
+    for table in ["", "a.", "a.b.c", "a%00b", &"x".repeat(64)] {
+        is_refused(&format!("postgres://db.invalid?table={table}"), "table is");
+    }
+}
+
+#[test]
+fn a_name_in_the_wrong_case_makes_no_second_table() {
+    let server = Server::start("postgres");
+    locks(&connect(&server.url));
+    fails_with(&with_table(&server, "ShedLock"), r#"has no table "ShedLock", but has "shedlock""#);
+}
+
+#[test]
+fn a_table_of_another_shape_is_an_error_that_gives_the_right_one() {
+    let server = Server::start("postgres");
+    let times = "lock_until timestamp, locked_at timestamp";
+    for (table, columns) in [
+        ("other", "id int"),
+        ("dates", "name text PRIMARY KEY, lock_until date, locked_at date, locked_by text"),
+        ("keyless", &format!("name text, {times}, locked_by text")),
+        ("narrow", &format!("name text PRIMARY KEY, {times}, locked_by varchar(20)")),
+    ] {
+        sql(&server, &format!("SET ROLE app; CREATE TABLE {table} ({columns})"));
+        fails_with(&with_table(&server, table), "the table needs the columns");
+    }
+}

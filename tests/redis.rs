@@ -1,0 +1,264 @@
+//! What is particular to Redis. The `redis` crate's own client plays the other libraries.
+
+#![cfg(feature = "redis")]
+
+#[path = "support/database.rs"]
+mod database;
+mod support;
+
+use database::{canned, connect, doctor, examples, fails_with, hour, is_refused, locks};
+use redis::{Connection, FromRedisValue};
+use support::{Server, eventually, secs};
+use tslock::Options;
+
+const PAGE: &str = include_str!("../docs/redis.md");
+const KEY: &str = "job-lock:default:job";
+const SHEDLOCKS: &str = "ADDED:2024-01-02T03:04:05.678Z@java-1";
+
+struct Peer(Connection);
+
+impl Peer {
+    fn of(server: &Server) -> Self {
+        Self(redis::Client::open(server.url.as_str()).unwrap().get_connection().unwrap())
+    }
+
+    #[track_caller]
+    fn ask<T: FromRedisValue>(&mut self, line: &str) -> T {
+        redis::Cmd::new()
+            .arg(line.split_whitespace().collect::<Vec<_>>())
+            .query(&mut self.0)
+            .unwrap()
+    }
+
+    #[track_caller]
+    fn run(&mut self, line: &str) {
+        self.ask(line)
+    }
+}
+
+fn answering(replies: &[&str]) -> tslock::Client {
+    let port = canned(replies.iter().map(|reply| reply.as_bytes().to_vec()).collect());
+    connect(&format!("redis://127.0.0.1:{port}"))
+}
+
+#[test]
+fn our_keys_and_shedlocks_exclude_each_other() {
+    let server = Server::start("redis");
+    let (mut peer, client) = (Peer::of(&server), connect(&server.url));
+    let shedlock_takes = format!("SET {KEY} {SHEDLOCKS} NX PX 60000");
+    assert!(peer.ask::<bool>(&shedlock_takes));
+    assert_eq!(client.acquire("job", &hour()).unwrap_err().holder(), Some("java-1"));
+    let status = client.status("job").unwrap().unwrap();
+    assert!(status.acquired_at.is_some() && status.expires_at.is_some());
+    peer.run(&format!("DEL {KEY}"));
+
+    let lock = client.acquire("job", &hour()).unwrap();
+    assert!(!peer.ask::<bool>(&shedlock_takes));
+    let value: String = peer.ask(&format!("GET {KEY}"));
+    assert!(value.starts_with("ADDED:20") && value.contains("Z@me:"), "{value}");
+
+    peer.run(&format!("SET {KEY} {SHEDLOCKS}"));
+    assert!(!lock.unlock().unwrap());
+    assert_eq!(client.status("job").unwrap().unwrap().expires_at, None);
+}
+
+#[test]
+fn long_keys_and_tick_records_keep_their_format() {
+    let server = Server::start("redis");
+    let (mut peer, client) = (Peer::of(&server), connect(&format!("{}?env=prod", server.url)));
+    let name = "x".repeat(1024);
+    let _lock = client.acquire(&name, &Options::new().tick(secs(60))).unwrap();
+    assert!(peer.ask::<String>(&format!("GET job-lock:prod:{name}")).contains("@me:"));
+    assert!(peer.ask::<String>(&format!("GET job-lock:prod+tick:{name}")).contains("/me:"));
+}
+
+#[test]
+fn a_key_that_is_no_lock_is_an_error_until_it_is_forced_away() {
+    let server = Server::start("redis");
+    let (mut peer, client) = (Peer::of(&server), connect(&server.url));
+    for (damage, cause) in [
+        (format!("RPUSH {KEY} x"), "something other than a lock"),
+        (format!("SETRANGE {KEY} 1000000 x"), "too large to be a lock"),
+    ] {
+        let overwritten = client.acquire("job", &hour()).unwrap();
+        peer.run(&format!("DEL {KEY}"));
+        peer.run(&damage);
+        assert!(!overwritten.unlock().unwrap());
+        fails_with(&client, cause);
+        assert!(client.force_unlock("job").unwrap());
+        locks(&client);
+    }
+}
+
+#[test]
+fn the_pages_urls_lead_to_their_database() {
+    let folder = tempfile::tempdir().unwrap();
+    let socket = folder.path().join("redis.sock").display().to_string();
+    let server = Server::start_with("redis", &["--unixsocket", &socket]);
+    let mut peer = Peer::of(&server);
+    let rights = examples(PAGE, "redis").next().unwrap();
+    peer.run(rights);
+
+    let here = format!("127.0.0.1:{}", server.ports[0]);
+    let urls =
+        examples(PAGE, "text").next().unwrap().lines().filter(|url| url.starts_with("redis:"));
+    let database_of = |url: &str| {
+        let url = url.replace("cache:6379", &here).replace("/run/redis/redis.sock", &socket);
+        let _lock = connect(&url).acquire("job", &hour()).unwrap();
+        (0..16).find(|number| {
+            peer.run(&format!("SELECT {number}"));
+            peer.ask(&format!("EXISTS {KEY}"))
+        })
+    };
+    assert_eq!(urls.map(database_of).collect::<Vec<_>>(), [Some(0), Some(2), Some(1)]);
+    fails_with(&connect(&format!("{}/16", server.url)), "refused database 16");
+}
+
+#[test]
+fn a_bad_url_is_refused_with_its_cause() {
+    for (url, cause) in [
+        ("redis://", "names no Redis server"),
+        ("redis:///0", "names no Redis server"),
+        ("redis://:s3cret@a.invalid,b.invalid", "Cluster and Sentinel"),
+        ("redis://a.invalid/locks", "must be a number"),
+        ("redis://a.invalid/-1", "must be a number"),
+        ("redis://a.invalid/1?db=2", "database twice"),
+        ("redis://a.invalid?ca_file=ca.pem", "does not use TLS"),
+        ("rediss:///none.sock", "takes no TLS"),
+        ("redis://a.invalid?protocol=3", "unknown parameter \"protocol\""),
+    ] {
+        is_refused(url, cause);
+    }
+}
+
+#[test]
+fn a_wrong_login_or_a_missing_right_is_named_and_shows_no_password() {
+    let server = Server::start("redis");
+    let mut peer = Peer::of(&server);
+    let with = |login: &str| connect(&server.url.replace("//", &format!("//{login}@")));
+    fails_with(&with(":s3cret"), "it has no password");
+
+    peer.run("CONFIG SET requirepass s3cret");
+    locks(&with(":s3cret"));
+    fails_with(&connect(&server.url), "wants a login");
+    for login in [":s3cret-not", "s3cret", "nobody:s3cret"] {
+        fails_with(&with(login), "refused the login");
+    }
+
+    peer.run("ACL SETUSER narrow on >s3cret ~other:* +@all");
+    fails_with(&with("narrow:s3cret"), "the user needs ~job-lock:*");
+    peer.run("ACL SETUSER narrow ~job-lock:* -del");
+    let error = with("narrow:s3cret").acquire("job", &hour()).unwrap().unlock().unwrap_err();
+    assert!(error.to_string().contains("the user needs"), "{error}");
+}
+
+#[test]
+fn a_server_that_repeats_the_login_back_does_not_get_it_shown() {
+    let server = Server::start_with("redis", &["--rename-command", "AUTH", ""]);
+    fails_with(&connect(&server.url.replace("//", "//:s3cret@")), "refused the login");
+}
+
+#[test]
+fn tls_verifies_the_server_and_its_absence_gets_a_hint() {
+    let server = Server::start("redis-tls");
+    let untrusting = server.url.split('?').next().unwrap();
+    fails_with(&connect(untrusting), "failed the TLS handshake");
+    fails_with(&connect(&untrusting.replace("rediss", "redis")), "use rediss://");
+}
+
+#[test]
+fn a_replica_is_an_error_and_doctor_sees_both_ends() {
+    let primary = Server::start_with("redis", &["--repl-diskless-sync-delay", "0"]);
+    let replica = Server::start("redis");
+    let client = connect(&replica.url);
+    locks(&client);
+    Peer::of(&replica).run(&format!("REPLICAOF 127.0.0.1 {}", primary.ports[0]));
+    let held = connect(&primary.url).acquire("job", &hour()).unwrap();
+    eventually("the lock is copied", || client.status("job").unwrap().is_some());
+    fails_with(&client, "is a read-only replica");
+    assert_eq!(doctor(&replica.url), (false, vec!["replica", "persistence"]));
+    assert_eq!(doctor(&primary.url), (true, vec!["failover", "persistence"]));
+    assert!(held.unlock().unwrap());
+}
+
+#[test]
+fn a_demoted_primary_is_left_for_a_new_connection() {
+    let client = answering(&["-READONLY no writes\r\n$-1\r\n", "+OK\r\n$-1\r\n"]);
+    std::mem::forget(client.acquire("job", &hour()).unwrap());
+}
+
+#[test]
+fn a_redirect_or_a_sentinel_is_a_clear_error() {
+    for reply in [
+        "-MOVED 3999 other.invalid:6381\r\n",
+        "-ASK 3999 other.invalid:6381\r\n",
+        "-CLUSTERDOWN Hash slot not served\r\n",
+        "-ERR unknown command 'SET', with args beginning with: 'job-lock:default:job'\r\n",
+    ] {
+        fails_with(&answering(&[&reply.repeat(2)]), "Cluster and Sentinel are not supported");
+    }
+}
+
+#[test]
+fn a_reply_outside_the_protocol_is_an_error() {
+    let (deep, endless) = ("*1\r\n".repeat(10_000), format!("*{}\r\n", i64::MAX));
+    for (reply, cause) in [
+        ("HTTP/1.1 400 Bad Request\r\n\r\n", "not in Redis's protocol"),
+        (":7\r\n:7\r\n", "does not fit the request"),
+        (&deep, "not in Redis's protocol"),
+        (&(endless + &":1\r\n".repeat(20_000)), "too large"),
+    ] {
+        fails_with(&answering(&[reply]), cause);
+    }
+}
+
+#[test]
+fn full_memory_refuses_new_locks_and_keeps_held_ones() {
+    let server = Server::start("redis");
+    let client = connect(&server.url);
+    let held = client.acquire("held", &hour()).unwrap();
+    Peer::of(&server).run("CONFIG SET maxmemory 1");
+    fails_with(&client, "is out of memory");
+    assert_eq!(doctor(&server.url), (false, vec!["memory", "persistence"]));
+    held.extend(secs(7200)).unwrap();
+    assert!(held.unlock().unwrap());
+}
+
+#[test]
+fn with_the_pages_settings_doctor_is_content_and_a_lock_survives_a_kill() {
+    let settings = examples(PAGE, "conf").next().unwrap().lines();
+    let settings: Vec<_> = settings.map(|line| format!("--{line}")).collect();
+    let arguments: Vec<_> = settings.iter().flat_map(|line| line.split(' ')).collect();
+    let server = Server::start_with("redis", &arguments);
+    assert_eq!(doctor(&server.url), (true, vec![]));
+
+    let lock = connect(&server.url).acquire("job", &hour()).unwrap();
+    server.tell("restart");
+    assert!(connect(&server.url).try_lock("job", &hour()).unwrap().is_none());
+    assert!(lock.unlock().unwrap());
+
+    let mut peer = Peer::of(&server);
+    peer.run("CONFIG SET appendfsync everysec");
+    peer.run("CONFIG SET maxmemory-policy volatile-lru");
+    assert_eq!(doctor(&server.url), (true, vec!["persistence"]));
+    peer.run("CONFIG SET maxmemory 1gb");
+    assert_eq!(doctor(&server.url), (true, vec!["evictions", "persistence"]));
+    peer.run("ACL SETUSER default -info");
+    assert_eq!(doctor(&server.url), (true, vec!["no_stats"]));
+}
+
+#[test]
+fn async_calls_share_round_trips_and_each_gets_its_own_answer() {
+    let trips = database::take_many_at_once(&Server::start("redis"));
+    assert!(trips < 60, "{trips}");
+}
+
+#[test]
+fn a_forked_child_leaves_its_parents_connection_alone() {
+    database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("redis-tls"));
+}
+
+#[test]
+fn calls_work_inside_a_tokio_runtime() {
+    database::calls_work_inside_a_tokio_runtime(&Server::start("redis"));
+}
