@@ -68,20 +68,29 @@ impl<'a> Job<'a> {
                 State::Ended(status) => return Some(status),
                 _ if self.signals.is_interrupted() => return None,
                 // Renewals stop with tslock, so it stops only once the command has.
-                State::Stopped if asked_to_stop => {
-                    take_default_action(SIGTSTP);
-                    asked_to_stop = false;
-                    for member in self.family.members() {
-                        send(member.pid, SIGCONT);
-                    }
+                State::Stopped if asked_to_stop => asked_to_stop = self.suspend(),
+                State::Stopped | State::Running => {
+                    let arrived = self.signals.wait();
+                    asked_to_stop |= self.pass_on_all(arrived);
                 }
-                State::Stopped | State::Running => {}
-            }
-            for signal in self.signals.wait() {
-                asked_to_stop |= signal.number == SIGTSTP;
-                self.pass_on(signal);
             }
         }
+    }
+
+    /// Stops tslock, and wakes the family when it is continued. True if it is asked to stop again
+    /// before that.
+    fn suspend(&mut self) -> bool {
+        self.pass_on_pending();
+        take_default_action(SIGTSTP);
+        let members = self.family.members();
+        // First, or a command that wakes to read the terminal could stop us again with SIGTTIN.
+        let asked_again = self.pass_on_pending();
+        if !asked_again {
+            for member in members {
+                send(member.pid, SIGCONT);
+            }
+        }
+        asked_again
     }
 
     /// Ends the command and its descendants, and returns when they are gone.
@@ -111,8 +120,19 @@ impl<'a> Job<'a> {
                 return;
             }
             thread::sleep(SURVIVOR_CHECK);
-            self.signals.pending().into_iter().for_each(|signal| self.pass_on(signal));
+            self.pass_on_pending();
         }
+    }
+
+    fn pass_on_pending(&mut self) -> bool {
+        let arrived = self.signals.pending();
+        self.pass_on_all(arrived)
+    }
+
+    /// True if one of them asks the job to stop.
+    fn pass_on_all(&mut self, signals: Vec<Signal>) -> bool {
+        signals.iter().for_each(|&signal| self.pass_on(signal));
+        signals.iter().any(|signal| signal.number == SIGTSTP)
     }
 
     fn pass_on(&mut self, signal: Signal) {
