@@ -38,6 +38,8 @@ impl Engine {
             *unanswered = before || answer.as_ref().is_err_and(|failure| failure.may_have_landed);
             let Err(failure) = &answer else { return answer };
             let pause = match failure.kind {
+                // Every other write names its token. A second of these could hit the next holder.
+                _ if *unanswered && matches!(request.op, Op::ForceRelease) => return answer,
                 FailureKind::Dropped if reconnects < RECONNECTS => {
                     reconnects += 1;
                     Duration::ZERO

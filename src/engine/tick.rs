@@ -41,8 +41,13 @@ impl Engine {
         let unused = DiscardOnDrop(&lock);
         let key = self.tick_key(lock.name())?;
         match self.record(via, &key, tick).await.map_err(|failure| self.report(&key, failure))? {
+            // Not *lost*, which would tell the caller that its task had run.
+            None if !lock.is_held() => {
+                self.check_open()?;
+                Err(self
+                    .report(&key, Failure::new("recorded the tick only after the lock had ended")))
+            }
             None => {
-                lock.0.check_held()?;
                 std::mem::forget(unused);
                 Ok(Attempt::Won(lock))
             }

@@ -73,6 +73,25 @@ fn a_spent_tick_is_skipped_in_one_round_trip() {
 }
 
 #[test]
+fn a_lock_that_ends_while_its_tick_is_recorded_is_a_store_error() {
+    let server = Server::start("memcached");
+    let client = Client::builder().url(server.relay_url()).timeout(secs(20)).connect().unwrap();
+    server.send(serde_json::json!(["relay.delay_replies", 1]));
+    let options = at_most(ms(1900)).tick(secs(60));
+    let error = client.execute_with_lock("job", &options, |_| panic!("it ran")).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Store, "{error}");
+}
+
+#[test]
+fn an_unanswered_force_unlock_is_not_sent_again() {
+    let server = Server::start("memcached");
+    let client = Client::connect(&server.relay_url()).unwrap();
+    let _lock = client.acquire("job", &at_most(secs(60))).unwrap();
+    server.tell("relay.lose_next_reply");
+    assert_eq!(client.force_unlock("job").unwrap_err().kind(), ErrorKind::Store);
+}
+
+#[test]
 fn calls_queued_for_one_server_travel_together() {
     let server = Server::start("memcached");
     let client =
