@@ -113,8 +113,9 @@ impl Core {
     }
 
     pub async fn close(&self) {
-        let Some((engine, locks)) = self.begin_closing() else { return };
-        let locks: Vec<_> = locks.into_iter().filter(Held::close).collect();
+        self.0.closed.store(true, Ordering::SeqCst);
+        let Some(engine) = self.engine_cell().get() else { return };
+        let locks: Vec<_> = engine.begin_closing().into_iter().filter(Held::close).collect();
         join_all(locks.iter().map(|held| held.leave(Via::Background))).await;
 
         let linger = engine.host.now() + LAST_SWEEP;
@@ -134,20 +135,6 @@ impl Core {
 
     pub fn downgrade(&self) -> Result<WeakCore> {
         Ok(WeakCore(Arc::downgrade(self.engine()?)))
-    }
-
-    /// For a runtime that is being torn down: closes the client and stops every renewal, tasks'
-    /// too. As at process exit, nothing is unlocked.
-    pub fn abandon(&self) {
-        for held in self.begin_closing().into_iter().flat_map(|(_, locks)| locks) {
-            held.abandon();
-        }
-    }
-
-    fn begin_closing(&self) -> Option<(&Arc<Engine>, Vec<Arc<Held>>)> {
-        self.0.closed.store(true, Ordering::SeqCst);
-        let engine = self.engine_cell().get()?;
-        Some((engine, engine.begin_closing()))
     }
 
     fn engine_cell(&self) -> &OnceCell<Arc<Engine>> {
