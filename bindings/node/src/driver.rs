@@ -115,7 +115,7 @@ pub fn deliver(
     forget: Function<u32, ()>,
     warn: Function<String, ()>,
 ) -> Result<()> {
-    driver.mailbox.take().into_iter().try_for_each(|message| match message {
+    let hand_over = |message| match message {
         Message::Wake(id) => match driver.advance(id) {
             Some(Ok(reply)) => resolve.call((id, reply).into()),
             Some(Err(failure)) => reject.call((id, failure).into()),
@@ -124,7 +124,10 @@ pub fn deliver(
         Message::Notice(id, news) => notify.call((id, news).into()),
         Message::Forget(id) => forget.call(id),
         Message::Warning(text) => warn.call(text),
-    })
+    };
+    driver.mailbox.take().into_iter().try_for_each(hand_over)?;
+    // The calls' last events and warnings, which must arrive before their callers go on, or exit.
+    driver.mailbox.take_news().into_iter().try_for_each(hand_over)
 }
 
 #[napi(catch_unwind)]

@@ -47,6 +47,12 @@ impl Mailbox {
         self.messages().as_mut().map(mem::take).unwrap_or_default()
     }
 
+    /// Leaves the wake-ups for the event loop's next turn.
+    pub fn take_news(&self) -> Vec<Message> {
+        let is_news = |message: &mut Message| !matches!(message, Message::Wake(_));
+        self.messages().iter_mut().flat_map(|messages| messages.extract_if(.., is_news)).collect()
+    }
+
     pub fn close(&self) {
         self.messages().take();
     }
