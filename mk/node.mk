@@ -1,13 +1,25 @@
 # The npm package.
 
-.PHONY: node-dev test-node lint-node dist-node
+APT += git
+BENCHES += bench-node
+.PHONY: node-dev test-node test-node-install lint-node dist-node bench-node
+
+NPM_CI := npm ci --ignore-scripts --no-audit --no-fund
 
 node_modules/.package-lock.json: package-lock.json
-	npm ci --ignore-scripts --no-audit --no-fund
+	$(NPM_CI)
 
 # The tools, and a debug addon. Scripts inside the checkout can then import 'tslock'.
 node-dev: node_modules/.package-lock.json
 	node node/build.js
+
+test: test-node test-node-install
+# Most of these tests sleep, so more can run at once than there are cores.
+test-node: packages node-dev
+	node --test --test-concurrency=4 --test-reporter=spec node/test/*.test.mjs
+
+test-node-install: packages node-dev
+	node --test --test-reporter=spec node/test/install.mjs
 
 lint: lint-node
 lint-node: node_modules/.package-lock.json
@@ -20,3 +32,9 @@ dist: dist-node
 dist-node:
 	mkdir -p dist
 	npm pack --pack-destination dist
+
+bench-node: packages
+	cd benches/node && $(NPM_CI)
+	node node/build.js --release
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	node benches/node.mjs > $(CARGO_TARGET_DIR)/bench/node.jsonl
