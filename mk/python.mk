@@ -1,25 +1,40 @@
 # The Python package.
 
 APT += git
+BENCHES += bench-python
 MATURIN := VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin
-.PHONY: python-dev test-python lint-python dist-python
+PYTHON_DIST ?= dist
+PYTHON_BENCH := $(CARGO_TARGET_DIR)/bench-python
+.PHONY: python-dev test-python test-python-install lint-python dist-python bench-python
 
 # A debug build, importable from $(VENV). Edits to python/ need no rebuild.
 python-dev: venv
-	$(MATURIN) develop --quiet --locked
+	$(MATURIN) develop --locked
 
-test: test-python
+test: test-python test-python-install
 test-python: packages python-dev
 	$(VENV)/bin/pytest python/tests
+test-python-install: packages venv
+	$(VENV)/bin/pytest tests/install/test_python.py
 
 lint: lint-python
 lint-python: python-dev
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/mypy python/tslock
+	$(VENV)/bin/mypy
 	$(VENV)/bin/stubtest tslock._native
 
 dist: dist-python
 dist-python: venv
-	$(MATURIN) build --release --locked --out dist
-	$(MATURIN) sdist --out dist
+	$(MATURIN) build --release --locked --out "$(PYTHON_DIST)"
+	$(MATURIN) sdist --out "$(PYTHON_DIST)"
+
+# In an environment of its own, with a release build and the peers.
+bench-python: packages venv
+	rm -rf $(PYTHON_BENCH)/wheel
+	$(MATURIN) build --release --locked --out $(PYTHON_BENCH)/wheel
+	$(PYTHON) -m venv $(PYTHON_BENCH)
+	$(PYTHON_BENCH)/bin/pip install --quiet -r benches/python-peers.txt
+	$(PYTHON_BENCH)/bin/pip install --quiet --force-reinstall $(PYTHON_BENCH)/wheel/*.whl
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/python.py > $(CARGO_TARGET_DIR)/bench/python.jsonl

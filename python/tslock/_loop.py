@@ -75,9 +75,10 @@ class LoopSubscriber(Subscriber):
             return asyncio.run(_run_here(jobs))
         with contextlib.suppress(RuntimeError):  # It has closed just now.
             loop.call_soon_threadsafe(run_in_order, jobs, done.set)
-        # A loop tells nobody that it has closed. The dispatcher comes back with what is left.
-        while not done.wait(0.05) and not loop.is_closed():
-            pass
+        # A loop tells nobody that it has stopped. The dispatcher comes back with what is left.
+        while not done.wait(0.05):
+            if loop.is_closed() or (loop is not self.loop and not loop.is_running()):
+                return
 
 
 async def _run_here(jobs: deque[Job]) -> None:
@@ -101,7 +102,11 @@ def run_in_order(jobs: deque[Job], then: Callable[[], object]) -> None:
         run_in_order(jobs, then)
 
     while jobs:
-        result = call_safely(jobs.popleft())
+        try:
+            result = call_safely(jobs.popleft())
+        except BaseException:
+            then()
+            raise
         if inspect.iscoroutine(result):
             task = asyncio.ensure_future(result)
             _awaited.add(task)

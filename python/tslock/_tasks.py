@@ -77,10 +77,8 @@ async def execute_async(
     can_await = True
     try:
         with Running(task, make):
-            value = work()
-            while inspect.isawaitable(value):
-                value = await value
-            _refuse_lazy(value)
+            started = work()
+            value = _refuse_lazy(await started if inspect.isawaitable(started) else started)
     except GeneratorExit:
         can_await = False
         task.finish().cancel()

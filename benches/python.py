@@ -1,0 +1,85 @@
+"""Lock plus unlock from Python, beside sherlock, tooz and redis-py, in pairs per second.
+
+Usage: make bench-python
+"""
+
+import json
+import time
+from collections.abc import Callable
+
+import harness
+import pylibmc
+import redis
+import sherlock
+import tslock
+from tooz import coordination
+
+ROUNDS = 15
+SECONDS_PER_ROUND = 0.3
+PAIRS_PER_BATCH = 50
+
+# Locks and unlocks once, and says whether both worked.
+Pair = Callable[[], bool]
+
+
+def tslock_pair(url: str) -> Pair:
+    client = tslock.connect(url)
+
+    def pair() -> bool:
+        lock = client.try_lock("bench", lock_at_most_for=30)
+        return lock is not None and lock.unlock()
+
+    return pair
+
+
+def sherlock_pair(port: int) -> Pair:
+    client = pylibmc.Client([f"127.0.0.1:{port}"], binary=True, behaviors={"tcp_nodelay": True})
+    lock = sherlock.MCLock("sherlock", client=client, expire=30)
+    # Its release raises if it fails.
+    return lambda: bool(lock.acquire(blocking=False)) and lock.release() is None
+
+
+def tooz_pair(port: int) -> Pair:
+    coordinator = coordination.get_coordinator(f"memcached://127.0.0.1:{port}", b"bench")
+    coordinator.start()
+    lock = coordinator.get_lock(b"tooz")
+    return lambda: bool(lock.acquire(blocking=False) and lock.release())
+
+
+def redis_pair(port: int) -> Pair:
+    lock = redis.Redis("127.0.0.1", port).lock("redis-py", timeout=30)
+    # Its release raises if it fails.
+    return lambda: bool(lock.acquire(blocking=False)) and lock.release() is None
+
+
+def pairs_per_second(pair: Pair) -> float:
+    pairs, started = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < SECONDS_PER_ROUND:
+        for _ in range(PAIRS_PER_BATCH):
+            if not pair():
+                raise SystemExit("a lock or an unlock failed")
+        pairs += PAIRS_PER_BATCH
+    return pairs / elapsed
+
+
+def compare(case: str, ours: Pair, peers: dict[str, Pair]) -> None:
+    contenders = [ours, *peers.values()]
+    _warm_up, *rounds = [list(map(pairs_per_second, contenders)) for _ in range(1 + ROUNDS)]
+    our_rates, *their_rates = zip(*rounds, strict=True)
+    for beside, theirs in zip(peers, their_rates, strict=True):
+        print(json.dumps({"case": case, "beside": beside, "ours": our_rates, "theirs": theirs}))
+
+
+def main() -> None:
+    with harness.start("memcached") as server:
+        [port] = server.addresses
+        peers = {"sherlock on pylibmc": sherlock_pair(port), "tooz": tooz_pair(port)}
+        compare("Python, memcached", tslock_pair(server.url), peers)
+    with harness.start("redis") as server:
+        [port] = server.addresses
+        peers = {"redis-py's Lock, with hiredis": redis_pair(port)}
+        compare("Python, Redis", tslock_pair(server.url), peers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""What the calls take, and how they refuse the rest."""
+
+import math
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+import tslock
+
+OPTIONS = list(tslock.Options.__annotations__)
+
+
+@pytest.fixture
+def offline(connect, server):
+    """A client that would raise `StoreError` if it did any I/O."""
+    server.kill()
+    return connect(server.url)
+
+
+@pytest.mark.parametrize(
+    "day", [86400, 86400.0, Decimal(86400), timedelta(days=1), "1d", " 24 Hours\n", "PT24H"]
+)
+def test_a_duration_is_seconds_a_timedelta_or_text(day):
+    client = tslock.connect("memory:")
+    client.acquire("job", lock_at_most_for=day)
+    status = client.status("job")
+    assert (status.expires_at - status.acquired_at).total_seconds() == pytest.approx(86400, abs=20)
+
+
+@pytest.mark.parametrize(
+    ("error", "values"),
+    [
+        (TypeError, [True, False, {"days": 1}, b"5m", [5], 1j]),
+        (ValueError, [-1, -0.001, math.nan, math.inf, 10**400, 1e18, timedelta(seconds=-1)]),
+        (ValueError, ["", "30", "1M", "soon", "-5s", "366d", timedelta(days=366), timedelta.max]),
+    ],
+)
+def test_a_bad_duration_names_its_argument(connect, error, values):
+    client = connect("memory:")
+    lock = client.acquire("held", lock_at_most_for="1h")
+    for value in values:
+        for option in OPTIONS:
+            with pytest.raises(error, match=option):
+                client.try_lock("job", **{option: value})
+        for argument, call, arguments in [
+            ("timeout", connect, {"url": "memory:"}),
+            ("duration", lock.extend, {}),
+            ("duration", lock.renew, {}),
+            ("interval", lock.auto_renew, {"max_lifetime": 5}),
+            ("max_lifetime", lock.auto_renew, {"interval": 5}),
+        ]:
+            with pytest.raises(error, match=argument):
+                call(**arguments, **{argument: value})
+    assert lock.unlock()
+    assert client.status("job") is None
+
+
+def test_none_means_the_default(connect):
+    assert connect("memory:").acquire("job", **dict.fromkeys(OPTIONS)).unlock()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "cause"),
+    [
+        ({"lock_at_most": "5m"}, TypeError, "unknown option 'lock_at_most'"),
+        ({"lease": 0}, ValueError, "lease is 0"),
+        ({"lock_at_most_for": 1, "lock_at_least_for": 2}, ValueError, "longer than"),
+    ],
+)
+def test_bad_options_fail_before_any_io_and_at_decoration(offline, options, error, cause):
+    for call in (offline.try_lock, offline.acquire, offline.locked):
+        with pytest.raises(error, match=cause):
+            call("job", **options)
+    with pytest.raises(error, match=cause):
+        offline.execute_with_lock("job", int, **options)
+
+
+def test_options_are_keyword_only(offline):
+    with pytest.raises(TypeError, match="positional"):
+        offline.try_lock("job", "5m")
+
+
+@pytest.mark.parametrize(
+    ("error", "names"),
+    [(ValueError, ["", "a\r\nflush_all", "x" * 1025, "\ud800"]), (TypeError, [None, b"job", 7])],
+)
+def test_a_bad_name_fails_before_any_io(offline, error, names):
+    for name in names:
+        for call in ("try_lock", "acquire", "status", "force_unlock", "locked"):
+            with pytest.raises(error, match="name"):
+                getattr(offline, call)(name)
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "cause"),
+    [
+        ({"url": ""}, ValueError, "URL is empty"),
+        ({"url": b"memcached://app:s3cret@127.0.0.1"}, TypeError, "url must be a str"),
+        ({"url": "memcached://app:s3cret@127.0.0.1?tiemout=1s"}, ValueError, "tiemout"),
+        ({"env": "a b"}, ValueError, "env"),
+        ({"holder": 7}, TypeError, "holder"),
+        ({"on_event": "log"}, TypeError, "on_event"),
+        ({"hodler": "me"}, TypeError, "hodler"),
+    ],
+)
+def test_bad_settings_are_named_and_show_no_password(connect, settings, error, cause):
+    with pytest.raises(error, match=cause) as raised:
+        connect(**{"url": "memory:", **settings})
+    assert "s3cret" not in str(raised.value)
+
+
+def test_with_no_url_the_environment_decides(connect, server, rival, monkeypatch, caplog):
+    monkeypatch.setenv("TSLOCK_URL", server.url)
+    with connect(holder="me").acquire("job"):
+        assert rival.status("job").holder == "me"
+    assert not caplog.records
+
+
+def test_with_no_store_at_all_the_local_folder_warns(connect, monkeypatch, tmp_path, caplog):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    client = connect()
+    assert "on this machine only" in caplog.text
+    with client.acquire("job"):
+        assert tslock.connect("file:").try_lock("job") is None
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["redis://127.0.0.1", "postgres://app@127.0.0.1/app", "couchbase://app:pw@127.0.0.1/locks"],
+)
+def test_the_package_carries_every_store(url):
+    assert "127.0.0.1" in repr(tslock.connect(url))
