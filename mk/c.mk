@@ -1,0 +1,48 @@
+# The C library and its C++ header.
+
+APT += clang-format cmake libmemcached-dev pkg-config valgrind
+BENCHES += bench-c
+.PHONY: build-c header install-c dist-c test-c lint-c bench-c
+
+# `make test-c C_PROFILE=dev` is quicker while working on the library.
+C_PROFILE ?= release
+C_BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(C_PROFILE))
+C_INSTALL := tslock-ffi/package/install "$(C_BUILT)" $(VERSION)
+C_ARCHIVE := tslock-c-$(VERSION)-$(shell uname -m)-linux
+C_SOURCES := include/tslock.hpp benches/c.c \
+	$(wildcard tests/c/*.[ch] tests/c/*.cpp examples/c/*.c examples/cpp/*.cpp)
+
+build: build-c
+build-c:
+	$(CARGO) build --locked --profile $(C_PROFILE) -p tslock-ffi
+
+header:
+	REWRITE_HEADER=1 $(CARGO) test --locked -p tslock-ffi --test header
+
+install: install-c
+install-c: build-c
+	$(C_INSTALL) "$(DESTDIR)$(PREFIX)" "$(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PREFIX)"
+
+# The archive works wherever it is unpacked.
+dist: dist-c
+dist-c: build-c
+	rm -rf "$(C_BUILT)/$(C_ARCHIVE)"
+	$(C_INSTALL) "$(C_BUILT)/$(C_ARCHIVE)" '$${pcfiledir}/../..'
+	cp LICENSE "$(C_BUILT)/$(C_ARCHIVE)"
+	mkdir -p dist
+	tar -czf dist/$(C_ARCHIVE).tar.gz --owner=0 --group=0 -C "$(C_BUILT)" $(C_ARCHIVE)
+
+test: test-c
+test-c: packages venv
+	$(CARGO) test --locked -p tslock-ffi
+	PYTHONPATH=tests $(VENV)/bin/pytest tests/c
+
+lint: lint-c
+lint-c: packages
+	clang-format --dry-run --Werror $(C_SOURCES)
+
+bench-c: packages build-c
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	$(CC) -std=c99 -O2 -Wall -Wextra -Werror -Iinclude benches/c.c "$(C_BUILT)/libtslock.a" \
+		-lmemcached -lpthread -ldl -lm -o $(CARGO_TARGET_DIR)/bench/c
+	PYTHONPATH=tests $(PYTHON) -B benches/c.py $(CARGO_TARGET_DIR)/bench/c > $(CARGO_TARGET_DIR)/bench/c.jsonl

@@ -1,0 +1,222 @@
+//! A lock's handle, and the calls on it.
+
+use std::ffi::{CString, c_char, c_void};
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tslock::binding::{Handle, Via, block_on};
+
+use crate::boundary::{Failure, Result, ask, call, tslock_result};
+use crate::callback::{Gate, UserData};
+use crate::convert::{c_string, duration};
+
+/// One acquisition of a lock. Any number of threads may share it.
+pub struct tslock_lock {
+    handle: Handle,
+    name: CString,
+    callbacks: Gate,
+    /// Whether C has a reference to give up. A task's lock has none.
+    is_owned: AtomicBool,
+}
+
+/// A task, or a callback for a lost lock.
+pub type tslock_lock_callback =
+    Option<unsafe extern "C" fn(lock: *mut tslock_lock, user_data: *mut c_void)>;
+
+impl tslock_lock {
+    fn new(handle: Handle, is_owned: bool) -> Arc<Self> {
+        let (name, is_owned) = (c_string(handle.name()), AtomicBool::new(is_owned));
+        Arc::new(Self { handle, name, callbacks: Gate::new(), is_owned })
+    }
+
+    pub(crate) fn give(handle: Handle) -> *mut Self {
+        Arc::into_raw(Self::new(handle, true)).cast_mut()
+    }
+
+    pub(crate) fn lend(handle: &Handle, borrower: impl FnOnce(*mut Self)) {
+        let lock = Self::new(handle.clone(), false);
+        borrower(Arc::as_ptr(&lock).cast_mut());
+        lock.callbacks.shut();
+    }
+
+    /// A call keeps its own reference, since a callback may free the lock under it.
+    ///
+    /// # Safety
+    /// `lock` is NULL, or was given and not yet freed, or is still lent.
+    unsafe fn share(lock: *const Self) -> Result<Arc<Self>> {
+        if lock.is_null() {
+            return Err(Failure::null("lock"));
+        }
+        // SAFETY: by this function's contract, it points into a live `Arc`.
+        unsafe {
+            Arc::increment_strong_count(lock);
+            Ok(Arc::from_raw(lock))
+        }
+    }
+
+    /// Ends C's ownership. A callback that does so while its owner waits for it here changes
+    /// nothing.
+    fn take_back(self: &Arc<Self>) {
+        if self.is_owned.swap(false, Ordering::AcqRel) {
+            self.callbacks.shut();
+            // SAFETY: this is the reference that `give` left with C, and the swap lets it go once.
+            unsafe { Arc::decrement_strong_count(Arc::as_ptr(self)) };
+        }
+    }
+
+    fn release(&self) -> Result<()> {
+        if block_on(self.handle.unlock(Via::Caller))? {
+            return Ok(());
+        }
+        Err(Failure::lost(self.handle.name(), "before it was unlocked"))
+    }
+}
+
+/// Stops renewal, releases the lock if it is still ours, and frees the handle.
+///
+/// TSLOCK_OK means that the lock was ours without a break, and TSLOCK_LOST that it was not. After
+/// TSLOCK_STORE_ERROR, the release is retried in the background.
+///
+/// The handle is freed whatever the result, and none of its callbacks runs after this has returned.
+/// A task's lock is released, but stays valid until the task returns. Any thread may call this,
+/// from the lock's own callback too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_unlock(lock: *mut tslock_lock) -> tslock_result {
+    call(|| {
+        // SAFETY: the caller keeps to the header's rules.
+        let lock = unsafe { tslock_lock::share(lock) }?;
+        lock.take_back();
+        lock.release()
+    })
+}
+
+/// Like tslock_unlock, but keeps the handle, for a lock that other threads may still be using. A
+/// second call repeats the answer.
+///
+/// The handle stays yours to free. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_release(lock: *const tslock_lock) -> tslock_result {
+    // SAFETY: the caller keeps to the header's rules.
+    call(|| unsafe { tslock_lock::share(lock) }?.release())
+}
+
+/// Like tslock_unlock, for clean-up code: a failure is logged, and tslock_last_error stays as it
+/// was.
+///
+/// The handle is freed, unless it is a task's. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_free(lock: *mut tslock_lock) {
+    call(|| {
+        // SAFETY: the caller keeps to the header's rules.
+        if let Ok(lock) = unsafe { tslock_lock::share(lock) } {
+            lock.take_back();
+            block_on(lock.handle.leave(Via::Caller));
+        }
+        Ok(())
+    });
+}
+
+/// Moves the limit to duration_ms from now, never below the minimum. A lease goes on renewing up
+/// to it, and a lock with no limit is only confirmed. TSLOCK_LOST means that the lock ran out,
+/// changed hands or was released.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_extend(
+    lock: *const tslock_lock,
+    duration_ms: i64,
+) -> tslock_result {
+    call(|| {
+        // SAFETY: the caller keeps to the header's rules.
+        let lock = unsafe { tslock_lock::share(lock) }?;
+        Ok(block_on(lock.handle.extend(Via::Caller, duration("duration", duration_ms)?))?)
+    })
+}
+
+/// Like tslock_extend, but takes the lock again if it ran out and is free. TSLOCK_UNAVAILABLE means
+/// that another holds it.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_renew(lock: *const tslock_lock, duration_ms: i64) -> tslock_result {
+    call(|| {
+        // SAFETY: the caller keeps to the header's rules.
+        let lock = unsafe { tslock_lock::share(lock) }?;
+        Ok(block_on(lock.handle.renew(Via::Caller, duration("duration", duration_ms)?))?)
+    })
+}
+
+/// Makes the duration last asked for a lease, renewed in the background every interval_ms for
+/// max_lifetime_ms from now. The interval must be shorter than that duration.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_auto_renew(
+    lock: *const tslock_lock,
+    interval_ms: i64,
+    max_lifetime_ms: i64,
+) -> tslock_result {
+    call(|| {
+        // SAFETY: the caller keeps to the header's rules.
+        let lock = unsafe { tslock_lock::share(lock) }?;
+        let interval = duration("interval", interval_ms)?;
+        let max_lifetime = duration("max_lifetime", max_lifetime_ms)?;
+        Ok(block_on(lock.handle.auto_renew(Via::Caller, interval, max_lifetime))?)
+    })
+}
+
+/// Whether the lock is ours right now, from local knowledge and with no I/O. False for NULL.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_is_held(lock: *const tslock_lock) -> bool {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.handle.is_held())).unwrap_or(false)
+}
+
+/// Whether exclusivity was ever in doubt: the deadline passed, or the store showed the lock gone or
+/// another's. Once true it stays true. A normal release is not a loss. True for NULL.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_is_lost(lock: *const tslock_lock) -> bool {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.handle.is_lost())).unwrap_or(true)
+}
+
+/// Adds a callback for when the lock is first lost. It runs on a thread of tslock's, or here and
+/// now if the lock is already lost. A loss that tslock_unlock finds is told by its result alone.
+///
+/// user_data must last until the handle is freed; for a task's lock, until
+/// tslock_execute_with_lock returns. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_on_lost(
+    lock: *mut tslock_lock,
+    callback: tslock_lock_callback,
+    user_data: *mut c_void,
+) -> tslock_result {
+    call(|| {
+        // SAFETY: the caller keeps to the header's rules.
+        let lock = unsafe { tslock_lock::share(lock) }?;
+        let callback = callback.ok_or_else(|| Failure::null("callback"))?;
+        // Weak, or the lock would own itself through its handle.
+        let (weak, user_data) = (Arc::downgrade(&lock), UserData::new(user_data));
+        lock.handle.on_lost(move || {
+            let Some(lock) = weak.upgrade() else { return };
+            let pointer = Arc::as_ptr(&lock).cast_mut();
+            // SAFETY: the lock outlives the call, and the gate shuts before the user's data ends.
+            lock.callbacks.pass(|| unsafe { callback(pointer, user_data.get()) });
+        });
+        Ok(())
+    })
+}
+
+/// The lock's name, or NULL for NULL.
+///
+/// The string is the handle's, and lasts as long. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_name(lock: *const tslock_lock) -> *const c_char {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.name.as_ptr())).unwrap_or(ptr::null())
+}

@@ -1,0 +1,106 @@
+//! Where the core's warnings go: standard error, or a callback.
+
+use std::ffi::{c_char, c_void};
+use std::fs::File;
+use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::{ptr, thread};
+
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use tslock::binding::without_signals;
+
+use crate::boundary::call;
+use crate::callback::{Gate, UserData};
+use crate::convert::c_string;
+
+/// Gets a warning, on any thread and perhaps on several at once. The message has no final newline,
+/// and lasts until the callback returns.
+pub type tslock_log_callback =
+    Option<unsafe extern "C" fn(message: *const c_char, user_data: *mut c_void)>;
+
+struct Sink {
+    callback: tslock_log_callback,
+    user_data: UserData,
+    gate: Gate,
+    /// Keeps every sink reachable, so that the host's leak checker has nothing to report.
+    replaced: AtomicPtr<Sink>,
+}
+
+/// Sinks are never freed, so this needs no mutex, which a fork could catch held.
+static SINK: AtomicPtr<Sink> = AtomicPtr::new(ptr::null_mut());
+
+struct Logger;
+
+impl Log for Logger {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.level() <= Level::Warn && metadata.target().starts_with("tslock")
+    }
+
+    fn log(&self, record: &Record) {
+        if self.enabled(record.metadata()) {
+            warn(&record.args().to_string());
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+pub fn install() {
+    if log::set_logger(&Logger).is_ok() {
+        log::set_max_level(LevelFilter::Warn);
+    }
+}
+
+fn warn(message: &str) {
+    // SAFETY: the pointer is NULL, or to a sink that is never freed.
+    while let Some(sink) = unsafe { SINK.load(Ordering::Acquire).as_ref() }
+        && let Some(callback) = sink.callback
+    {
+        let message = c_string(message);
+        // SAFETY: the message outlives the call, and the gate shuts before the user's data ends.
+        // A shut gate means that the sink was just replaced.
+        if sink.gate.pass(|| unsafe { callback(message.as_ptr(), sink.user_data.get()) }) {
+            return;
+        }
+    }
+    write_to_standard_error(format!("tslock: {message}\n"));
+}
+
+/// Writes from a thread that has signals blocked: if the reader is gone, the SIGPIPE ends with it.
+fn write_to_standard_error(line: String) {
+    let write = move || {
+        // SAFETY: the descriptor is only borrowed, and never closed. Rust's own `stderr` has a
+        // mutex, which a fork could catch held.
+        let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+        let _ = stream.write_all(line.as_bytes());
+    };
+    if let Ok(writer) = without_signals(|| thread::Builder::new().spawn(write)) {
+        let _ = writer.join();
+    }
+}
+
+/// Sends the process's warnings to a callback: lost locks, failures in the background, and having
+/// no URL. NULL restores the default, which is standard error.
+///
+/// user_data must last until the next call to this, after which the callback no longer runs. Any
+/// thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_set_logger(callback: tslock_log_callback, user_data: *mut c_void) {
+    call(|| {
+        let sink: &Sink = Box::leak(Box::new(Sink {
+            callback,
+            user_data: UserData::new(user_data),
+            gate: Gate::new(),
+            replaced: AtomicPtr::default(),
+        }));
+        let replaced = SINK.swap(ptr::from_ref(sink).cast_mut(), Ordering::AcqRel);
+        sink.replaced.store(replaced, Ordering::Relaxed);
+        // SAFETY: the pointer is NULL, or to a sink that is never freed.
+        if let Some(replaced) = unsafe { replaced.as_ref() } {
+            replaced.gate.shut();
+        }
+        Ok(())
+    });
+}
