@@ -16,8 +16,8 @@ use support::{Server, at_most};
 use tokio::runtime::Runtime;
 use tslock::Client;
 
-const ROUNDS: usize = 15;
-const ROUND: Duration = Duration::from_millis(300);
+const ROUNDS: usize = 40;
+const ROUND: Duration = Duration::from_millis(100);
 const LIMIT: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 64;
 

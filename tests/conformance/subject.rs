@@ -68,7 +68,12 @@ impl Subject {
 
     pub fn client(&self, holder: &str) -> Client {
         let connect = || self.builder.clone().holder(holder).connect().unwrap();
-        self.only_client.clone().unwrap_or_else(connect)
+        let client = self.only_client.clone().unwrap_or_else(connect);
+        // On a busy machine, the SDK's three logins could use up the whole of a short first lease.
+        if self.kind.starts_with("couchbase") {
+            client.status("job").unwrap();
+        }
+        client
     }
 
     /// Clients with the holders `a` and `b`.

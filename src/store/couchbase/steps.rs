@@ -50,9 +50,16 @@ impl Steps<'_> {
         if let Some(done) = self.insert(record).await? {
             return Ok(done);
         }
-        // If nothing is there, the holder left between the two calls.
-        let (entry, _) = self.read().await?.ok_or_else(Failure::contended)?;
-        Ok(Reply::Held(entry))
+        if let Some((entry, _)) = self.read().await? {
+            return Ok(Reply::Held(entry));
+        }
+        // The holder left between the two calls. Where holds are as short as a round trip that can
+        // happen every time, so now they go out together.
+        match zip(self.insert(record), self.read()).await {
+            (Ok(None), found) => Ok(Reply::Held(found?.ok_or_else(Failure::contended)?.0)),
+            (Ok(Some(done)), _) => Ok(done),
+            (Err(failure), _) => Err(failure),
+        }
     }
 
     /// Replaces the document with `record`, or with none removes it.
@@ -94,7 +101,7 @@ impl Steps<'_> {
         options.durability_level = self.durability.clone();
         let document = document::write(&self.request.key.name, record);
         let insert = self.collection.insert_raw(self.key(), &document, JSON_FLAGS, options);
-        let stored = self.unless_declined(self.turn.write(insert).await?)?;
+        let stored = self.write(insert).await?;
         Ok(stored.map(|stored| self.done(stored.cas())))
     }
 
@@ -103,7 +110,7 @@ impl Steps<'_> {
         options.durability_level = self.durability.clone();
         let document = document::write(&self.request.key.name, record);
         let replace = self.collection.replace_raw(self.key(), &document, JSON_FLAGS, options);
-        let stored = self.unless_declined(self.turn.write(replace).await?)?;
+        let stored = self.write(replace).await?;
         Ok(stored.map(|stored| self.done(stored.cas())))
     }
 
@@ -111,7 +118,18 @@ impl Steps<'_> {
         let mut options = RemoveOptions::new();
         (options.cas, options.durability_level) = (cas, self.durability.clone());
         let remove = self.collection.remove(self.key(), options);
-        Ok(self.unless_declined(self.turn.write(remove).await?)?.map(|_| Reply::Done(None)))
+        Ok(self.write(remove).await?.map(|_| Reply::Done(None)))
+    }
+
+    async fn write<T>(
+        &self,
+        call: impl Future<Output = Result<T, Error>>,
+    ) -> Result<Option<T>, Failure> {
+        let answer = self.unless_declined(self.turn.write(call).await?)?;
+        if answer.is_none() {
+            self.turn.note_refusal();
+        }
+        Ok(answer)
     }
 
     /// Gives `None` if the document was there, or not there, against the call's expectation.
@@ -122,7 +140,6 @@ impl Steps<'_> {
             Err(error)
                 if matches!(error.kind(), CasMismatch | DocumentExists | DocumentNotFound) =>
             {
-                self.turn.note_refusal();
                 None
             }
             Err(error) => return Err(failure(&error)),
