@@ -12,7 +12,7 @@ const build = [
   '--message-format=json-render-diagnostics',
 ];
 const cargo = spawnSync(process.env.CARGO ?? 'cargo', [...build, ...process.argv.slice(2)], {
-  cwd: __dirname,
+  cwd: join(__dirname, '..'),
   stdio: ['ignore', 'pipe', 'inherit'],
   encoding: 'utf8',
   maxBuffer: Infinity,

@@ -37,6 +37,7 @@
  *   keepAlive(driver: Driver, alive: boolean): void,
  *   parseDuration(text: string): number | Failure,
  *   checkOptions(terms: Float64Array): Failure | null,
+ *   checkName(name: string): Failure | null,
  *   connect(driver: Driver, settings: Settings): RawClient | Failure,
  *   tryLock(id: number, client: RawClient, name: string, terms: Float64Array): void,
  *   acquire(id: number, client: RawClient, name: string, terms: Float64Array): void,

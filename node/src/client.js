@@ -78,7 +78,7 @@ class Client {
    * @returns {(this: This, ...args: Args) => Promise<Awaited<T> | undefined>}
    */
   locked(name, task, options) {
-    if (typeof name !== 'function') input.text('name', name);
+    if (typeof name !== 'function') input.checkName(name);
     input.checkTask(task);
     input.checkLockOptions(options);
     const client = this;

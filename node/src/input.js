@@ -150,10 +150,21 @@ function checkLockOptions(options) {
   if (failure) throw toError(failure);
 }
 
+/**
+ * The same for a name.
+ *
+ * @param {unknown} name
+ */
+function checkName(name) {
+  const failure = addon.checkName(text('name', name));
+  if (failure) throw toError(failure);
+}
+
 module.exports = {
   checkFunction,
   checkKeys,
   checkLockOptions,
+  checkName,
   checkTask,
   duration,
   lockOptions,

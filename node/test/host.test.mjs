@@ -47,6 +47,13 @@ describe('the event loop', { concurrency: true }, () => {
       assert.equal(await leased.unlock(), true);
     `));
 
+  test('a grant that a blocked loop gets too late starts no task', () =>
+    runScript(`
+      const running = open().executeWithLock('job', assert.fail, { lease: '300ms' });
+      block(600);
+      await assert.rejects(running, { name: 'StoreError' });
+    `));
+
   test('a job is held through ten leases', () =>
     runScript(`
       const result = await open().executeWithLock('job', () => sleep(10_000), { lease: '1s' });
@@ -215,6 +222,21 @@ describe('worker threads', { concurrency: true }, () => {
     }
     assert(await a.tryLock('job'));
   });
+});
+
+describe('every store', { concurrency: true }, () => {
+  for (const kind of ['memcached-tls', 'redis', 'postgres', 'couchbase']) {
+    test(`${kind} excludes, and lets the process exit in silence`, async (t) => {
+      const server = await serve(kind, t);
+      const { stderr } = await runScript(`
+        const [a, b] = ['a', 'b'].map((holder) => open({ holder }, '${server.url}'));
+        const { value } = await a.executeWithLock('job', () => b.executeWithLock('job', assert.fail));
+        assert.equal(value.holder, 'a');
+        globalThis.kept = await b.acquire('job');
+      `);
+      assert.equal(stderr, '');
+    });
+  }
 });
 
 describe('loading', () => {

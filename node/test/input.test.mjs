@@ -49,6 +49,7 @@ test('bad names are refused', async () => {
     for (const call of ['tryLock', 'acquire', 'status', 'forceUnlock']) {
       await assert.rejects(client[call](bad), { name, message });
     }
+    assert.throws(() => client.locked(bad, never), { name, message });
     await assert.rejects(client.locked(() => bad, never)(), { name, message });
   }
 });

@@ -8,22 +8,20 @@ import { aborted, eventually, freed, rivals, serve, sleep, warned } from './supp
 const { url } = await serve('memcached');
 
 describe('locks', { concurrency: true }, () => {
-  for (const kind of ['memcached', 'memcached-tls', 'redis']) {
-    test(`a held lock refuses everyone until it is unlocked, on ${kind}`, async (t) => {
-      const [a, b] = rivals((await serve(kind, t)).url);
-      const lock = await a.tryLock('job');
-      assert.equal(inspect(lock), "Lock { name: 'job', isHeld: true }");
-      assert.equal(await a.tryLock('job'), null);
-      const refusal = await b.acquire('job').catch((error) => error);
-      assert(refusal instanceof LockUnavailableError && refusal instanceof LockError);
-      assert.deepEqual([refusal.code, refusal.holder], ['ERR_LOCK_UNAVAILABLE', 'a']);
+  test('a held lock refuses everyone until it is unlocked', async () => {
+    const [a, b] = rivals(url);
+    const lock = await a.tryLock('job');
+    assert.equal(inspect(lock), "Lock { name: 'job', isHeld: true }");
+    assert.equal(await a.tryLock('job'), null);
+    const refusal = await b.acquire('job').catch((error) => error);
+    assert(refusal instanceof LockUnavailableError && refusal instanceof LockError);
+    assert.deepEqual([refusal.code, refusal.holder], ['ERR_LOCK_UNAVAILABLE', 'a']);
 
-      const { signal } = lock;
-      assert.deepEqual([await lock.unlock(), await lock.unlock()], [true, true]);
-      assert.deepEqual([lock.isHeld, signal.aborted], [false, false]);
-      assert(await b.tryLock('job'));
-    });
-  }
+    const { signal } = lock;
+    assert.deepEqual([await lock.unlock(), await lock.unlock()], [true, true]);
+    assert.deepEqual([lock.isHeld, signal.aborted], [false, false]);
+    assert(await b.tryLock('job'));
+  });
 
   test("an error's stack names its class and the code that awaited it", async () => {
     const [a] = rivals(url);

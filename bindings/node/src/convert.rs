@@ -118,6 +118,12 @@ pub fn check_options(millis: &[f64]) -> Option<Failure> {
     options(millis).err()
 }
 
+/// The same for a name.
+#[napi(catch_unwind)]
+pub fn check_name(name: String) -> Option<Failure> {
+    tslock::binding::check_name(&name).err().map(Failure::from)
+}
+
 pub fn or_failure<T>(result: Result<T, impl Into<Failure>>) -> Either<T, Failure> {
     result.map_or_else(|error| Either::B(error.into()), Either::A)
 }

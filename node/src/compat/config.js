@@ -59,7 +59,7 @@ function createLockConfig(name, lockAtMostFor, lockAtLeastFor) {
   return checked(() => {
     const given = name && typeof name === 'object' ? name : { name, lockAtMostFor, lockAtLeastFor };
     input.checkKeys('config', given, ['name', 'lockAtMostFor', 'lockAtLeastFor', 'createdAt']);
-    if (!input.text('name', given.name)) throw new RangeError('name is empty');
+    input.checkName(given.name);
     const durations = limits(given.lockAtMostFor, given.lockAtLeastFor);
     return { name: given.name, ...durations, createdAt: Date.now() };
   });
