@@ -1,7 +1,8 @@
 """Takes events, losses and warnings from the core's threads to the user's code.
 
-One daemon thread empties the native mailbox, and runs none of the user's code. Each subscriber
-has a thread of its own while it has a backlog, so a slow one holds up no other.
+One daemon thread empties the native mailbox, and leaves the user's code to others. Each subscriber
+has a thread of its own while it has a backlog, so a slow one holds up no other. Only when Python
+refuses new threads, as it shuts down, do they share one.
 """
 
 from __future__ import annotations
@@ -72,7 +73,7 @@ class Dispatcher:
         self._marks: dict[int, tuple[Subscriber, Job]] = {}
         self._backlogs: dict[Subscriber, deque[Job]] = {}
         self._changed = threading.Condition()
-        self._exiting = False
+        self._stopped = False
         self._thread = threading.Thread(target=self._watch, name="tslock-dispatch", daemon=True)
 
     def start(self) -> None:
@@ -80,66 +81,65 @@ class Dispatcher:
             self._thread.start()
         except RuntimeError:
             # Python 3.12 starts no thread once the main one has ended. Locks need none of ours.
-            self._exiting = True
+            self._stopped = True
 
     def after_backlog(self, subscriber: Subscriber, job: Job) -> None:
         """Runs `job` once `subscriber` has had all that was sent to it so far."""
-        if self._exiting:
+        # Through the mailbox, since a signal handler that calls this must take no mutex.
+        address = next(addresses)
+        self._marks[address] = subscriber, job
+        self._mailbox.signal(address)
+        if self._stopped:
             self._route()
-            self._submit(subscriber, job)
-        else:
-            # Through the mailbox, since a signal handler that calls this must take no mutex.
-            address = next(addresses)
-            self._marks[address] = subscriber, job
-            self._mailbox.signal(address)
 
     def finish(self) -> None:
         """Lets callbacks end: one that is printing when Python finalizes makes Python abort."""
         for subscriber in list(subscribers.values()):
             subscriber.flush()
-        give_up = time.monotonic() + PATIENCE_AT_EXIT
-        with self._changed:
-            self._exiting = True
-        self._route()
+        give_up, routed = time.monotonic() + PATIENCE_AT_EXIT, threading.Event()
+        self.after_backlog(log_subscriber, routed.set)
+        routed.wait(PATIENCE_AT_EXIT)
         with self._changed:
             self._changed.wait_for(lambda: not self._backlogs, give_up - time.monotonic())
+            self._stopped = True
             for backlog in self._backlogs.values():
                 backlog.clear()
 
     def _watch(self) -> None:
         with selectors.DefaultSelector() as selector:
             selector.register(self._mailbox, selectors.EVENT_READ)
-            while True:
+            while not self._stopped:
+                self._route()
                 selector.select()
-                with self._changed:
-                    if self._exiting:
-                        return
-                    self._route()
 
     def _route(self) -> None:
-        for address, arguments in self._mailbox.take():
-            if address in self._marks:
-                self._submit(*self._marks.pop(address))
-            elif arguments is None:
-                subscribers.pop(address, None)
-            elif subscriber := subscribers.get(address):
-                if len(self._backlogs.get(subscriber, ())) < LONGEST_BACKLOG:
-                    self._submit(subscriber, partial(subscriber.callback, *arguments))
-                elif not subscriber.overflowed:
-                    subscriber.overflowed = True
-                    message = "the event callback is not keeping up, so events are being dropped"
-                    self._submit(log_subscriber, partial(log_subscriber.callback, message))
-
-    def _submit(self, subscriber: Subscriber, job: Job) -> None:
         with self._changed:
-            if subscriber in self._backlogs:
-                return self._backlogs[subscriber].append(job)
-            self._backlogs[subscriber] = deque([job])
-        work = partial(self._deliver, subscriber)
-        try:
-            threading.Thread(target=work, name="tslock-callback", daemon=True).start()
-        except RuntimeError:
-            contextvars.Context().run(work)
+            busy = set(self._backlogs)
+            for address, arguments in self._mailbox.take():
+                self._file(address, arguments)
+            woken = [subscriber for subscriber in self._backlogs if subscriber not in busy]
+        for subscriber in woken:
+            work = partial(self._deliver, subscriber)
+            try:
+                threading.Thread(target=work, name="tslock-callback", daemon=True).start()
+            except RuntimeError:
+                contextvars.Context().run(work)
+
+    def _file(self, address: int, arguments: tuple[object, ...] | None) -> None:
+        if address in self._marks:
+            self._add(*self._marks.pop(address))
+        elif arguments is None:
+            subscribers.pop(address, None)
+        elif subscriber := subscribers.get(address):
+            if len(self._backlogs.get(subscriber, ())) < LONGEST_BACKLOG:
+                self._add(subscriber, partial(subscriber.callback, *arguments))
+            elif not subscriber.overflowed:
+                subscriber.overflowed = True
+                message = "the event callback is not keeping up, so events are being dropped"
+                self._add(log_subscriber, partial(log, [message]))
+
+    def _add(self, subscriber: Subscriber, job: Job) -> None:
+        self._backlogs.setdefault(subscriber, deque()).append(job)
 
     def _deliver(self, subscriber: Subscriber) -> None:
         is_delivering.set(True)

@@ -13,7 +13,7 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import _blocking, _native, _tasks
 from ._base import PATIENCE_AT_CLOSE, BaseClient, BaseLock, taking_events
@@ -128,9 +128,21 @@ class Client(BaseClient):
 
         return _Acquisition(acquire())
 
+    @overload
     async def execute_with_lock(
-        self, name: str, task: Callable[[], Awaitable[_T] | _T], **options: Unpack[Options]
-    ) -> Outcome[_T]:
+        self, name: str, task: Callable[[], Coroutine[Any, Any, _T]], **options: Unpack[Options]
+    ) -> Outcome[_T]: ...
+    @overload
+    async def execute_with_lock(
+        self, name: str, task: Callable[[], asyncio.Future[_T]], **options: Unpack[Options]
+    ) -> Outcome[_T]: ...
+    @overload
+    async def execute_with_lock(
+        self, name: str, task: Callable[[], _T], **options: Unpack[Options]
+    ) -> Outcome[_T]: ...
+    async def execute_with_lock(
+        self, name: str, task: Callable[[], Any], **options: Unpack[Options]
+    ) -> Outcome[Any]:
         """Calls `task()` under the lock and awaits what it returns, or skips it if the lock is
         held. The lock is released however the task ends, cancellation included."""
         _tasks.check_callable("task", task)
