@@ -1,0 +1,23 @@
+# The examples, each under its real scheduler, and the demo. All use debug builds.
+
+APT += faketime memcached redis-server
+.PHONY: examples-dev demo-packages demo test-examples lint-examples
+
+examples-dev: python-dev node-dev
+	$(CARGO) build --locked --bin tslock --example tokio_job
+
+demo-packages:
+	@scripts/install-packages build-essential memcached
+
+demo: demo-packages examples-dev
+	@PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" PYTHONPATH=tests $(VENV)/bin/python examples/demo/demo.py
+
+test: test-examples
+test-examples: packages examples-dev
+	$(VENV)/bin/pytest tests/examples
+
+# The JavaScript is checked by lint-node, whose tsconfig.json takes in examples/.
+lint: lint-examples
+lint-examples: python-dev lint-node
+	MYPYPATH=tests $(VENV)/bin/mypy --strict --follow-imports=silent --untyped-calls-exclude=harness \
+		examples/python examples/demo
