@@ -6,7 +6,7 @@ TSLOCK_URL=memcached://localhost:11211 python apscheduler_job.py
 from datetime import datetime
 
 import tslock
-from apscheduler.schedulers.blocking import BlockingScheduler
+from apscheduler.schedulers.blocking import BlockingScheduler  # type: ignore[import-untyped]
 
 
 def tell_skip(event: tslock.Event) -> None:
