@@ -32,7 +32,10 @@ pub fn of(what: &str, error: &ServerError) -> Failure {
         _ if details.starts_with("unknown command") => {
             Failure::new("lacks a command that locks need, as a Sentinel does").hint(ONE_PRIMARY)
         }
-        _ if details.contains("can't run this command") => refused().hint(RIGHTS),
+        // A script's missing right, in the words of old servers and of new ones.
+        _ if details.contains("can't run this command") || details.starts_with("ACL failure") => {
+            refused().hint(RIGHTS)
+        }
         _ => refused(),
     }
 }
