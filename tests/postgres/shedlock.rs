@@ -91,7 +91,8 @@ fn rows_keep_their_format() {
     ]
     .map(Result::unwrap);
     let digest = psql.run(
-        "SELECT rtrim(translate(encode(sha256(repeat('x', 65)::bytea), 'base64'), '+/', '-_'), '=')",
+        "SELECT rtrim(translate(encode(sha256(repeat('x', 65)::bytea), 'base64'),
+           '+/', '-_'), '=')",
     );
     let long = format!("{}#{digest}", "x".repeat(20));
     let signed = "locked_by ~ '^([0-9]{13}/)?me:[-0-9a-f]{36}$'";

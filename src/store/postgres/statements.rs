@@ -29,8 +29,9 @@ impl Statements {
         // Always true. For this transaction alone, it bounds the wait for the row, and makes the
         // commit durable without weakening a stricter setting.
         let set_up = format!(
-            "set_config('lock_timeout', '{LOCK_TIMEOUT}', true) || set_config('synchronous_commit', \
-             replace(current_setting('synchronous_commit'), 'off', 'on'), true) IS NOT NULL"
+            "set_config('lock_timeout', '{LOCK_TIMEOUT}', true) || \
+             set_config('synchronous_commit', \
+               replace(current_setting('synchronous_commit'), 'off', 'on'), true) IS NOT NULL"
         );
         let inspect = format!(
             "SELECT false, left(locked_by, 255), date_part('epoch', locked_at), \
@@ -58,7 +59,8 @@ impl Statements {
         };
         let mine = "AND right(locked_by, 37) = $3";
         let sign = format!(
-            ", locked_by = $4, locked_at = CASE locked_by WHEN $4 THEN locked_at ELSE {locked_at} END"
+            ", locked_by = $4, \
+             locked_at = CASE locked_by WHEN $4 THEN locked_at ELSE {locked_at} END"
         );
         Self {
             take,
