@@ -1,0 +1,1 @@
+"""Tests of the command, C, Python and Node against each other."""

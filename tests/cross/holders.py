@@ -1,0 +1,204 @@
+"""A holder in each language, behind one interface. `make holders` builds what they need.
+
+The programs in programs/ are started with a holder's name and a timeout, and find the store in
+`TSLOCK_URL`. Each says `ready`, holds one lock at a time, and answers each line with a line.
+Durations are milliseconds, and 0 leaves an option out.
+
+    take NAME LEASE LIMIT WAIT TICK   won, refused HOLDER, or failed for a store error
+    check                             held, or lost once the lost signal has fired too
+    unlock                            unbroken, lost or failed
+
+The command has no `is_held`, so it answers `check` with `working` for as long as its job runs.
+A holder that was killed answers `killed`. One that crashes or hangs raises `AssertionError`.
+"""
+
+import contextlib
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+COMMAND = TARGET / "holders" / "tslock"
+SOURCES = Path(__file__).resolve().parent / "programs"
+PROGRAMS = {
+    "c": [TARGET / "holders" / "c"],
+    "python": [sys.executable, SOURCES / "holder.py"],
+    "node": ["node", SOURCES / "holder.mjs"],
+}
+LANGUAGES = ("command", *PROGRAMS)
+
+# Seconds after which even a busy machine is no explanation.
+PATIENCE = 60
+
+
+def start(language, url, name=None, timeout=20, command=(COMMAND,)):
+    """Makes a holder, for use in a `with`. `command` is how to run `tslock`."""
+    if not COMMAND.exists():
+        raise SystemExit("the holders are missing; build them with: make holders")
+    kind, program = (Command, command) if language == "command" else (Library, PROGRAMS[language])
+    return kind(language, name or language, program, url, timeout)
+
+
+def wait_until(condition, seconds=PATIENCE):
+    """False if it did not come true in that time."""
+    give_up = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > give_up:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+def insist(holder, name, **options):
+    """Takes the lock, however many refusals and store errors come first."""
+    won = wait_until(lambda: holder.take(name, wait=5, **options) == "won")
+    assert won, f"{holder.name} never got {name!r}"
+
+
+def millis(seconds):
+    return round(seconds * 1000)
+
+
+class Child:
+    """A process that answers each line with a line."""
+
+    def __init__(self, words, url):
+        self.log = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            list(map(str, words)),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            env={**os.environ, "TSLOCK_URL": url},
+        )
+        self.was_killed = False
+
+    def ask(self, line):
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(f"{line}\n".encode())
+        return self.read(f"answer {line!r}")
+
+    def read(self, task):
+        """The next line, or nothing at the end."""
+        is_ready = select.select([self.process.stdout], [], [], PATIENCE)[0]
+        assert is_ready, f"{self.process.args} did not {task}:\n{self.errors()}"
+        return self.process.stdout.readline().decode().strip()
+
+    def errors(self):
+        self.log.seek(0)
+        return self.log.read()
+
+    def ending(self, meanings):
+        """Waits for the exit, and gives its meaning."""
+        status = self.process.wait(PATIENCE)
+        if self.was_killed and status == -signal.SIGKILL:
+            return "killed"
+        assert status in meanings, f"{self.process.args} ended with {status}:\n{self.errors()}"
+        return meanings[status]
+
+    def kill(self):
+        self.was_killed = True
+        self.process.kill()
+
+    def close(self):
+        self.kill()
+        self.process.wait()
+        for file in (self.process.stdin, self.process.stdout, self.log):
+            file.close()
+
+
+class Holder:
+    def __init__(self, language, name, program, url, timeout):
+        self.language, self.name = language, name
+        self.program, self.url, self.timeout = program, url, timeout
+        self.child = None
+
+    def prepare(self):
+        """Does whatever `take` would have to do before it could ask the store."""
+
+    @contextlib.contextmanager
+    def paused(self):
+        """Stops the process that has the lock. The command's job runs on."""
+        process = self.child.process
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        self.child.kill()
+
+    def close(self):
+        if self.child:
+            self.child.close()
+
+    def _spawn(self, *arguments):
+        self.close()
+        self.child = Child([*self.program, *arguments], self.url)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+class Library(Holder):
+    def prepare(self):
+        if not self.child or self.child.was_killed:
+            self._spawn(self.name, millis(self.timeout))
+            self.child.read("start") or self.child.ending({})
+
+    def take(self, name, lease=0, limit=0, wait=0, tick=0):
+        self.prepare()
+        return self._ask("take", name, *map(millis, (lease, limit, wait, tick)))
+
+    def check(self):
+        return self._ask("check")
+
+    def unlock(self):
+        return self._ask("unlock")
+
+    def _ask(self, *words):
+        return self.child.ask(" ".join(map(str, words))) or self.child.ending({})
+
+
+class Command(Holder):
+    """Its job is `cat`, so a line comes back only while the job runs."""
+
+    SKIPPED, LOST, FAILED = 75, 124, 125
+
+    def take(self, name, lease=0, limit=0, wait=0, tick=0):
+        durations = {"lease": lease, "at-most": limit, "wait": wait, "tick": tick}
+        durations |= {"timeout": self.timeout, "retry-interval": 0.025}
+        flags = [f"--{flag}={millis(value)}ms" for flag, value in durations.items() if value]
+        flags += ["-v", f"--holder={self.name}", f"--skip-exit-code={self.SKIPPED}"]
+        self._spawn("run", name, *flags, "--", "cat")
+        if answer := self.child.ask("won"):
+            return answer
+        # A lock that was lost before its job did anything was never used.
+        answer = self.child.ending(
+            {self.SKIPPED: "refused", self.LOST: "failed", self.FAILED: "failed"}
+        )
+        if answer == "refused":
+            answer += " " + re.search(r'skipped ".*": (.*) has the lock', self.child.errors())[1]
+        return answer
+
+    def check(self):
+        return self.child.ask("working") or self.child.ending({self.LOST: "lost"})
+
+    def unlock(self):
+        self.child.process.stdin.close()
+        answer = self.child.ending({0: "unbroken", self.LOST: "lost"})
+        if answer == "unbroken" and "warning: releasing lock" in self.child.errors():
+            return "failed"
+        return answer
