@@ -1,0 +1,28 @@
+# The tests that set the command, C, Python and Node against each other.
+
+HOLDERS := $(CARGO_TARGET_DIR)/holders
+TORTURE ?= --rounds 30
+.PHONY: holders test-cross test-torture soak-torture lint-holders
+
+# The command is copied, since a build with other features would take its place.
+holders: packages python-dev node-dev
+	$(CARGO) build --locked --features full --bin tslock
+	$(CARGO) build --locked -p tslock-ffi
+	install -D $(CARGO_TARGET_DIR)/debug/tslock $(HOLDERS)/tslock
+	$(CC) -std=c99 -Wall -Wextra -Werror -Iinclude tests/cross/programs/holder.c \
+		$(CARGO_TARGET_DIR)/debug/libtslock.a -lpthread -ldl -lm -o $(HOLDERS)/c
+
+test: test-cross test-torture
+test-cross: holders
+	$(VENV)/bin/pytest tests/cross
+
+test-torture: holders
+	$(VENV)/bin/pytest tests/torture
+
+soak: soak-torture
+soak-torture: holders
+	PYTHONPATH=tests $(VENV)/bin/python -m torture $(TORTURE)
+
+lint: lint-holders
+lint-holders: packages
+	clang-format --dry-run --Werror tests/cross/programs/holder.c

@@ -1,0 +1,35 @@
+"""Tortures stores side by side. Exits 1 for a violation, or for a run that proved too little."""
+
+import argparse
+import random
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from .checker import FORGETS_AFTER
+from .run import torture
+
+
+def main():
+    parser = argparse.ArgumentParser("torture", description=__doc__)
+    parser.add_argument("--store", action="append", choices=FORGETS_AFTER, help="default: all")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**9))
+    parser.add_argument("--rounds", type=int, default=1)
+    options = parser.parse_args()
+    stores = options.store or FORGETS_AFTER
+
+    with ProcessPoolExecutor(len(stores)) as pool:
+        runs = {it: pool.submit(torture, it, options.seed, options.rounds) for it in stores}
+    passed = True
+    for store, run in runs.items():
+        result = run.result()
+        print(f"\n{store}")
+        for need, count in result.evidence.items():
+            print(f"{count or 'NEVER':>8}  {need}")
+        for violation in result.violations:
+            print(f"VIOLATION, {violation.kind}: {violation.detail}")
+        passed &= not (result.violations or result.gaps)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,49 @@
+"""One run on one store."""
+
+from random import Random
+from typing import NamedTuple
+
+from cross.holders import COMMAND, TARGET
+
+from . import evidence, scenes
+from .checker import Finding, check
+from .history import History
+from .stage import Stage
+from .storm import storm
+
+ROUND = (scenes.overstay, scenes.run_out, scenes.restart_under_locks, storm)
+# For a run whose evidence has gaps, as on a busy machine.
+SPARE_ROUNDS = 5
+
+
+class Result(NamedTuple):
+    violations: list[Finding]
+    evidence: dict[str, int]
+
+    @property
+    def gaps(self):
+        return [need for need, count in self.evidence.items() if not count]
+
+
+def judge(history):
+    verdict = check(history)
+    return Result(verdict.violations, evidence.count(history, verdict))
+
+
+def torture(store, seed, rounds=1, command=(COMMAND,), label="torture"):
+    """Stops early at a violation. The history is left in `label` under the target folder."""
+    history, path = History(store, seed), TARGET / label / f"{store}.jsonl"
+    # In one write, since other stores' runs print at the same moment.
+    print(f"{store}: seed {seed}, history in {path}\n", end="", flush=True)
+    with Stage(history) as stage:
+        stage.callback(history.save, path)
+        stage.set_up(command)
+        for number in range(1, rounds + SPARE_ROUNDS + 1):
+            for play in ROUND:
+                play(stage, Random(f"{seed} {store} {number} {play.__name__}"))
+                if (result := judge(history)).violations:
+                    return result
+            if number >= rounds and not result.gaps:
+                break
+        scenes.calm(stage)
+    return judge(history)

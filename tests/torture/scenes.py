@@ -1,0 +1,93 @@
+"""Scripted races, which chance alone would bring about too rarely for a short run.
+
+They assert nothing: the checker judges them like the rest of the history.
+"""
+
+import functools
+import time
+
+from cross.holders import insist, wait_until
+
+from .checker import FREE_WITHIN, STOPPED_WITHIN
+from .stage import at_once
+
+
+def pairs(stage, random):
+    """Each language's lead, with a rival and a name for their lock."""
+    rivals = random.sample(stage.rivals, len(stage.rivals))
+    return [(lead, rival, lead.name) for lead, rival in zip(stage.leads, rivals, strict=True)]
+
+
+def work_until_told(actor):
+    wait_until(lambda: not actor.is_working(), STOPPED_WITHIN + 1)
+
+
+def try_until_answered(actor, name):
+    wait_until(lambda: actor.take(name, lease=2) != "failed")
+
+
+def finish(*actors):
+    for actor in actors:
+        if actor.holding:
+            actor.is_working()
+            actor.unlock()
+
+
+def overstay(stage, random):
+    """A holder is stopped past its lease, and unlocks once a rival has the lock. Then it asks for
+    the lock again, which it gets if its unlock removed the rival's."""
+
+    def play(lead, rival, name):
+        insist(lead, name, lease=1)
+        with lead.paused():
+            # With no lease there is no renewal, which would tell the rival of its loss.
+            insist(rival, name, limit=30)
+        work_until_told(lead)
+        lead.unlock()
+        try_until_answered(lead, name)
+        finish(rival, lead)
+
+    at_once([functools.partial(play, *pair) for pair in pairs(stage, random)])
+
+
+def run_out(stage, random):
+    """A holder keeps a lock to its limit, while a rival takes it as soon as the store lets it."""
+
+    def play(lead, rival, name):
+        # A lock that has just run out marks a tick of memcached's clock. The later in its second
+        # the next one is written, the more it loses if it has no slack.
+        for phase in (0.5, 0.75):
+            time.sleep(phase)
+            insist(lead, name, limit=1)
+            insist(rival, name, limit=2)
+            finish(rival, lead)
+
+    at_once([functools.partial(play, *pair) for pair in pairs(stage, random)])
+
+
+def restart_under_locks(stage, random):
+    """The store restarts while every language holds a lock, and rivals then ask for them."""
+
+    def play(lead, rival, name):
+        try_until_answered(rival, name)
+        if rival.holding:
+            work_until_told(lead)
+        finish(rival, lead)
+
+    cast = pairs(stage, random)
+    at_once([functools.partial(insist, lead, name, lease=4) for lead, _, name in cast])
+    with stage.fault("restart"):
+        stage.server.restart()
+    at_once([functools.partial(play, *pair) for pair in cast])
+
+
+def calm(stage):
+    """Takes every lock once more. The other holders live on, with any renewal that they leaked."""
+    history, prober = stage.history, stage.leads[-1]
+    history.calm = stage.now()
+    for name in sorted({call.name for call in history.calls}):
+        longest = max(
+            call.term for call in history.calls if (call.kind, call.name) == ("take", name)
+        )
+        wait_until(lambda name=name: prober.take(name, lease=1) == "won", longest + FREE_WITHIN + 1)
+        finish(prober)
