@@ -122,8 +122,10 @@ pub fn renew_takes_a_vanished_lock_again_unless_another_has_it(subject: &Subject
     assert_eq!(b.status("job").unwrap(), None);
 }
 
-fn patient() -> Options {
-    Options::new().wait(secs(120)).retry_interval(ms(200))
+fn patient(subject: &Subject) -> Options {
+    // Couchbase's stand-in is in Python. Asked more often, it can keep every release in a queue.
+    let interval = if subject.kind.starts_with("couchbase") { secs(2) } else { ms(200) };
+    Options::new().wait(secs(120)).retry_interval(interval)
 }
 
 pub fn contenders_never_overlap(subject: &Subject) {
@@ -138,7 +140,9 @@ pub fn contenders_never_overlap(subject: &Subject) {
     thread::scope(|scope| {
         for client in clients.iter().cycle().take(200) {
             scope.spawn(|| {
-                assert!(!client.execute_with_lock("job", &patient(), task).unwrap().lock_lost)
+                assert!(
+                    !client.execute_with_lock("job", &patient(subject), task).unwrap().lock_lost
+                )
             });
         }
     });
@@ -147,7 +151,7 @@ pub fn contenders_never_overlap(subject: &Subject) {
 
 pub fn async_contenders_never_overlap(subject: &Subject) {
     let client = subject.client("a").to_async();
-    let (options, inside) = (patient(), [(); 10].map(|()| AtomicBool::new(false)));
+    let (options, inside) = (patient(subject), [(); 10].map(|()| AtomicBool::new(false)));
     let contend = async |number: usize| {
         let (name, inside) = (format!("job-{}", number % 10), &inside[number % 10]);
         let task = async |lock: tslock::AsyncLock| {
