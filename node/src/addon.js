@@ -8,6 +8,7 @@
  * @typedef {{ kind: string, message: string, holder?: string }} Failure
  * @typedef {{ name: string, holder: string, acquiredAt?: number, expiresAt?: number }} RawStatus
  * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: Failure }} RawEvent
+ * @typedef {Float64Array} Terms
  * @typedef {(id: number, value: unknown) => void} Receive
  */
 
@@ -36,12 +37,12 @@
  *   cancel(driver: Driver, id: number): void,
  *   keepAlive(driver: Driver, alive: boolean): void,
  *   parseDuration(text: string): number | Failure,
- *   checkOptions(terms: Float64Array): Failure | null,
+ *   checkOptions(terms: Terms): Failure | null,
  *   checkName(name: string): Failure | null,
  *   connect(driver: Driver, settings: Settings): RawClient | Failure,
- *   tryLock(id: number, client: RawClient, name: string, terms: Float64Array): void,
- *   acquire(id: number, client: RawClient, name: string, terms: Float64Array): void,
- *   beginTask(id: number, client: RawClient, name: string, terms: Float64Array, outer?: RawTask): void,
+ *   tryLock(id: number, client: RawClient, name: string, terms: Terms): void,
+ *   acquire(id: number, client: RawClient, name: string, terms: Terms): void,
+ *   beginTask(id: number, client: RawClient, name: string, terms: Terms, outer?: RawTask): void,
  *   finishTask(id: number, client: RawClient, task: RawTask): void,
  *   status(id: number, client: RawClient, name: string): void,
  *   forceUnlock(id: number, client: RawClient, name: string): void,
@@ -66,11 +67,11 @@ function load() {
   } catch (cause) {
     const missing = /** @type {NodeJS.ErrnoException} */ (cause).code === 'MODULE_NOT_FOUND';
     const advice = missing
-      ? 'is missing. An install from git builds it, in a script: install Rust, then install tslock ' +
-        'again without --ignore-scripts. Or install a tarball made by `npm pack`.'
+      ? 'is missing. An install from git builds it, in a script: install Rust, then install ' +
+        'tslock again without --ignore-scripts. Or install a tarball made by `npm pack`.'
       : `does not load on this ${process.platform}-${process.arch} system, so it was probably ` +
-        'built for another platform or C library. Install tslock from its git URL on this system, ' +
-        'or from a tarball that `npm pack` made on one like it.';
+        'built for another platform or C library. Install tslock from its git URL on this ' +
+        'system, or from a tarball that `npm pack` made on one like it.';
     throw new Error(`tslock's native module ${advice}`, { cause });
   }
 }

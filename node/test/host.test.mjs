@@ -18,7 +18,8 @@ const prelude = (env) => `
   const assert = require('node:assert/strict');
   const { setTimeout: sleep } = require('node:timers/promises');
   const { connect } = require(${JSON.stringify(require.resolve('tslock'))});
-  const open = (options, url = '${url}') => connect(url, { env: '${env}', timeout: '20s', ...options });
+  const open = (options, url = '${url}') =>
+    connect(url, { env: '${env}', timeout: '20s', ...options });
   const block = (millis) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, millis);
   async function collect() {
     for (let round = 0; round < 5; round++) await sleep(20).then(() => gc());
@@ -42,7 +43,8 @@ describe('the event loop', { concurrency: true }, () => {
       const limited = await open().acquire('limited', { lockAtMostFor: '2s' });
       const { signal } = limited;
       block(6000);
-      assert.deepEqual([limited.isHeld, limited.signal.aborted, signal.aborted], [false, true, true]);
+      assert.equal(limited.isHeld, false);
+      assert(limited.signal.aborted && signal.aborted);
       assert.equal(await open().tryLock('leased'), null);
       assert.equal(await leased.unlock(), true);
     `));
@@ -66,11 +68,12 @@ describe('the event loop', { concurrency: true }, () => {
     const script = `
       const client = open({ timeout: '1h' }, '${frozen.url}');
       const controller = new AbortController();
-      const calls = ['a', 'b', 'c', 'd'].map((name) => client.tryLock(name, { signal: controller.signal }));
+      const { signal } = controller;
+      const calls = ['a', 'b', 'c', 'd'].map((name) => client.tryLock(name, { signal }));
       await sleep(50);
       await require('node:fs/promises').stat('.');
       controller.abort();
-      for (const { reason } of await Promise.allSettled(calls)) assert.equal(reason.name, 'AbortError');
+      for (const { reason } of await Promise.allSettled(calls)) assert.equal(reason, signal.reason);
     `;
     await runScript(script, { UV_THREADPOOL_SIZE: '1' });
   });
@@ -230,8 +233,8 @@ describe('every store', { concurrency: true }, () => {
       const server = await serve(kind, t);
       const { stderr } = await runScript(`
         const [a, b] = ['a', 'b'].map((holder) => open({ holder }, '${server.url}'));
-        const { value } = await a.executeWithLock('job', () => b.executeWithLock('job', assert.fail));
-        assert.equal(value.holder, 'a');
+        const rival = () => b.executeWithLock('job', assert.fail);
+        assert.equal((await a.executeWithLock('job', rival)).value.holder, 'a');
         globalThis.kept = await b.acquire('job');
       `);
       assert.equal(stderr, '');

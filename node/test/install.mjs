@@ -1,4 +1,4 @@
-// Installs the package as users do, in clean projects outside the checkout. It makes a release build.
+// Installs a release build as users do, in clean projects outside the checkout.
 
 import assert from 'node:assert/strict';
 import {

@@ -26,7 +26,7 @@ export interface ClientOptions {
   onEvent?: ((event: LockEvent) => unknown) | undefined;
 }
 
-/** With no options, a lock is held while its process lives, and is free about 30 s after a crash. */
+/** With no options, a lock is held while its process lives, and free about 30 s after a crash. */
 export interface LockOptions {
   /** The limit: the lock ends then, even if its holder is hung or dead. Reaching it is a loss. */
   lockAtMostFor?: Duration | undefined;
@@ -66,8 +66,8 @@ export interface Client extends AsyncDisposable {
   ): Promise<Outcome<Awaited<T>>>;
 
   /**
-   * Wraps a job for a scheduler. The wrapper passes on `this` and its arguments, and resolves to the
-   * job's value, or to `undefined` if it was skipped. The name may be a function of the arguments.
+   * Wraps a job for a scheduler. The wrapper passes on `this` and its arguments, and resolves to
+   * the job's value, or `undefined` if it was skipped. The name may be a function of the arguments.
    */
   locked<This, Args extends unknown[], T>(
     name: string | ((this: This, ...args: Args) => string),
@@ -101,7 +101,7 @@ export interface Lock extends AsyncDisposable {
   /** Releases the lock if it is still ours. True if it was ours without a break. */
   unlock(): Promise<boolean>;
 
-  /** Moves the limit to `duration` from now. Rejects with `LockLostError` if the lock is not ours. */
+  /** Moves the limit to `duration` from now. Rejects with `LockLostError` if it is not ours. */
   extend(duration: Duration): Promise<void>;
 
   /**

@@ -106,17 +106,16 @@ async function keepByTimer(provider, config, scheduler, onLoss) {
 
   async function renew() {
     const sent = performance.now();
+    const restOfMinimum = Math.max(0, Math.ceil(started + lockAtLeastFor - sent));
     let cause;
     try {
-      lock = await lock?.extend(
-        lockAtMostFor,
-        Math.max(0, Math.ceil(started + lockAtLeastFor - sent)),
-      );
+      lock = await lock?.extend(lockAtMostFor, restOfMinimum);
       deadline = sent + lockAtMostFor;
       if (lock) return;
     } catch (error) {
-      if (performance.now() < deadline)
+      if (performance.now() < deadline) {
         return warn(`renewing lock ${JSON.stringify(name)} failed; retrying`, error);
+      }
       cause = error;
     }
     timer.clear();

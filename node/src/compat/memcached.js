@@ -6,17 +6,21 @@ const { createLockProvider } = require('./provider.js');
 
 /** @import * as api from 'tslock/compat' */
 
-const APPLIED = ['username', 'password', 'timeout', 'conntimeout', 'failover'];
-const IGNORED =
-  'retries retry_delay failoverTime keepAlive keepAliveDelay expires logger serializer';
-const CLIENT_OPTIONS = [...APPLIED, ...IGNORED.split(' ')];
+const CLIENT_OPTIONS = [
+  ...['username', 'password', 'timeout', 'conntimeout', 'failover'],
+  // These tune memjs, and mean nothing here.
+  ...['retries', 'retry_delay', 'failoverTime', 'keepAlive', 'keepAliveDelay'],
+  ...['expires', 'logger', 'serializer'],
+];
+/** memjs's default, in milliseconds. */
 const MEMJS_TIMEOUT = 500;
 
 /** @type {typeof api.createMemcachedLockProvider} */
 function createMemcachedLockProvider(options) {
   return checked(() => {
-    if (!options?.servers)
+    if (!options?.servers) {
       throw new TypeError("servers is required, as in { servers: 'cache:11211' }");
+    }
     input.checkKeys('options', options, ['servers', 'env', 'clientOptions']);
     const clientOptions = options.clientOptions ?? {};
     input.checkKeys('clientOptions', clientOptions, CLIENT_OPTIONS);
