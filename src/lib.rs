@@ -84,3 +84,7 @@ pub mod binding {
         options.check()
     }
 }
+
+#[cfg(all(doctest, feature = "memcache-client"))]
+#[doc = include_str!("../docs/memcached.md")]
+struct MemcachedPage;

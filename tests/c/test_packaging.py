@@ -144,6 +144,13 @@ def test_the_manuals_programs_run(installed, server, tmp_path):
     assert printed == ["building the report\n", "", "building the report\n42\n"]
 
 
+def test_the_readmes_program_runs(installed, server, tmp_path):
+    [text] = re.findall(r"```c\n(.*?)```", (installed.checkout / "README.md").read_text(), re.S)
+    (tmp_path / "app.c").write_text(text)
+    program = installed.compile(tmp_path / "app.c", tmp_path / "app")
+    assert output(server, program) == "report built\n"
+
+
 def test_the_archive_works_wherever_it_is_unpacked(
     make, installation_at, installed, version, server, tmp_path
 ):
