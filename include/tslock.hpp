@@ -230,7 +230,8 @@ public:
     bool is_lost() const noexcept { return tslock_is_lost(raw()); }
 
     /// Calls `callback` on a thread of tslock's when the lock is first lost, or here and now if it
-    /// already is. What it throws is dropped. The destructor waits for it.
+    /// already is. What it throws is dropped. What it refers to must last until the lock is
+    /// destroyed, which waits for it; for a task's lock, until execute_with_lock returns.
     void on_lost(std::function<void()> callback) {
         if (!state_ || !callback)
             detail::refuse(state_ ? "callback" : "lock", "is empty");

@@ -30,7 +30,7 @@
 
 #define EVENTUALLY(condition)                                                                      \
     for (int tries = 0; !(condition); tries++, pause_ms(10))                                       \
-    CHECK(tries < 3000 && #condition[0])
+    CHECK(tries < 3000)
 
 static struct {
     const char *name;

@@ -152,6 +152,11 @@ CASE(a_child_that_returns_from_its_parents_task_releases_nothing) {
 
 CASE(a_server_that_hangs_up_raises_no_sigpipe) {
     signal(SIGPIPE, SIG_DFL);
+    /* Couchbase's SDK keeps trying a dead server until the timeout. */
+    tslock_client_options options = patient("a");
+    options.timeout_ms = 4000;
+    tslock_client_free(a);
+    OK(tslock_connect(NULL, &options, &a));
     tslock_lock *lock = take(a, NULL);
     tell("kill");
     for (int i = 0; i < 5; i++)

@@ -17,11 +17,9 @@ def version(installed):
 
 
 @pytest.fixture(scope="module")
-def command(installed):
-    """A debug build, which `cargo test` has usually made already."""
-    build = ["cargo", "build", "--locked", "--features", "full", "--bin", "tslock"]
-    subprocess.run(build, cwd=installed.checkout, check=True)
-    return f"{os.environ.get('CARGO_TARGET_DIR', installed.checkout / 'target')}/debug/tslock"
+def command(make, installed):
+    make("install-command", f"PREFIX={installed.prefix}")
+    return installed.prefix / "bin/tslock"
 
 
 def output(server, *command):

@@ -148,9 +148,7 @@ mod tests {
     fn a_panic_becomes_a_code_and_a_message() {
         assert_eq!(call(|| panic!("out of order")), tslock_result::TSLOCK_INTERNAL_ERROR);
         // SAFETY: the message lasts until this thread's next failure.
-        assert_eq!(
-            unsafe { CStr::from_ptr(tslock_last_error()) },
-            c"a bug in tslock: out of order"
-        );
+        let message = unsafe { CStr::from_ptr(tslock_last_error()) };
+        assert_eq!(message, c"a bug in tslock: out of order");
     }
 }
