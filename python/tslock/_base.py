@@ -53,7 +53,7 @@ class BaseLock:
         return self._native.lost
 
     def _subscribe(self, subscriber: Subscriber) -> None:
-        # An unlocked lock would keep the callback for nothing.
+        # The core would keep an unlocked lock's callback, which can never be called.
         if self.is_held or self.lost:
             subscribers[subscriber.address] = subscriber
             self._native.on_lost(subscriber.address)

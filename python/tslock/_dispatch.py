@@ -173,12 +173,14 @@ def dispatcher() -> Dispatcher:
 
 
 def wait(call: _native.Call[T]) -> T:
-    """Blocks on `call`."""
-    dispatcher()
+    """Blocks on `call`. The two tests spare every lock and unlock two function calls."""
+    if not _current:
+        dispatcher()
     try:
         return call.wait()
     finally:
-        log(call.warnings)
+        if call.warnings:
+            log(call.warnings)
 
 
 @atexit.register
