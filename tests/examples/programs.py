@@ -85,6 +85,8 @@ class Clock:
             "FAKETIME_NO_CACHE": "1",
             # A faked monotonic clock sends the timed waits of Rust and Python decades ahead.
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            # Otherwise its timed waits end at once, and Python threads spin for the GIL.
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
             "TZ": "UTC",
         }
 
