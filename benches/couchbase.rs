@@ -1,9 +1,10 @@
 //! Lock plus unlock on the Couchbase stand-in, beside an insert and a remove by the bare SDK.
 
+mod rounds;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use couchbase::authenticator::PasswordAuthenticator;
 use couchbase::cluster::Cluster;
@@ -11,13 +12,12 @@ use couchbase::collection::Collection;
 use couchbase::options::cluster_options::ClusterOptions;
 use couchbase::options::kv_options::{InsertOptions, RemoveOptions};
 use futures_util::future::join_all;
+use rounds::compare;
 use serde_json::json;
 use support::{Server, at_most};
 use tokio::runtime::Runtime;
 use tslock::Client;
 
-const ROUNDS: usize = 40;
-const ROUND: Duration = Duration::from_millis(100);
 const LIMIT: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 64;
 
@@ -31,6 +31,7 @@ fn main() {
 
     compare(
         "Rust, Couchbase",
+        "the bare SDK",
         1,
         || assert!(client.acquire("job", &options).unwrap().unlock().unwrap()),
         || runtime.block_on(insert_and_remove(&collection, "job")),
@@ -43,6 +44,7 @@ fn main() {
     let bare = async |name: &String| insert_and_remove(&collection, name).await;
     compare(
         "Rust, Couchbase, 64 at once",
+        "the bare SDK",
         AT_ONCE,
         || drop(runtime.block_on(join_all(names.iter().map(lock_and_unlock)))),
         || drop(runtime.block_on(join_all(names.iter().map(bare)))),
@@ -64,20 +66,4 @@ async fn insert_and_remove(collection: &Collection, name: &str) {
     let document = json!({"name": name, "holder": "bench", "requestedDateTime": 1.7e12});
     let stored = collection.insert(&key, document, InsertOptions::new().expiry(LIMIT)).await;
     collection.remove(&key, RemoveOptions::new().cas(stored.unwrap().cas())).await.unwrap();
-}
-
-/// Each call of `ours` or `theirs` does this many `pairs`.
-fn compare(case: &str, pairs: usize, ours: impl Fn(), theirs: impl Fn()) {
-    let rate = |work: &dyn Fn()| {
-        work();
-        let (started, mut done) = (Instant::now(), 0);
-        while started.elapsed() < ROUND {
-            work();
-            done += pairs;
-        }
-        (done as f64 / started.elapsed().as_secs_f64()).round()
-    };
-    let (ours, theirs): (Vec<_>, Vec<_>) =
-        (0..ROUNDS).map(|_| (rate(&ours), rate(&theirs))).unzip();
-    println!("{}", json!({"case": case, "beside": "the bare SDK", "ours": ours, "theirs": theirs}));
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Result;
 use crate::rules::Instant;
-use crate::store::{Answer, Entry, Key, Op, Reply, Request, Risk, Store, Table, memcached_expiry};
+use crate::store::{Answer, Entry, Key, Op, Reply, Request, Risk, Store, Table, seconds_to_keep};
 
 /// A bug put in on purpose, to show that the checks can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,13 +27,14 @@ impl Model {
 
     /// `early` is below two seconds.
     pub fn apply(&mut self, mut request: Request, now: Instant, early: Duration) -> Reply {
-        let stored = Duration::from_secs(memcached_expiry(&request.op, None).unwrap().into());
+        let stored = Duration::from_secs(seconds_to_keep(&request.op));
         match &mut request.op {
-            Op::Release { keep, .. } if keep.is_zero() => {
-                if self.flaw == Some(Flaw::UnguardedDelete) {
-                    request.op = Op::ForceRelease;
-                }
+            Op::Release { keep: Duration::ZERO, .. }
+                if self.flaw == Some(Flaw::UnguardedDelete) =>
+            {
+                request.op = Op::ForceRelease;
             }
+            Op::Release { keep: Duration::ZERO, .. } => {}
             Op::Take { ttl, .. } | Op::Extend { ttl, .. } if self.flaw == Some(Flaw::NoSlack) => {
                 *ttl = Duration::from_secs(ttl.as_secs() + 1).saturating_sub(early);
             }

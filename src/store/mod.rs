@@ -33,7 +33,7 @@ pub use memcached::read_replies as read_memcached_replies;
 pub use open::{DEFAULT_STORE_LOG_TARGET, Opened, open, open_local_with_warning};
 pub use record::{Entry, Key, Record};
 #[cfg(all(test, feature = "memcached"))]
-pub use {memcached::expiry as memcached_expiry, memory::Table, record::shorten};
+pub use {cas::seconds_to_keep, memory::Table, record::shorten};
 
 use crate::Result;
 use crate::rules::Instant;

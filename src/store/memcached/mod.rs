@@ -17,8 +17,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 #[cfg(feature = "memcache-client")]
 pub use borrowed::borrow_memcache;
-#[cfg(test)]
-pub use steps::expiry;
 
 use super::address::{Address, Login, invalid};
 use super::net::{Endpoint, Pool, Tls};

@@ -165,7 +165,7 @@ fn after_add(op: &Op, added: Response, read: Response, receipt: impl Fn(u64) -> 
 
 /// The expiry that memcached needs to keep an item for as long as `op` asks. Past 30 days that is
 /// a Unix time by the server's own clock, and from 2³¹ up the server misreads it.
-pub fn expiry(op: &Op, server_time: Option<u64>) -> Option<u32> {
+fn expiry(op: &Op, server_time: Option<u64>) -> Option<u32> {
     let mut seconds = seconds_to_keep(op);
     if seconds > LONGEST_RELATIVE_EXPIRY.into() {
         seconds = seconds.checked_add(server_time?)?;
