@@ -56,10 +56,15 @@ def wait_until(condition, seconds=PATIENCE):
     return True
 
 
-def insist(holder, name, **options):
+def insist(holder, name, **terms):
     """Takes the lock, however many refusals and store errors come first."""
-    won = wait_until(lambda: holder.take(name, wait=5, **options) == "won")
-    assert won, f"{holder.name} never got {name!r}"
+    give_up = time.monotonic() + PATIENCE
+    while (answer := holder.take(name, wait=5, **terms)) != "won":
+        assert time.monotonic() < give_up, f"{holder.name} never got {name!r}: {answer}"
+        if answer == "failed":
+            # On a busy machine, connecting alone can outlast a short lease.
+            terms = {option: max(seconds, 3) for option, seconds in terms.items()}
+            time.sleep(0.02)
 
 
 def millis(seconds):

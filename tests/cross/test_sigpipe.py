@@ -24,6 +24,10 @@ def test_a_server_that_hangs_up_raises_no_sigpipe_in_a_c_host(kind):
             hang_up()
             assert host.unlock() in ("unbroken", "failed")
 
+        # Over TCP, those are seen by a read. This one is seen by a write.
+        insist(host, "severed")
+        assert host.child.ask("unlock severed") in ("unbroken", "failed")
+
         # This time the renewals meet it too, on connections of their own.
         insist(host, "renewed", lease=1)
         connections = relay.connections

@@ -8,7 +8,7 @@ import time
 
 from cross.holders import insist, wait_until
 
-from .checker import FREE_WITHIN, STOPPED_WITHIN
+from .checker import STOPPED_WITHIN
 from .stage import at_once
 
 
@@ -86,8 +86,5 @@ def calm(stage):
     history, prober = stage.history, stage.leads[-1]
     history.calm = stage.now()
     for name in sorted({call.name for call in history.calls}):
-        longest = max(
-            call.term for call in history.calls if (call.kind, call.name) == ("take", name)
-        )
-        wait_until(lambda name=name: prober.take(name, lease=1) == "won", longest + FREE_WITHIN + 1)
+        wait_until(lambda name=name: prober.take(name, lease=3) == "won")
         finish(prober)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include <tslock.h>
 
@@ -68,6 +69,19 @@ static void unlock(void) {
     sem_destroy(&told);
 }
 
+/* Unlocks as if the server's reset came just before the write, which then fails with EPIPE. A test
+ * could never time a real one so. */
+static void unlock_severed(void) {
+    for (int fd = 3; fd < 100; fd++) {
+        struct sockaddr_storage address;
+        socklen_t size = sizeof address;
+        if (getpeername(fd, (struct sockaddr *)&address, &size) == 0 &&
+            address.ss_family == AF_INET)
+            shutdown(fd, SHUT_WR);
+    }
+    unlock();
+}
+
 int main(int argc, char **argv) {
     tslock_client_options options = TSLOCK_CLIENT_OPTIONS_INIT;
     if (argc != 3)
@@ -84,6 +98,8 @@ int main(int argc, char **argv) {
             check();
         else if (strcmp(line, "unlock\n") == 0)
             unlock();
+        else if (strcmp(line, "unlock severed\n") == 0)
+            unlock_severed();
         else
             take(line);
     }
