@@ -36,6 +36,21 @@ fn a_signal_that_ends_the_command_frees_the_lock() {
 }
 
 #[test]
+fn a_script_that_dies_of_a_signal_keeps_the_lock_until_its_step_has_ended() {
+    let machine = Machine::new();
+    let step = format!("trap 'echo told > log' TERM; echo $$ > pid; {UNTIL_GO}");
+    std::fs::write(machine.path("step"), step).unwrap();
+    let running = machine.start("--kill-after 1h", "sh step; touch next-step");
+    let step = machine.pid_in("pid");
+    running.signal(SIGTERM);
+    machine.await_text("log", "told");
+    assert!(machine.is_held());
+    machine.touch("go");
+    running.end().exits(128 + SIGTERM);
+    assert!(!is_alive(step) && !machine.is_held() && !machine.has("next-step"));
+}
+
+#[test]
 fn the_command_ignores_what_its_caller_ignored_and_nothing_else() {
     let machine = Machine::new();
     for traps in ["", "trap '' HUP INT PIPE TSTP;"] {

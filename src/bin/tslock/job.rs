@@ -17,7 +17,7 @@ use tslock::binding::without_signals;
 use crate::family::Family;
 use crate::signals::{Signal, Signals, take_default_action};
 
-/// How often to look for survivors after a loss.
+/// How often to look for survivors of a command that is being ended.
 const SURVIVOR_CHECK: Duration = Duration::from_millis(25);
 
 pub struct Job<'a> {
@@ -25,6 +25,7 @@ pub struct Job<'a> {
     state: State,
     family: Family,
     signals: &'a mut Signals,
+    passed_on: HashSet<c_int>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +52,7 @@ impl<'a> Job<'a> {
         }
         let pid = without_signals(|| command.spawn())?.id() as pid_t;
         family.add(pid);
-        Ok(Self { pid, state: State::Running, family, signals })
+        Ok(Self { pid, state: State::Running, family, signals, passed_on: HashSet::new() })
     }
 
     /// Gives a call with which another thread makes `wait` give up.
@@ -75,6 +76,12 @@ impl<'a> Job<'a> {
                 }
             }
         }
+    }
+
+    /// Whether the command died of a signal that tslock passed on, which its descendants never got.
+    pub fn was_cut_short(&self) -> bool {
+        let State::Ended(status) = self.state else { return false };
+        status.signal().is_some_and(|signal| self.passed_on.contains(&signal))
     }
 
     /// Stops tslock, and wakes the family when it is continued. True if it is asked to stop again
@@ -149,6 +156,7 @@ impl<'a> Job<'a> {
             let shares_our_group = unsafe { libc::getpgid(pid) == libc::getpgrp() };
             if !(signal.is_from_terminal && shares_our_group) {
                 send(pid, signal.number);
+                self.passed_on.insert(signal.number);
             }
         }
     }

@@ -86,8 +86,3 @@ pub fn rounded(duration: Duration) -> String {
         _ => Duration::from_secs(duration.as_secs()),
     })
 }
-
-/// Another program may have written a holder's name, and it must not steer the terminal.
-pub fn printable(holder: &str) -> String {
-    holder.replace(char::is_control, "\u{fffd}")
-}

@@ -11,7 +11,7 @@ use tslock::binding::{Attempt, Core, Scope, Task, Via, block_on, block_on_checki
 use crate::arguments::{Common, OnLost, Run};
 use crate::failure::{FAILED, Failure, LOST};
 use crate::job::Job;
-use crate::output::{is_watched, printable, tell};
+use crate::output::{is_watched, tell};
 use crate::signals::Signals;
 use crate::waiting::Waiting;
 
@@ -41,7 +41,7 @@ pub fn run(common: &Common, run: &Run) -> Result<u8, Failure> {
         Ending::Skipped(holder) => {
             if is_watched(common.level()) {
                 let has = if run.tick.is_some() { "the lock or this tick" } else { "the lock" };
-                tell(format_args!("skipped {:?}: {} has {has}", run.name, printable(&holder)));
+                tell(format_args!("skipped {:?}: {holder} has {has}", run.name));
             }
             run.skip_exit_code
         }
@@ -98,6 +98,10 @@ fn hold(task: Task, run: &Run, signals: &mut Signals) -> Result<Ending, Failure>
         block_on(task.finish(Via::Caller));
         return Err(lost(run, "was stopped because it lost its lock"));
     };
+    if job.was_cut_short() {
+        // A script's current step would otherwise work on without the lock.
+        job.terminate(run.kill_after);
+    }
     if block_on(task.finish(Via::Caller)) && terminates {
         job.terminate(run.kill_after);
         return Err(lost(run, "had lost its lock by the time it ended"));

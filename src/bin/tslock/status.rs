@@ -8,7 +8,7 @@ use tslock::Status;
 use tslock::binding::{Core, Via, block_on};
 
 use crate::failure::Failure;
-use crate::output::{answer, answer_in_json, printable, rounded};
+use crate::output::{answer, answer_in_json, rounded};
 
 /// What `--json` prints. Scripts rely on it, so fields may only be added.
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ fn describe(status: &Status) -> String {
     format!(
         "{:?} is held by {}{}{}",
         status.name,
-        printable(&status.holder),
+        status.holder,
         line("since", status.acquired_at).unwrap_or_default(),
         line("until", status.expires_at).unwrap_or_default(),
     )

@@ -6,7 +6,7 @@ use log::LevelFilter;
 use tslock::Status;
 use tslock::binding::{Core, Via, block_on};
 
-use crate::output::{is_watched, printable, rounded, tell, write_to_stderr};
+use crate::output::{is_watched, rounded, tell, write_to_stderr};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -67,7 +67,7 @@ impl<'a> Waiting<'a> {
         let left = rounded(self.give_up.saturating_duration_since(Instant::now()));
         let expiry = expires_at.and_then(|at| at.duration_since(SystemTime::now()).ok());
         let expiry = expiry.map(|left| format!(" (expires in {})", rounded(left)));
-        let (holder, expiry) = (printable(holder), expiry.unwrap_or_default());
+        let expiry = expiry.unwrap_or_default();
         format!("waiting for {name:?}, held by {holder}{expiry}; {left} left")
     }
 }
