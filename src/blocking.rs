@@ -22,8 +22,8 @@ impl Client {
         Builder::default()
     }
 
-    /// Locks through an application's pool. Timeouts, the choice of server and fork safety are
-    /// then that pool's. [`Builder::memcache`] does the same with more settings.
+    /// Locks through an application's pool. Timeouts and fork safety are then that pool's, but
+    /// a lock picks its server as it does under a URL. [`Builder::memcache`] does the same with more settings.
     #[cfg(feature = "memcache-client")]
     pub fn from_memcache(pool: memcache::Client) -> Self {
         Self(Core::new(crate::engine::Settings::new(crate::store::borrow_memcache(pool))))

@@ -42,6 +42,19 @@ fn our_items_and_shedlocks_exclude_each_other() {
 }
 
 #[test]
+fn an_applications_pool_picks_the_servers_that_a_url_picks() {
+    let servers = [(); 3].map(|()| Server::start("memcached"));
+    let hosts = servers.each_ref().map(|server| format!("127.0.0.1:{}", server.ports[0]));
+    let urls = hosts.iter().map(|host| format!("memcache://{host}?tcp_nodelay=true"));
+    let pooled = Client::from_memcache(memcache::connect(urls.collect::<Vec<_>>()).unwrap());
+    let client = Client::connect(&hosts.join(",")).unwrap();
+    for name in (0..20).map(|number| format!("job-{number}")) {
+        let _lock = client.acquire(&name, &Options::new()).unwrap();
+        assert!(pooled.try_lock(&name, &Options::new()).unwrap().is_none(), "{name}");
+    }
+}
+
+#[test]
 fn long_keys_and_tick_records_keep_their_format() {
     let server = Server::start("memcached");
     let client = Client::builder().url(&server.url).holder("me").connect().unwrap();

@@ -8,13 +8,16 @@ use memcache::{CommandError, MemcacheError};
 use once_cell::race::OnceBool;
 
 use super::item_key;
+use super::routing::Routing;
 use super::session::{ALREADY_EXPIRED, Command, Response, Session};
 use super::steps::Batch;
 use crate::Result;
 use crate::rules::Instant;
 use crate::store::{Answer, Failure, FailureKind, Key, Reply, Request, Risk, Store};
 
-pub fn borrow_memcache(pool: memcache::Client) -> Arc<dyn Store> {
+pub fn borrow_memcache(mut pool: memcache::Client) -> Arc<dyn Store> {
+    // The crate's own hash picks other servers than a URL does, and may change with the compiler.
+    pool.hash_function = |key| Routing::Memjs.hash(key).into();
     Arc::new(Borrowed { pool, speaks_text: OnceBool::new() })
 }
 

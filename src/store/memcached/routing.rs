@@ -10,17 +10,17 @@ pub enum Routing {
 
 impl Routing {
     pub fn server(self, key: &str, servers: usize) -> usize {
-        if servers == 1 {
-            return 0;
-        }
+        if servers == 1 { 0 } else { self.hash(key) as usize % servers }
+    }
+
+    pub fn hash(self, key: &str) -> u32 {
         // Java's String.hashCode, which memjs copies.
         let hash = (key.encode_utf16())
             .fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-        let hash = match self {
+        match self {
             Self::Memjs => hash.unsigned_abs(),
             Self::Spymemcached => hash.cast_unsigned(),
-        };
-        hash as usize % servers
+        }
     }
 }
 

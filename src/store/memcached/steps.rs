@@ -6,7 +6,7 @@ use super::clock::server_time;
 use super::session::{Command, LONGEST_RELATIVE_EXPIRY, Response, Session};
 use crate::rules::Instant;
 use crate::store::cas::{owner, seconds_to_keep};
-use crate::store::{Answer, Entry, Failure, Op, Receipt, Reply, Request};
+use crate::store::{Answer, Entry, Failure, FailureKind, Op, Receipt, Reply, Request};
 
 /// Enough for a stale CAS, a read and a write, twice over.
 const MOST_ROUNDS: usize = 6;
@@ -66,7 +66,14 @@ impl<'a> Batch<'a> {
     }
 
     /// `result` is how the session went.
-    pub fn answers(self, result: Result<(), Failure>) -> Vec<Answer> {
+    pub fn answers(self, mut result: Result<(), Failure>) -> Vec<Answer> {
+        // Damage is one lock's alone, and here there is no telling whose.
+        if let Err(failure) = &mut result
+            && failure.kind == FailureKind::Damaged
+            && self.requests.len() > 1
+        {
+            failure.kind = FailureKind::Dropped;
+        }
         let answer = |step| match (step, &result) {
             (Step::Answered(answer), _) => answer,
             (Step::Read, Err(failure)) => {
@@ -184,10 +191,21 @@ mod tests {
     use std::time::{Duration, SystemTime};
 
     use super::*;
-    use crate::store::Record;
+    use crate::store::memcached::session::oversized;
+    use crate::store::{Key, Record};
 
     fn record() -> Record {
         Record { holder: "a".into(), token: Uuid::nil(), acquired_at: SystemTime::UNIX_EPOCH }
+    }
+
+    #[test]
+    fn one_locks_damage_is_not_put_down_to_the_rest_of_its_batch() {
+        let request = Request::new(&Key::new("job", "job".into()).into(), Op::Inspect);
+        for (count, kind) in [(1, FailureKind::Damaged), (2, FailureKind::Dropped)] {
+            for answer in Batch::new(&vec![request.clone(); count]).answers(Err(oversized())) {
+                assert!(answer.is_err_and(|failure| failure.kind == kind));
+            }
+        }
     }
 
     #[test]
