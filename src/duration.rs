@@ -14,8 +14,8 @@ const EXAMPLES: &str = "write it like 500ms, 30s, 5m, 1h30m, 1.5h, 2d or PT5M";
 /// Reads a duration such as `500ms`, `1h30m`, `1.5h`, `2d`, `5 minutes` or `PT5M`, in any letter
 /// case.
 ///
-/// Text with no unit (`0` apart) and `1M` are refused as ambiguous, as is anything negative or
-/// over 365 days.
+/// Text with no unit (`0` apart), `1M` and `1,500s` are refused as ambiguous, as is anything
+/// negative or over 365 days.
 ///
 /// ```
 /// assert_eq!(tslock::parse_duration("1h30m")?.as_secs(), 5400);
@@ -35,6 +35,10 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     }
     if text.strip_suffix('M').is_some_and(|count| is_number(count.trim_end())) {
         return Err(refuse("M could mean minutes or months").with_hint("write m for minutes"));
+    }
+    if text.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1] == b',') {
+        let hint = "write 3600s or 1.5h";
+        return Err(refuse("a comma could mark thousands or a fraction").with_hint(hint));
     }
     let span: Span = (text.to_ascii_lowercase().parse())
         .map_err(|cause: jiff::Error| refuse(&cause.to_string()).with_hint(EXAMPLES))?;
@@ -85,6 +89,7 @@ mod tests {
             ("1h30m", 5_400_000),
             ("1H30M", 5_400_000),
             ("1h 30m", 5_400_000),
+            ("1 hour, 30 minutes", 5_400_000),
             ("1.5h", 5_400_000),
             ("2d", 172_800_000),
             ("PT5M", 300_000),
@@ -103,6 +108,7 @@ mod tests {
             ("1.5", "no unit"),
             ("1M", "minutes or months"),
             ("5 M", "minutes or months"),
+            ("3,600s", "thousands or a fraction"),
             ("1mo", "vary in length"),
             ("P1M", "vary in length"),
             ("-5s", "negative"),

@@ -8,7 +8,8 @@ use url::{Url, form_urlencoded};
 
 use crate::{Error, Result};
 
-const ENCODE_HINT: &str = "in a user name or password, write / ? # @ % as %2F %3F %23 %40 %25";
+const ENCODE_HINT: &str =
+    "in a user name or password, write / ? # @ % & as %2F %3F %23 %40 %25 %26";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostPort {
@@ -56,13 +57,21 @@ impl Address {
         let (authority, tail) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
             None if rest.is_empty() || rest.starts_with(['/', '?']) => ("", rest),
+            None if scheme.eq_ignore_ascii_case("jdbc") => {
+                return Err(invalid("it is a JDBC URL").with_hint("leave out jdbc:"));
+            }
             None => return Err(invalid("its scheme must be followed by //")),
         };
         let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         if (authority.contains(':') && tail.contains('@')) || tail.contains('#') {
             return Err(invalid("it has a # or an @ out of place").with_hint(ENCODE_HINT));
         }
+        if login.split_once('@').is_some_and(|(_, rest)| rest.contains(',')) {
+            let hint = "give one, before the first server; an @ in a password is %40";
+            return Err(invalid("it has a login for each server").with_hint(hint));
+        }
         let url = Url::parse(&format!("store://{login}@host{tail}")).map_err(invalid)?;
+        check_for_stray_password(&url)?;
         let login = (!login.is_empty()).then(|| {
             let password = decode(url.password().unwrap_or_default())?;
             Ok::<_, Error>(Login { user: decode(url.username())?, password })
@@ -127,10 +136,30 @@ pub fn invalid(why: impl fmt::Display) -> Error {
     Error::invalid(format!("invalid store URL: {why}"))
 }
 
+/// A slip in a separator makes a password, or its end, part of something that a message would show.
+fn check_for_stray_password(url: &Url) -> Result<()> {
+    let is_password = |name: &str| name.trim().eq_ignore_ascii_case("password");
+    let hides_one = |text: &str| text.to_ascii_lowercase().contains("password=");
+    let mut others = url.query_pairs().filter(|(name, _)| !is_password(name));
+    if hides_one(url.path()) || others.any(|(_, value)| hides_one(&value)) {
+        let hint = "a ? starts the parameters, and & goes between them";
+        return Err(invalid("it has password= out of place").with_hint(hint));
+    }
+    let mut after = url.query_pairs().skip_while(|(name, _)| !is_password(name)).skip(1);
+    if after.any(|(_, value)| value.is_empty()) {
+        return Err(invalid("a parameter after the password has no value").with_hint(ENCODE_HINT));
+    }
+    Ok(())
+}
+
 fn parse_host(text: &str) -> Result<HostPort> {
     let text = text.trim();
+    if !text.starts_with('[') && text.matches(':').count() > 1 {
+        let hint = "an IPv6 address goes in brackets, as in [::1]:11211";
+        return Err(invalid("a server has more than one colon").with_hint(hint));
+    }
     // What follows the colon could be a password that lacks its "@host".
-    let shown = text.split(':').next().unwrap_or_default();
+    let shown = text.rsplit_once(':').filter(|_| !text.ends_with(']')).map_or(text, |it| it.0);
     let url = Url::parse(&format!("store://{text}"))
         .map_err(|cause| invalid(format!("{cause}, at the server {shown:?}")))?;
     let host = url.host_str().ok_or_else(|| invalid("its list of servers has an empty entry"))?;

@@ -70,8 +70,13 @@ fn parse(url: &str) -> Result<Address> {
     if url.is_empty() {
         return Err(Error::invalid("the store URL is empty").with_hint(SCHEMES));
     }
-    // A bare `host:port,host:port` is memcached, as TSLock's `servers` is.
     let servers = url.split('?').next().unwrap_or_default();
+    // This is what file://$FOLDER becomes where the variable is not set.
+    if servers.eq_ignore_ascii_case("file://") {
+        let hint = "write file:///folder, or file: for this user's own";
+        return Err(invalid("file:// names no folder").with_hint(hint));
+    }
+    // A bare `host:port,host:port` is memcached, as TSLock's `servers` is.
     let ends_in_port = |(_, port): (&str, &str)| port.parse::<u64>().is_ok();
     if !servers.contains('/') && servers.rsplit_once(':').is_some_and(ends_in_port) {
         return Address::parse(&format!("memcached://{url}"));
