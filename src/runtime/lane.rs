@@ -33,11 +33,5 @@ impl Lane {
 
 fn send(store: &dyn Store, mut batch: Vec<Queued>) {
     batch.retain(|call| !call.answer.is_canceled());
-    let Some(deadline) = batch.iter().map(|call| call.deadline).max() else { return };
-    let (requests, callers): (Vec<_>, Vec<_>) =
-        batch.into_iter().map(|call| (call.request, call.answer)).unzip();
-    for (caller, answer) in callers.into_iter().zip(store.call_all(&requests, deadline)) {
-        // A caller that has left cleans up after itself.
-        let _ = caller.send(answer);
-    }
+    store.answer_all(batch);
 }

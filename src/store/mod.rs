@@ -37,6 +37,7 @@ pub use {cas::seconds_to_keep, memory::Table, record::shorten};
 
 use crate::Result;
 use crate::rules::Instant;
+use crate::runtime::Queued;
 
 /// A store is made with no I/O, is called from many threads at once, and goes on being used in a
 /// forked child.
@@ -54,6 +55,17 @@ pub trait Store: Send + Sync {
     /// them should.
     fn call_all(&self, requests: &[Request], deadline: Instant) -> Vec<Answer> {
         requests.iter().map(|request| self.call(request, deadline)).collect()
+    }
+
+    /// Answers a lane's batch, whose next waits until this returns.
+    fn answer_all(&self, batch: Vec<Queued>) {
+        let Some(deadline) = batch.iter().map(|call| call.deadline).max() else { return };
+        let (requests, callers): (Vec<_>, Vec<_>) =
+            batch.into_iter().map(|call| (call.request, call.answer)).unzip();
+        for (caller, answer) in callers.into_iter().zip(self.call_all(&requests, deadline)) {
+            // A caller that has left cleans up after itself.
+            let _ = caller.send(answer);
+        }
     }
 
     /// What could make this server forget a lock, as far as it will say.

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::{env, fs, thread};
 
+use futures_lite::future;
 use tokio::runtime::Builder;
 use tslock::Options;
 
@@ -52,6 +53,19 @@ fn clients_work_and_are_dropped_inside_an_applications_runtime() {
         });
         assert_eq!(runtime.block_on(task).unwrap(), None);
     }
+}
+
+#[test]
+fn a_silent_node_holds_up_no_lock_on_another() {
+    let server = Server::start("couchbase");
+    let client = connect(&server.url).to_async();
+    let stuck = async { panic!("it ended first: {:?}", client.status("on a silent node").await) };
+    let healthy = async {
+        let lock = client.acquire("job", &leased(secs(1))).await.unwrap();
+        thread::sleep(secs(2));
+        lock.unlock().await.unwrap()
+    };
+    assert!(future::block_on(future::or(stuck, healthy)));
 }
 
 #[test]

@@ -25,7 +25,7 @@ where
 /// One job's use of a session.
 pub struct Turn {
     pub link: Arc<Link>,
-    deadline: Instant,
+    pub deadline: Instant,
     is_writing: AtomicBool,
 }
 

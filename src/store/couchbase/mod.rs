@@ -9,17 +9,17 @@ mod session;
 mod steps;
 mod target;
 
-use std::slice;
 use std::sync::{Arc, Mutex};
 
 use couchbase::durability_level::DurabilityLevel;
 
 use super::address::Address;
 use super::record::shorten;
-use super::{Answer, Key, Request, Risk, Store};
+use super::{Answer, Key, Reply, Request, Risk, Store};
 use crate::Result;
 use crate::rules::Instant;
-use crate::runtime::{PerProcess, lock};
+use crate::runtime::{PerProcess, Queued, lock};
+use job::Job;
 use session::Line;
 use target::Target;
 
@@ -49,6 +49,11 @@ impl Couchbase {
     fn line(&self) -> Arc<Line> {
         lock(self.kept_line()).get_or_insert_with(|| Line::to(&self.target)).clone()
     }
+
+    fn job(&self, request: Request) -> impl Job<Reply> {
+        let durability = self.durability.clone();
+        |turn| steps::carry_out(turn, request, durability)
+    }
 }
 
 impl Store for Couchbase {
@@ -66,15 +71,15 @@ impl Store for Couchbase {
     }
 
     fn call(&self, request: &Request, deadline: Instant) -> Answer {
-        self.call_all(slice::from_ref(request), deadline).remove(0)
+        self.line().run(self.job(request.clone()), deadline)
     }
 
-    fn call_all(&self, requests: &[Request], deadline: Instant) -> Vec<Answer> {
-        let job = |request: &Request| {
-            let (request, durability) = (request.clone(), self.durability.clone());
-            |turn| steps::carry_out(turn, request, durability)
-        };
-        self.line().run_all(requests.iter().map(job).collect(), deadline)
+    // Waiting for the batch would let one silent node hold up the locks on all the others.
+    fn answer_all(&self, batch: Vec<Queued>) {
+        let line = self.line();
+        for Queued { request, deadline, answer } in batch {
+            line.start(self.job(request), deadline, |result| drop(answer.send(result)));
+        }
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {

@@ -11,21 +11,19 @@ use std::{io, thread};
 
 use futures_channel::oneshot;
 use tokio::runtime::{Builder, Handle};
-use tokio::time::sleep;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 
 use super::job::{Job, Turn};
 use super::link::{LOGIN_HINT, Link};
 use super::target::Target;
 use crate::rules::Instant;
 use crate::runtime::{PerProcess, lock, without_signals};
+use crate::store::net::{DROP_AFTER, SUSPECT_AFTER};
 use crate::store::{Failure, FailureKind};
 
 /// A session has at least this long to get its first answer, however soon its callers give up.
 const TIME_TO_START: Duration = Duration::from_secs(5);
-/// After this long, a firewall may have forgotten the connections without a word.
-const SUSPECT_AFTER: Duration = Duration::from_secs(1);
-/// After this long unused, a session ends, and with it the SDK's polling and reconnecting.
-const DROP_AFTER: Duration = Duration::from_secs(60);
 
 /// This process's way to one target: a session, replaced when it stops working.
 pub struct Line {
@@ -53,29 +51,50 @@ impl Line {
         })
     }
 
+    /// Runs `job`, and stops it if it has not ended by `deadline`.
     pub fn run<T: Send + 'static>(
         self: &Arc<Self>,
         job: impl Job<T>,
         deadline: Instant,
     ) -> Result<T, Failure> {
-        self.run_all(vec![job], deadline).remove(0)
+        let (tell, told) = mpsc::sync_channel(1);
+        let call = self.begin(job, deadline, move |result| drop(tell.send(result)))?;
+        match told.recv_timeout(call.time_left()) {
+            Ok(result) => call.end(result),
+            Err(mpsc::RecvTimeoutError::Timeout) => call.give_up(),
+            Err(mpsc::RecvTimeoutError::Disconnected) => call.end(Err(broke_the_sdk())),
+        }
     }
 
-    /// Runs the jobs side by side, and stops those that have not ended by `deadline`.
-    pub fn run_all<T: Send + 'static>(
+    /// The same with no waiting: `done` gets the result, on the session's thread.
+    pub fn start<T: Send + 'static>(
         self: &Arc<Self>,
-        jobs: Vec<impl Job<T>>,
+        job: impl Job<T>,
         deadline: Instant,
-    ) -> Vec<Result<T, Failure>> {
-        let session = match self.session(deadline) {
-            Ok(session) => session,
-            Err(error) => {
-                let failure = Failure::new(format!("can't be reached with no thread: {error}"));
-                return jobs.iter().map(|_| Err(failure.clone())).collect();
-            }
+        done: impl FnOnce(Result<T, Failure>) + Send + 'static,
+    ) {
+        let (tell, told) = oneshot::channel();
+        let call = match self.begin(job, deadline, move |result| drop(tell.send(result))) {
+            Ok(call) => call,
+            Err(failure) => return done(Err(failure)),
         };
-        let (link, now) = (&session.link, Instant::now());
-        let heard = link.last_answer();
+        call.session.runtime.clone().spawn(async move {
+            done(match timeout(call.time_left(), told).await {
+                Ok(result) => call.end(result.unwrap_or_else(|_| Err(broke_the_sdk()))),
+                Err(_) => call.give_up(),
+            });
+        });
+    }
+
+    fn begin<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl Job<T>,
+        deadline: Instant,
+        tell: impl FnOnce(Result<T, Failure>) + Send + 'static,
+    ) -> Result<Call, Failure> {
+        let session = (self.session(deadline))
+            .map_err(|error| Failure::new(format!("can't be reached with no thread: {error}")))?;
+        let (heard, now) = (session.link.last_answer(), Instant::now());
         let is_suspect = heard.is_some_and(|heard| heard.until(now) >= SUSPECT_AFTER);
         let deadline = match heard {
             // Silence on a suspect session must leave time to try a new one.
@@ -85,22 +104,11 @@ impl Line {
             // sent before its own timer fires, or it would go on logging in to remove an orphan.
             None => now + now.until(deadline) / 50 * 49,
         };
-
-        let mut results = session.run_all(jobs, deadline);
-        // While other requests are answered, a timeout is one node's trouble.
-        let is_silent = heard.is_some() && link.last_answer() == heard;
-        for failure in results.iter_mut().filter_map(|result| result.as_mut().err()) {
-            let timed_out = failure.kind == FailureKind::TimedOut;
-            if failure.kind == FailureKind::Dropped || link.has_failed() || (timed_out && is_silent)
-            {
-                self.retire(link);
-            }
-            if timed_out {
-                failure.hint = Some(link.silence_hint());
-                failure.kind = if is_suspect { FailureKind::Dropped } else { failure.kind };
-            }
-        }
-        results
+        let turn = Arc::new(Turn::new(session.link.clone(), deadline));
+        let jobs_turn = turn.clone();
+        // The SDK's futures are large, so they are not made on the caller's stack.
+        let task = session.runtime.spawn(async move { tell(Box::pin(job.run(jobs_turn)).await) });
+        Ok(Call { line: self.clone(), session, turn, task, heard, is_suspect })
     }
 
     pub fn silence_hint(&self) -> &'static str {
@@ -128,6 +136,7 @@ impl Line {
     }
 }
 
+/// Ends an unused session, and with it the SDK's polling and reconnecting.
 async fn retire_when_idle(line: Weak<Line>, link: Arc<Link>, first_deadline: Instant) {
     let mut pause = Instant::now().until(first_deadline).max(TIME_TO_START);
     while !pause.is_zero() {
@@ -157,39 +166,52 @@ impl Session {
         let link = Arc::new(Link::new(STARTED.fetch_add(1, Ordering::Relaxed)));
         Ok(Self { link, runtime: told.recv().map_err(io::Error::other)??, _stop: stop })
     }
+}
 
-    fn run_all<T: Send + 'static>(
-        &self,
-        jobs: Vec<impl Job<T>>,
-        deadline: Instant,
-    ) -> Vec<Result<T, Failure>> {
-        let start = |job| {
-            let turn = Arc::new(Turn::new(self.link.clone(), deadline));
-            let (tell, told) = mpsc::sync_channel(1);
-            let jobs_turn = turn.clone();
-            // The SDK's futures are large, so they are not made on the caller's stack.
-            let run = async move { drop(tell.send(Box::pin(Job::run(job, jobs_turn)).await)) };
-            (turn, self.runtime.spawn(run), told)
-        };
-        let started: Vec<_> = jobs.into_iter().map(start).collect();
-        let mut results = Vec::with_capacity(started.len());
-        for (turn, task, told) in started {
-            results.push(match told.recv_timeout(Instant::now().until(deadline)) {
-                Ok(Err(failure)) if failure.may_have_landed => Err(turn.doubt(failure)),
-                Ok(result) => result,
-                Err(mpsc::RecvTimeoutError::Timeout) => {
-                    // The first read is left to finish. Stopped while it looks up the collection,
-                    // it would leave the SDK waiting for that for ever.
-                    if self.link.last_answer().is_some() {
-                        task.abort();
-                    }
-                    Err(turn.doubt(Failure::timed_out()))
-                }
-                Err(mpsc::RecvTimeoutError::Disconnected) => {
-                    Err(turn.doubt(Failure::new("broke its SDK").kind(FailureKind::Dropped)))
-                }
-            });
-        }
-        results
+/// A job under way.
+struct Call {
+    line: Arc<Line>,
+    session: Arc<Session>,
+    turn: Arc<Turn>,
+    task: JoinHandle<()>,
+    /// When the session had last been answered, as the job began.
+    heard: Option<Instant>,
+    is_suspect: bool,
+}
+
+impl Call {
+    fn time_left(&self) -> Duration {
+        Instant::now().until(self.turn.deadline)
     }
+
+    fn give_up<T>(self) -> Result<T, Failure> {
+        // The first read is left to finish. Stopped while it looks up the collection, it would
+        // leave the SDK waiting for that for ever.
+        if self.session.link.last_answer().is_some() {
+            self.task.abort();
+        }
+        self.end(Err(Failure::timed_out().in_doubt()))
+    }
+
+    /// Retires the session if a failure speaks against it.
+    fn end<T>(self, result: Result<T, Failure>) -> Result<T, Failure> {
+        result.map_err(|mut failure| {
+            let link = &self.session.link;
+            let timed_out = failure.kind == FailureKind::TimedOut;
+            // While other requests are answered, a timeout is one node's trouble.
+            let is_silent = timed_out && self.heard.is_some() && link.last_answer() == self.heard;
+            if failure.kind == FailureKind::Dropped || link.has_failed() || is_silent {
+                self.line.retire(link);
+            }
+            if timed_out {
+                failure.hint = Some(link.silence_hint());
+                failure.kind = if self.is_suspect { FailureKind::Dropped } else { failure.kind };
+            }
+            if failure.may_have_landed { self.turn.doubt(failure) } else { failure }
+        })
+    }
+}
+
+fn broke_the_sdk() -> Failure {
+    Failure::new("broke its SDK").kind(FailureKind::Dropped).in_doubt()
 }

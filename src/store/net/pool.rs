@@ -13,9 +13,9 @@ const MOST_CONNECTIONS: usize = 8;
 /// After this long, a connection is checked before use. No server restarts faster.
 const CHECK_AFTER: Duration = Duration::from_millis(2);
 /// After this long, a firewall may have forgotten it without a word.
-const SUSPECT_AFTER: Duration = Duration::from_secs(1);
+pub const SUSPECT_AFTER: Duration = Duration::from_secs(1);
 /// After this long, connecting again is cheaper than finding out.
-const DROP_AFTER: Duration = Duration::from_secs(60);
+pub const DROP_AFTER: Duration = Duration::from_secs(60);
 
 /// Dropping one must send nothing, since a forked child drops those that it inherits.
 pub trait Connection: Send {

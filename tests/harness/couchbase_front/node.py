@@ -20,6 +20,8 @@ UNKNOWN_COMMAND, UNKNOWN_COLLECTION, DURABILITY_IMPOSSIBLE = 0x81, 0x88, 0xA1
 FEATURES = {0x06, 0x07, 0x08, 0x10, 0x11, 0x12, 0x1F}
 DURABILITY_FRAME = 1
 LONGEST_RELATIVE_EXPIRY = 30 * 86400
+# A request with this in its key gets no reply.
+SILENT = b"on a silent node"
 
 
 class Packet(NamedTuple):
@@ -77,6 +79,8 @@ class Session:
         ):
             while True:
                 request = Packet.read(requests)
+                if SILENT in request.key:
+                    continue
                 reply = handlers.get(request.opcode, lambda _: Packet(UNKNOWN_COMMAND))(request)
                 reply = reply._replace(opcode=request.opcode, opaque=request.opaque)
                 client.sendall(reply.encode(RESPONSE))
