@@ -51,13 +51,12 @@ fn a_write_that_waited_for_the_row_does_not_revive_a_lock_that_ran_out() {
 
 #[test]
 fn an_open_transaction_is_an_error_that_leaves_no_backends_waiting() {
-    let server = Server::start("postgres");
-    let client = Client::builder().url(&server.url).timeout(ms(700)).connect().unwrap();
-    let mut psql = Psql::open(&server);
     for obstacle in ["SELECT FROM shedlock FOR UPDATE", "LOCK TABLE shedlock"] {
-        eventually("it locks", || {
-            client.acquire("job", &hour()).and_then(|it| it.unlock()).is_ok()
-        });
+        let server = Server::start("postgres");
+        let client = Client::builder().url(&server.url).timeout(ms(700)).connect().unwrap();
+        let mut psql = Psql::open(&server);
+        connect(&server.url).acquire("job", &hour()).unwrap().unlock().unwrap();
+        eventually("it has one connection", || client.status("job").is_ok());
         psql.run(&format!("BEGIN; {obstacle}"));
         for _ in 0..4 {
             fails_with(&client, "look for an open transaction");
@@ -66,6 +65,7 @@ fn an_open_transaction_is_an_error_that_leaves_no_backends_waiting() {
         let most = if obstacle.starts_with("LOCK") { 1 } else { 0 };
         eventually("the waits end", || psql.run(WAITING).parse::<u32>().unwrap() <= most);
         psql.run("ROLLBACK");
+        eventually("it locks again", || client.acquire("job", &hour()).is_ok());
     }
 }
 
