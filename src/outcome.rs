@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 /// How `execute_with_lock` went.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use = "the task may have been skipped, or have returned an error"]
 #[non_exhaustive]
 pub struct Outcome<T> {
     /// Whether the task ran.

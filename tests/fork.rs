@@ -19,7 +19,7 @@ fn a_child_has_its_own_connections_and_threads_and_none_of_its_parents_locks() {
     let child = unsafe { libc::fork() };
     if child == 0 {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            assert!(!parents.is_held() && !parents.unlock().unwrap());
+            assert!(!parents.is_held() && parents.is_lost() && !parents.unlock().unwrap());
             assert_eq!(parents.renew(secs(1)).unwrap_err().kind(), ErrorKind::Lost);
             assert!(client.try_lock("parent", &leased(secs(1))).unwrap().is_none());
             let own = client.acquire("child", &leased(secs(1))).unwrap();

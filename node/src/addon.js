@@ -43,6 +43,7 @@
  *   tryLock(id: number, client: RawClient, name: string, terms: Terms): void,
  *   acquire(id: number, client: RawClient, name: string, terms: Terms): void,
  *   beginTask(id: number, client: RawClient, name: string, terms: Terms, outer?: RawTask): void,
+ *   checkStart(task: RawTask): Failure | null,
  *   finishTask(id: number, client: RawClient, task: RawTask): void,
  *   status(id: number, client: RawClient, name: string): void,
  *   forceUnlock(id: number, client: RawClient, name: string): void,

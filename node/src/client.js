@@ -62,6 +62,9 @@ class Client {
     /** @type {boolean} */
     let lockLost;
     try {
+      // Another job, granted in the same batch, may have blocked the loop since.
+      const failure = addon.checkStart(raw);
+      if (failure) throw toError(failure);
       value = await tasks.run({ raw, lock }, () => task(lock));
     } finally {
       lockLost = await call((id) => addon.finishTask(id, this.#connection.raw, raw));

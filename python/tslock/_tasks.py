@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -25,7 +25,7 @@ class Running:
 
     def __init__(self, task: _native.Task, make_lock: MakeLock) -> None:
         self.task = task
-        self.lock: BaseLock | None = make_lock(task.lock())
+        self.lock: BaseLock | None = make_lock(task.start())
 
     def __enter__(self) -> None:
         self._outer = _running.get()
@@ -59,7 +59,7 @@ def execute(
         return Outcome(executed=False, holder=task)
     try:
         with Running(task, make_lock):
-            value = _refuse_lazy(work())
+            value = _refuse_lazy(work(), Awaitable)
     finally:
         lock_lost = wait(task.finish())
     return Outcome(executed=True, value=value, lock_lost=lock_lost)
@@ -78,7 +78,8 @@ async def execute_async(
     try:
         with Running(task, make):
             started = work()
-            value = _refuse_lazy(await started if inspect.isawaitable(started) else started)
+            value = await started if inspect.isawaitable(started) else started
+            _refuse_lazy(value, CoroutineType)
     except GeneratorExit:
         can_await = False
         task.finish().cancel()
@@ -115,9 +116,9 @@ def _is(kind: Callable[[object], bool], function: object) -> bool:
     return kind(function) or (not inspect.isroutine(function) and kind(type(function).__call__))
 
 
-def _refuse_lazy(value: T) -> T:
+def _refuse_lazy(value: T, unfinished: type) -> T:
     """Catches what a lambda or a decorator hid from `check_callable`."""
-    if isinstance(value, CoroutineType | GeneratorType | AsyncGeneratorType):
+    if isinstance(value, (unfinished, GeneratorType, AsyncGeneratorType)):
         if isinstance(value, CoroutineType):
             value.close()
         raise TypeError(

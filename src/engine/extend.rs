@@ -8,7 +8,7 @@ use super::held::Held;
 use super::sweep::{Claim, Leftover};
 use super::{Attempt, Via};
 use crate::rules::{Change, Instant, Loss};
-use crate::store::{Failure, Op, Reply, Request};
+use crate::store::{Failure, FailureKind, Op, Reply, Request};
 use crate::{Error, ErrorKind, EventKind, Result};
 
 impl Held {
@@ -52,7 +52,14 @@ impl Held {
                 Err(_) => {}
             }
         });
-        answer.map_err(|failure| self.failed(failure))?;
+        answer.map_err(|mut failure| {
+            // A renewal is given less than the timeout, which the usual message names.
+            if failure.kind == FailureKind::TimedOut && matches!(change, Change::None) {
+                failure.message = "did not answer a renewal in time".into();
+                failure.kind = FailureKind::Other;
+            }
+            self.failed(failure)
+        })?;
         self.check_held()?;
         engine.notifier.event(EventKind::Renewed, name, |event| event);
         Ok(())

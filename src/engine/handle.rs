@@ -1,7 +1,6 @@
 //! What every surface's lock object wraps.
 
 use std::fmt;
-use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use crate::rules::Change;
 use crate::{Error, Options, Result};
 
 /// A lock. Dropping a handle neither unlocks nor stops renewal. In a forked child, an inherited
-/// handle holds nothing and touches nothing.
+/// handle reads as lost, and touches nothing.
 ///
 /// The calls are those of [`Lock`](crate::Lock), and dropping their futures is safe.
 #[derive(Clone)]
@@ -28,11 +27,11 @@ impl Handle {
     }
 
     pub fn is_lost(&self) -> bool {
-        self.read(|state| state.lease.ever_lost())
+        self.own().is_err() || self.read(|state| state.lease.ever_lost())
     }
 
     pub fn on_lost(&self, callback: impl FnOnce() + Send + 'static) {
-        let Ok(held) = self.own() else { return };
+        let Ok(held) = self.own() else { return callback() };
         let mut callback = Some(callback);
         held.update(|state, _| {
             if !state.lease.ever_lost() {
@@ -45,35 +44,41 @@ impl Handle {
     }
 
     pub async fn lost(&self) {
-        match self.own() {
-            Ok(held) => *held.lost.wait().await,
-            Err(_) => pending().await,
+        if let Ok(held) = self.own() {
+            held.lost.wait().await;
         }
     }
 
     pub async fn unlock(&self, via: Via) -> Result<bool> {
-        match self.own() {
-            Ok(held) => held.unlock(via).await,
-            Err(_) => Ok(false),
+        match self.releasable() {
+            Some(held) => held.unlock(via).await,
+            None => Ok(!self.is_lost()),
         }
     }
 
     /// Unlocks at the end of a scope: a failure is logged.
     pub async fn leave(&self, via: Via) {
-        if let Ok(held) = self.own() {
+        if let Some(held) = self.releasable() {
             held.leave(via).await;
         }
     }
 
     /// The same, with nothing to wait for.
     pub fn leave_in_background(&self) {
-        if let Ok(held) = self.own() {
+        if let Some(held) = self.releasable() {
             held.leave_in_background();
         }
     }
 
     /// Gives back, with no minimum, a lock whose caller was cancelled before it got it.
-    pub fn discard(&self) {
+    pub async fn discard(&self, via: Via) {
+        if let Ok(held) = self.own() {
+            held.discard(via).await;
+        }
+    }
+
+    /// The same, with nothing to wait for.
+    pub fn discard_in_background(&self) {
         if let Ok(held) = self.own() {
             held.discard_in_background();
         }
@@ -143,6 +148,11 @@ impl Handle {
             return Err(Error::lost(self.name(), "it belongs to the parent process"));
         }
         Ok(&self.0)
+    }
+
+    /// While nested tasks share a lock, it is left for the last of them to release.
+    fn releasable(&self) -> Option<&Arc<Held>> {
+        self.own().ok().filter(|held| !held.is_shared())
     }
 
     fn read(&self, test: impl FnOnce(&State) -> bool) -> bool {

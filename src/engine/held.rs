@@ -111,6 +111,10 @@ impl Held {
         self.update(|state, _| state.lease.check_held(&self.key.name))
     }
 
+    pub fn is_shared(&self) -> bool {
+        lock(&self.state).tasks > 1
+    }
+
     fn set_timer(self: &Arc<Self>, state: &mut State) {
         let due = state.lease.poll_timeout();
         if due != state.timer.map(|timer| timer.at) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::acquire::Purpose;
 use super::{Attempt, Engine, Handle, Via};
 use crate::rules::Instant;
-use crate::{Event, EventKind, Options, Result};
+use crate::{Error, Event, EventKind, Options, Result};
 
 /// The tasks that some code runs inside, innermost first. A binding carries it in its runtime's
 /// context; Rust and C keep it in the thread.
@@ -107,6 +107,17 @@ impl Task {
         &self.scope
     }
 
+    /// For a runtime that may have kept the task waiting since its lock was granted. After an
+    /// error, the task must be finished without being run.
+    pub fn check_start(&self) -> Result<()> {
+        if self.lock.is_held() {
+            return Ok(());
+        }
+        // Not *lost*, which would tell the caller that its task had run.
+        let message = format!("lock {:?} ended before its task could start", self.lock.name());
+        Err(Error::store(message).with_hint("lengthen the lease or the limit"))
+    }
+
     /// Ends the task. True if the lock was lost. A failed release is logged.
     pub async fn finish(mut self, via: Via) -> bool {
         if self.end() {
@@ -116,9 +127,16 @@ impl Task {
     }
 
     /// Ends a task whose caller was cancelled before it could start, so no minimum applies.
-    pub fn discard(mut self) {
+    pub async fn discard(mut self, via: Via) {
         if self.end() {
-            self.lock.discard();
+            self.lock.discard(via).await;
+        }
+    }
+
+    /// The same, with nothing to wait for.
+    pub fn discard_in_background(mut self) {
+        if self.end() {
+            self.lock.discard_in_background();
         }
     }
 

@@ -53,7 +53,7 @@ impl Engine {
             }
             Some(holder) => {
                 // Not in the background: a command that skips is about to exit.
-                lock.0.discard(via).await;
+                lock.discard(via).await;
                 Ok(Attempt::HeldBy(holder))
             }
         }
@@ -106,6 +106,6 @@ struct DiscardOnDrop<'a>(&'a Handle);
 
 impl Drop for DiscardOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.discard();
+        self.0.discard_in_background();
     }
 }

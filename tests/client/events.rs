@@ -15,7 +15,7 @@ fn events_tell_a_locks_life_in_order() {
         client.try_lock("job", &Options::new()).unwrap();
         lock.extend(secs(1)).unwrap();
     };
-    client.execute_with_lock("job", &Options::new(), task).unwrap();
+    assert!(client.execute_with_lock("job", &Options::new(), task).unwrap().executed);
     let _lock = client.acquire("job", &Options::new()).unwrap();
     client.close();
 

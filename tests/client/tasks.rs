@@ -59,6 +59,18 @@ fn a_nested_task_shares_the_lock_only_under_the_same_name_client_and_thread() {
 }
 
 #[test]
+fn a_nested_task_cannot_unlock_its_outer_task() {
+    let client = memory();
+    let outer = |lock: &tslock::Lock| {
+        let inner = client.execute_with_lock("job", &Options::new(), tslock::Lock::unlock);
+        assert!(inner.unwrap().value.unwrap().unwrap());
+        assert!(lock.is_held() && client.status("job").unwrap().is_some());
+        assert!(lock.unlock().unwrap() && client.status("job").unwrap().is_none());
+    };
+    assert!(!client.execute_with_lock("job", &Options::new(), outer).unwrap().lock_lost);
+}
+
+#[test]
 fn a_task_nested_in_a_lost_lock_is_an_ordinary_attempt() {
     let client = memory();
     let outer = |lock: &tslock::Lock| {

@@ -1,6 +1,6 @@
 //! A lock's calls, and a task's.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
@@ -21,7 +21,7 @@ impl Drop for Lock {
 
 /// A task that JavaScript has. Its scope outlives it, in the callbacks that it scheduled.
 pub struct Running {
-    task: Cell<Option<Task>>,
+    task: RefCell<Option<Task>>,
     pub scope: Scope,
 }
 
@@ -44,18 +44,23 @@ impl<T> Unclaimed<T> {
 }
 
 pub fn won(handle: Handle) -> Reply {
-    let unclaimed = Unclaimed { win: Some(handle), discard: |handle| handle.discard() };
+    let unclaimed = Unclaimed { win: Some(handle), discard: |lock| lock.discard_in_background() };
     Reply::with(|| unclaimed.claim().map(|handle| External::new(Lock(handle))))
 }
 
 pub fn begun(task: Task) -> Reply {
-    let unclaimed = Unclaimed { win: Some(task), discard: Task::discard };
+    let unclaimed = Unclaimed { win: Some(task), discard: Task::discard_in_background };
     Reply::with(|| {
         unclaimed.claim().map(|task| {
             let (lock, scope) = (Lock(task.lock().clone()), task.scope().clone());
-            (External::new(Running { task: Cell::new(Some(task)), scope }), External::new(lock))
+            (External::new(Running { task: RefCell::new(Some(task)), scope }), External::new(lock))
         })
     })
+}
+
+#[napi(catch_unwind)]
+pub fn check_start(running: &External<Running>) -> Option<Failure> {
+    running.task.borrow().as_ref()?.check_start().err().map(Failure::from)
 }
 
 /// Gives true if the lock was lost.

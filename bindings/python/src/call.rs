@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use tslock::binding::{Via, block_on_checking, generation};
+use tslock::binding::{Via, block_on, block_on_checking, generation};
 
 use crate::errors::exception;
 use crate::lock::{Lock, Task};
@@ -98,11 +98,13 @@ impl Call {
         if let Some(Reply::Lock(_) | Reply::Task(_)) = reply
             && let Err(interrupt) = py.check_signals()
         {
-            match reply {
-                Some(Reply::Lock(lock)) => lock.discard(),
+            // Not in the background: Ctrl-C usually ends the process.
+            let discard = || match reply {
+                Some(Reply::Lock(lock)) => block_on(lock.0.discard(Via::Caller)),
                 Some(Reply::Task(task)) => task.discard(),
                 _ => {}
-            }
+            };
+            py.detach(|| gathering(&mut self.warnings, discard));
             return Err(interrupt);
         }
         Ok(reply)

@@ -1,11 +1,12 @@
 //! A lock's calls, and a running task's share of a lock.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
-use tslock::binding::{self, Handle, Scope};
+use tslock::binding::{self, Handle, Scope, Via, block_on};
 
 use crate::call::{Call, Reply};
+use crate::errors::exception;
 use crate::input;
 use crate::mailbox::{Address, Letter};
 use crate::notices::Subscription;
@@ -76,12 +77,6 @@ impl Lock {
     }
 }
 
-impl Lock {
-    pub fn discard(self) {
-        self.0.discard();
-    }
-}
-
 impl Drop for Lock {
     fn drop(&mut self) {
         self.0.collected();
@@ -98,8 +93,10 @@ pub struct Task {
 
 #[pymethods]
 impl Task {
-    fn lock(&self) -> Lock {
-        Lock(self.lock.clone())
+    /// Gives the lock, unless that ended while this thread waited for the GIL or its event loop.
+    fn start(&self, py: Python<'_>) -> PyResult<Lock> {
+        let checked = self.running().as_ref().map_or(Ok(()), binding::Task::check_start);
+        checked.map(|()| Lock(self.lock.clone())).map_err(|error| exception(py, &error))
     }
 
     /// Replies with whether the lock was lost. If cancelled, it ends the task in the background.
@@ -123,10 +120,14 @@ impl Task {
     }
 
     pub fn discard(self) {
-        self.take().into_iter().for_each(binding::Task::discard);
+        self.take().into_iter().for_each(|task| block_on(task.discard(Via::Caller)));
     }
 
     fn take(&self) -> Option<binding::Task> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.running().take()
+    }
+
+    fn running(&self) -> MutexGuard<'_, Option<binding::Task>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -75,17 +75,17 @@ fn acquire(
 fn hold(task: Task, run: &Run, signals: &mut Signals) -> Result<Ending, Failure> {
     let terminates = run.on_lost == OnLost::Terminate;
     if let Err(signal) = signals.check() {
-        task.discard();
+        task.discard_in_background();
         return Ok(Ending::Cancelled(signal));
     }
     if terminates && task.lock().is_lost() {
-        task.discard();
+        task.discard_in_background();
         return Err(Failure::new(LOST, "the lock was lost".to_owned()).before_running(&run.name));
     }
     let mut job = match Job::start(&run.command, signals) {
         Ok(job) => job,
         Err(error) => {
-            task.discard();
+            task.discard_in_background();
             return Err(Failure::could_not_start(&run.command[0], &error));
         }
     };
