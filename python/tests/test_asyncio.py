@@ -107,6 +107,20 @@ async def test_a_blocking_clients_async_job_leaves_the_loop_running(server):
 
 
 @on_a_loop
+async def test_a_thread_inside_an_async_task_gets_a_blocking_lock():
+    client = tslock.aio.connect("memory:")
+    outcome = await client.execute_with_lock("job", lambda: asyncio.to_thread(tslock.current_lock))
+    assert type(outcome.value) is tslock.Lock
+
+
+@on_a_loop
+async def test_a_plain_job_that_returns_a_future_is_refused():
+    job = tslock.aio.connect("memory:").locked("job")(lambda: asyncio.gather(asyncio.sleep(0)))
+    with pytest.raises(TypeError, match="after the unlock"):
+        job()
+
+
+@on_a_loop
 async def test_tasks_started_inside_a_task_share_its_lock_and_others_do_not():
     client, inside, proceed = tslock.aio.connect("memory:"), asyncio.Event(), asyncio.Event()
 

@@ -108,6 +108,22 @@ def test_callbacks_are_let_go_with_their_lock_and_client(connect):
     assert kinds == ["attempt", "acquired", "released"]
 
 
+def test_a_closed_client_is_let_go_though_its_callback_refers_to_it():
+    class Service:
+        def __init__(self):
+            self.locks = tslock.connect("memory:", on_event=self.record)
+
+        def record(self, event):
+            kinds.append(event.kind)
+
+    kinds, service = [], Service()
+    alive = weakref.ref(service)
+    service.locks.execute_with_lock("job", service.locks.close)
+    eventually(lambda: "released" in kinds)
+    del service
+    eventually(lambda: gc.collect() >= 0 and alive() is None)
+
+
 def test_events_for_a_stuck_callback_are_dropped_with_one_warning(monkeypatch, caplog):
     monkeypatch.setattr("tslock._dispatch.LONGEST_BACKLOG", 5)
     release, events = threading.Event(), []

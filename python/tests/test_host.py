@@ -60,21 +60,19 @@ def test_ctrl_c_ends_a_wait(server, rival, wait):
 @pytest.mark.parametrize("call", ["acquire('job'", "execute_with_lock('job', print"])
 def test_ctrl_c_during_a_winning_request_leaves_no_lock(server, rival, call):
     source = f"""
-        import signal, sys, tslock
+        import signal, tslock
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             tslock.connect(timeout=20).{call}, lock_at_least_for="1h")
         except KeyboardInterrupt:
             print("interrupted")
-            sys.stdin.read()
     """
     server.relay.delay_replies(0.5)
     with program(source, server.relay.url) as taker:
         eventually(lambda: rival.status("job"))
         taker.send_signal(signal.SIGINT)
-        assert taker.stdout.readline() == "interrupted\n"
-        server.relay.heal()
-        eventually(lambda: rival.status("job") is None)
+        assert output(taker) == "interrupted\n"
+    assert rival.status("job") is None
 
 
 def test_a_signal_handler_may_close_the_client_that_is_waiting():

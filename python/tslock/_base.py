@@ -8,7 +8,16 @@ from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
 
 from . import _native, _tasks
-from ._dispatch import Job, Subscriber, dispatcher, is_delivering, log, log_subscriber, subscribers
+from ._dispatch import (
+    Job,
+    Subscriber,
+    dispatcher,
+    is_delivering,
+    log,
+    log_subscriber,
+    subscribers,
+    weaken,
+)
 from ._values import Duration, Event, Options, Outcome
 
 if TYPE_CHECKING:
@@ -121,8 +130,10 @@ class BaseClient:
     ) -> Outcome[Any]:
         return await _tasks.execute_async(self._native, name, work, options, self._own_lock)
 
-    def _after_deliveries(self, done: Job) -> None:
+    def _finish_closing(self, done: Job) -> None:
         """Calls `done` when the events and warnings so far are out, or now inside a callback."""
+        if self._listener:
+            weaken(self._listener)
         if is_delivering.get():
             done()
             return

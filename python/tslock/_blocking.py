@@ -126,7 +126,7 @@ class Client(BaseClient):
         """
         wait(self._native.close())
         delivered = threading.Event()
-        self._after_deliveries(delivered.set)
+        self._finish_closing(delivered.set)
         delivered.wait(PATIENCE_AT_CLOSE)
 
     def __enter__(self) -> Client:
@@ -164,5 +164,15 @@ def connect(
 
 def current_lock() -> Lock | aio.Lock | None:
     """The lock of the task that this code runs in, or `None` outside `execute_with_lock` and
-    `locked`. It is an `aio.Lock` if an `aio.Client` is awaiting the task."""
-    return cast("Lock | aio.Lock | None", _tasks.running_lock())
+    `locked`. It is an `aio.Lock` on the event loop where an `aio.Client` is awaiting the task."""
+    lock = _tasks.running_lock()
+    if lock is None or isinstance(lock, Lock):
+        return lock
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        # As under `asyncio.to_thread`, where nothing would await an async lock's calls.
+        return Lock(lock._native)
+    return cast("aio.Lock", lock)

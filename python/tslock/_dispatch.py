@@ -19,6 +19,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from . import _native
 
@@ -65,6 +66,13 @@ class Subscriber:
 log_subscriber = Subscriber(partial(logger.warning, "%s"))
 log_subscriber.address = LOG
 subscribers = {LOG: log_subscriber}
+_weak_subscribers: WeakValueDictionary[int, Subscriber] = WeakValueDictionary()
+
+
+def weaken(listener: Subscriber) -> None:
+    """Lets a closed client be collected even if its callback refers to it."""
+    _weak_subscribers[listener.address] = listener
+    subscribers.pop(listener.address, None)
 
 
 class Dispatcher:
@@ -94,7 +102,7 @@ class Dispatcher:
 
     def finish(self) -> None:
         """Lets callbacks end: one that is printing when Python finalizes makes Python abort."""
-        for subscriber in list(subscribers.values()):
+        for subscriber in [*subscribers.values(), *_weak_subscribers.values()]:
             subscriber.flush()
         give_up, routed = time.monotonic() + PATIENCE_AT_EXIT, threading.Event()
         self.after_backlog(log_subscriber, routed.set)
@@ -130,7 +138,7 @@ class Dispatcher:
             self._add(*self._marks.pop(address))
         elif arguments is None:
             subscribers.pop(address, None)
-        elif subscriber := subscribers.get(address):
+        elif subscriber := subscribers.get(address) or _weak_subscribers.get(address):
             if len(self._backlogs.get(subscriber, ())) < LONGEST_BACKLOG:
                 self._add(subscriber, partial(subscriber.callback, *arguments))
             elif not subscriber.overflowed:

@@ -166,7 +166,7 @@ class Client(BaseClient):
             with contextlib.suppress(RuntimeError):  # The loop gave up waiting, and has closed.
                 loop.call_soon_threadsafe(settle, delivered)
 
-        self._after_deliveries(tell)
+        self._finish_closing(tell)
         await asyncio.wait([delivered], timeout=PATIENCE_AT_CLOSE)
 
     async def __aenter__(self) -> Client:
