@@ -1,6 +1,7 @@
 // The tasks that some code runs inside. Whether a nested one shares a lock is the core's to say.
 
 const { AsyncLocalStorage } = require('node:async_hooks');
+const { isGeneratorObject } = require('node:util').types;
 
 /** @import { Lock } from 'tslock' */
 /** @import { RawTask } from './addon.js' */
@@ -42,7 +43,11 @@ class Tasks {
     this.#running.add(task);
     try {
       // Awaited inside the context, since a lazy promise starts its work in `then`.
-      return await this.#context.run(context, async () => await work());
+      const value = await this.#context.run(context, async () => await work());
+      if (isGeneratorObject(value)) {
+        throw new TypeError('the task returned a generator, whose work would run after the unlock');
+      }
+      return value;
     } finally {
       this.#running.delete(task);
     }

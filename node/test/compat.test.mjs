@@ -57,9 +57,28 @@ describe('input', () => {
     }
     assert.equal(parseDuration({ hours: 1, millis: 1 }), 3_600_001);
     assert.throws(() => parseDuration({ days: 1 }), refusal(/"days"/));
+    assert.throws(() => parseDuration(new Date()), LockException);
     for (const given of ['', 'soon', -1, NaN, null, undefined, { hours: '1' }, { seconds: -1 }]) {
       assert.throws(() => parseDuration(given), LockException);
     }
+  });
+
+  test("another provider gets a reused config with today's createdAt", async () => {
+    const ages = [];
+    const provider = { lock: async ({ createdAt }) => void ages.push(Date.now() - createdAt) };
+    const old = { ...config, createdAt: 0 };
+    await new DefaultLockingTaskExecutor(provider).executeWithLock(never, old);
+    await new KeepAliveLockProvider(provider).lock(old);
+    assert.deepEqual(
+      ages.map((age) => age < 60_000),
+      [true, true],
+    );
+  });
+
+  test('a lock that ends before its task can start is an error', async () => {
+    const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+    const { executor } = setUp({ onLockAcquired: block });
+    await assert.rejects(executor.executeWithLock(never, createLockConfig('job', 500)), StoreError);
   });
 
   test('a config is made from arguments or from one object', () => {

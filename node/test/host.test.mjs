@@ -56,6 +56,19 @@ describe('the event loop', { concurrency: true }, () => {
       await assert.rejects(running, { name: 'StoreError' });
     `));
 
+  test('nor does one that ends while its event is being delivered', () =>
+    runScript(`
+      const client = open({ onEvent: ({ kind }) => kind === 'acquired' && block(600) });
+      const running = client.executeWithLock('job', assert.fail, { lockAtMostFor: '500ms' });
+      await assert.rejects(running, { name: 'StoreError' });
+    `));
+
+  test('a task that hides a generator is refused', () =>
+    runScript(`
+      const running = open().executeWithLock('job', () => (async function* () {})());
+      await assert.rejects(running, { name: 'TypeError', message: /after the unlock/ });
+    `));
+
   test('a job is held through ten leases', () =>
     runScript(`
       const result = await open().executeWithLock('job', () => sleep(10_000), { lease: '1s' });

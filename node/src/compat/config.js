@@ -18,6 +18,8 @@ function duration(what, value) {
     return input.duration(what, isBare ? Number(value) : value);
   }
   input.checkKeys(what, value, Object.keys(MILLIS_IN));
+  // A Date, or another library's duration, would lose the units that are not ours.
+  if (Object.keys(value).length === 0) throw input.wrongType(what, 'like { minutes: 5 }', value);
   let total = 0;
   for (const [unit, millis] of Object.entries(MILLIS_IN)) {
     const count = value[unit] ?? 0;
@@ -65,4 +67,14 @@ function createLockConfig(name, lockAtMostFor, lockAtLeastFor) {
   });
 }
 
-module.exports = { createLockConfig, limits, parseDuration };
+/**
+ * TSLock's own providers count a lock's time from `createdAt`, so with a config that is reused they
+ * would write a lock that has already ended.
+ *
+ * @param {api.LockConfiguration} config
+ */
+function renewed(config) {
+  return { ...config, createdAt: Date.now() };
+}
+
+module.exports = { createLockConfig, limits, parseDuration, renewed };

@@ -2,10 +2,11 @@
 //
 // It follows nesting itself, since a user's provider has no lock in the core.
 
+const { StoreError } = require('../errors.js');
 const input = require('../input.js');
 const { Tasks, currentLock } = require('../tasks.js');
 const { contain, warn } = require('../warnings.js');
-const { limits } = require('./config.js');
+const { limits, renewed } = require('./config.js');
 const errors = require('./errors.js');
 const { OneUseLock, checkProvider } = require('./provider.js');
 
@@ -90,6 +91,9 @@ class DefaultLockingTaskExecutor {
     contain('onTaskStarted', () => this.#listener.onTaskStarted?.(config));
     const started = performance.now();
     try {
+      if (!lock.isHeld) {
+        throw new StoreError(`lock ${JSON.stringify(lock.name)} ended before its task could start`);
+      }
       const value = await tasks.run({ lock }, task);
       return { wasExecuted: true, getResult: () => value };
     } finally {
@@ -103,7 +107,7 @@ class DefaultLockingTaskExecutor {
   /** @param {api.LockConfiguration} config */
   async #take(config) {
     contain('onLockAttempt', () => this.#listener.onLockAttempt?.(config));
-    const handle = await this.#provider.lock(config);
+    const handle = await this.#provider.lock(renewed(config));
     const news = handle ? 'onLockAcquired' : 'onLockNotAcquired';
     contain(news, () => this.#listener[news]?.(config));
     return handle && new ActiveLock(config.name, handle);

@@ -2,7 +2,7 @@
 
 const { LockLostError } = require('../errors.js');
 const { contain, warn } = require('../warnings.js');
-const { limits } = require('./config.js');
+const { limits, renewed } = require('./config.js');
 const { LockException, rethrow } = require('./errors.js');
 const { OneUseLock, Provider, checkProvider } = require('./provider.js');
 
@@ -98,7 +98,7 @@ function whenAborted(signal, callback) {
 async function keepByTimer(provider, config, scheduler, onLoss) {
   const { name, lockAtMostFor, lockAtLeastFor } = config;
   const started = performance.now();
-  let lock = await provider.lock(config);
+  let lock = await provider.lock(renewed(config));
   if (!lock) return undefined;
   let deadline = started + lockAtMostFor;
   /** @type {Promise<void> | undefined} */
