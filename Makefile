@@ -23,5 +23,12 @@ VENV := $(CARGO_TARGET_DIR)/venv
 
 include $(sort $(wildcard mk/*.mk))
 
+# The first tests mostly sleep, so the release build for the rest is made meanwhile. If that fails,
+# it fails again there.
+test: packages
+	nice $(MAKE) --silent build CARGO="$(CARGO) --quiet" & \
+		$(MAKE) $(TESTS); status=$$?; wait; exit $$status
+	$(MAKE) $(RELEASE_TESTS)
+
 bench: $(BENCHES)
 	@$(PYTHON) benches/report.py $(CARGO_TARGET_DIR)/bench

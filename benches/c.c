@@ -16,8 +16,8 @@
 #include <libmemcached/memcached.h>
 #include <tslock.h>
 
-enum { ROUNDS = 15, TURNS = 20, HEADER = 24, ADD = 0x02, DELETE = 0x04, TTL = 62 };
-static const double TURN_SECONDS = 0.015;
+enum { ROUNDS = 15, TURNS = 150, HEADER = 24, ADD = 0x02, DELETE = 0x04, TTL = 62 };
+static const double TURN_SECONDS = 0.002;
 
 /* What tslock stores, so that every contender moves as many bytes. */
 static const char KEY[] = "shedlock:default:bench";

@@ -17,7 +17,8 @@ const KEY: &[u8] = b"shedlock:default:job";
 const VALUE: &[u8] = b"ADDED:2024-01-02T03:04:05.678Z@web-1";
 
 fn main() {
-    let server = Server::start("memcached");
+    // With one thread, neither side's connection lands on a better-placed one.
+    let server = Server::start_with("memcached", &["-t", "1"]);
     let client = Client::builder().url(&server.url).timeout(secs(60)).connect().unwrap();
     let options = at_most(secs(60));
 

@@ -11,8 +11,9 @@ const Redis = peer('ioredis');
 const Redlock = peer('redlock');
 const { Mutex } = peer('redis-semaphore');
 
-const ROUNDS = 7;
-const ROUND_MILLIS = 400;
+const ROUNDS = 15;
+const TURNS = 8;
+const TURN_MILLIS = 50;
 const LIMIT_MILLIS = 60_000;
 
 /** @typedef {(name: string) => Promise<void>} Pair Takes a lock and gives it back, or throws. */
@@ -27,10 +28,10 @@ async function measure(pair, inFlight) {
   const started = performance.now();
   /** @param {string} name */
   async function repeat(name) {
-    for (; performance.now() < started + ROUND_MILLIS; pairs++) await pair(name);
+    for (; performance.now() < started + TURN_MILLIS; pairs++) await pair(name);
   }
   await Promise.all(Array.from({ length: inFlight }, (_, index) => repeat(`bench-${index}`)));
-  return Math.round((pairs * 1000) / (performance.now() - started));
+  return (pairs * 1000) / (performance.now() - started);
 }
 
 /**
@@ -41,11 +42,13 @@ async function measure(pair, inFlight) {
  */
 async function compare(store, inFlight, ours, peers) {
   const pairs = [ours, ...Object.values(peers)];
-  const rates = pairs.map(() => /** @type {number[]} */ ([]));
-  // This round connects, and warms up the compiler.
-  for (const pair of pairs) await measure(pair, inFlight);
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const [index, pair] of pairs.entries()) rates[index].push(await measure(pair, inFlight));
+  const rates = pairs.map(() => Array(ROUNDS).fill(0));
+  // The turns before 0 connect, and warm up the compiler.
+  for (let turn = -TURNS; turn < ROUNDS * TURNS; turn++) {
+    for (const [index, pair] of pairs.entries()) {
+      const rate = await measure(pair, inFlight);
+      if (turn >= 0) rates[index][Math.floor(turn / TURNS)] += rate / TURNS;
+    }
   }
   const title = `Node, ${store}, ${inFlight === 1 ? 'one at a time' : `${inFlight} in flight`}`;
   for (const [index, beside] of Object.keys(peers).entries()) {
@@ -66,7 +69,8 @@ function tslock(url) {
 }
 
 async function onMemcached() {
-  const server = await startServer('memcached');
+  // With one thread, no contender's connection lands on a better-placed one.
+  const server = await startServer('memcached', '-t', '1');
   const client = memjs.Client.create(server.servers, { timeout: 2 });
   /** @type {Pair} */
   async function addAndDelete(name) {

@@ -15,8 +15,8 @@ import tslock
 from tooz import coordination
 
 ROUNDS = 15
-SECONDS_PER_ROUND = 0.3
-PAIRS_PER_BATCH = 50
+TURNS = 60
+PAIRS_PER_TURN = 50
 
 # Locks and unlocks once, and says whether both worked.
 Pair = Callable[[], bool]
@@ -52,26 +52,30 @@ def redis_pair(port: int) -> Pair:
     return lambda: bool(lock.acquire(blocking=False)) and lock.release() is None
 
 
-def pairs_per_second(pair: Pair) -> float:
-    pairs, started = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - started) < SECONDS_PER_ROUND:
-        for _ in range(PAIRS_PER_BATCH):
-            if not pair():
-                raise SystemExit("a lock or an unlock failed")
-        pairs += PAIRS_PER_BATCH
-    return pairs / elapsed
+def take_turn(pair: Pair) -> float:
+    started = time.perf_counter()
+    for _ in range(PAIRS_PER_TURN):
+        if not pair():
+            raise SystemExit("a lock or an unlock failed")
+    return time.perf_counter() - started
+
+
+def run_round(contenders: list[Pair]) -> list[float]:
+    """Turns are short, so that a change in the machine's load falls on every contender."""
+    turns = [list(map(take_turn, contenders)) for _ in range(TURNS)]
+    return [TURNS * PAIRS_PER_TURN / sum(seconds) for seconds in zip(*turns, strict=True)]
 
 
 def compare(case: str, ours: Pair, peers: dict[str, Pair]) -> None:
-    contenders = [ours, *peers.values()]
-    _warm_up, *rounds = [list(map(pairs_per_second, contenders)) for _ in range(1 + ROUNDS)]
+    _warm_up, *rounds = [run_round([ours, *peers.values()]) for _ in range(1 + ROUNDS)]
     our_rates, *their_rates = zip(*rounds, strict=True)
     for beside, theirs in zip(peers, their_rates, strict=True):
         print(json.dumps({"case": case, "beside": beside, "ours": our_rates, "theirs": theirs}))
 
 
 def main() -> None:
-    with harness.start("memcached") as server:
+    # With one thread, no contender's connection lands on a better-placed one.
+    with harness.start("memcached", "-t", "1") as server:
         [port] = server.addresses
         peers = {"sherlock on pylibmc": sherlock_pair(port), "tooz": tooz_pair(port)}
         compare("Python, memcached", tslock_pair(server.url), peers)

@@ -32,7 +32,7 @@ dist-c: build-c
 	mkdir -p dist
 	tar -czf dist/$(C_ARCHIVE).tar.gz --owner=0 --group=0 -C "$(C_BUILT)" $(C_ARCHIVE)
 
-test: test-c
+RELEASE_TESTS += test-c
 test-c: packages venv
 	$(CARGO) test --locked -p tslock-ffi
 	PYTHONPATH=tests $(VENV)/bin/pytest tests/c

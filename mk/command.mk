@@ -14,7 +14,7 @@ install-command: build-command
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 "$(COMMAND)" "$(DESTDIR)$(PREFIX)/bin/tslock"
 
-test: test-command-install
+RELEASE_TESTS += test-command-install
 test-command-install: packages venv
 	$(VENV)/bin/pytest tests/install/test_command.py
 

@@ -2,6 +2,6 @@
 
 .PHONY: test-docs
 
-test: test-docs
+TESTS += test-docs
 test-docs: packages venv
 	$(VENV)/bin/pytest tests/test_docs.py

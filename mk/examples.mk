@@ -12,7 +12,7 @@ demo-packages:
 demo: demo-packages examples-dev
 	@PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" PYTHONPATH=tests $(VENV)/bin/python examples/demo/demo.py
 
-test: test-examples
+TESTS += test-examples
 test-examples: packages examples-dev
 	$(VENV)/bin/pytest tests/examples
 

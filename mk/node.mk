@@ -13,7 +13,8 @@ node_modules/.package-lock.json: package-lock.json
 node-dev: node_modules/.package-lock.json
 	node node/build.js
 
-test: test-node test-node-install
+TESTS += test-node
+RELEASE_TESTS += test-node-install
 # Most of these tests sleep, so more can run at once than there are cores.
 test-node: packages node-dev
 	node --test --test-concurrency=4 --test-reporter=spec node/test/*.test.mjs

@@ -11,10 +11,11 @@ PYTHON_BENCH := $(CARGO_TARGET_DIR)/bench-python
 python-dev: venv
 	$(MATURIN) develop --locked
 
-test: test-python test-python-install
+TESTS += test-python
+RELEASE_TESTS += test-python-install
 test-python: packages python-dev
 	$(VENV)/bin/pytest python/tests
-test-python-install: packages venv
+test-python-install: packages python-dev
 	$(VENV)/bin/pytest tests/install/test_python.py
 
 lint: lint-python

@@ -3,7 +3,7 @@
 APT += memcached sasl2-bin libsasl2-modules nutcracker
 .PHONY: test-rust lint-rust
 
-test: test-rust
+TESTS += test-rust
 # Most of these tests sleep, so more can run at once than there are cores.
 test-rust: packages venv
 	$(CARGO) test --locked --features full -- --test-threads=8

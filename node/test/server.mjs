@@ -4,9 +4,12 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 
-/** @param {string} kind */
-export async function startServer(kind) {
-  const harness = spawn('python3', ['-B', '-m', 'harness', kind], {
+/**
+ * @param {string} kind
+ * @param {string[]} flags The server's own.
+ */
+export async function startServer(kind, ...flags) {
+  const harness = spawn('python3', ['-B', '-m', 'harness', kind, ...flags], {
     cwd: new URL('../../tests', import.meta.url),
     stdio: ['pipe', 'pipe', 'inherit'],
   });

@@ -65,8 +65,11 @@ impl Record {
         const MILLISECONDS: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
         let time = Timestamp::try_from(self.acquired_at).unwrap_or_default();
         let mut token = [0; Hyphenated::LENGTH];
-        let token = self.token.hyphenated().encode_lower(&mut token);
-        ["ADDED:", &MILLISECONDS.timestamp_to_string(&time), "@", &self.holder, ":", token].concat()
+        let mut value = String::with_capacity(80 + self.holder.len());
+        value.push_str("ADDED:");
+        MILLISECONDS.print_timestamp(&time, &mut value).expect("a String takes any text");
+        value.extend(["@", &self.holder, ":", self.token.hyphenated().encode_lower(&mut token)]);
+        value
     }
 }
 

@@ -66,7 +66,9 @@ def test_an_install_runs_the_readmes_example(source, request, tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
     pip = [sys.executable, "-m", "pip", "--python", python]
     # pip would otherwise keep, and reuse, the wheels that it builds.
-    log = run(*pip, "install", "--verbose", "--no-cache-dir", package, cwd=tmp_path)
+    install = [*pip, "install", "--verbose", "--no-cache-dir", package]
+    # The wheel is a release build, and two more would take minutes.
+    log = run(*install, cwd=tmp_path, MATURIN_PEP517_ARGS="--profile dev")
     compiled = set(re.findall(r"Compiling (\S+) v", log.stdout + log.stderr))
     assert compiled <= {"tslock", "tslock-python", "pyo3", "pyo3-ffi"}, "the target isn't shared"
     installed = json.loads(run(*pip, "list", "--format=json", cwd=tmp_path).stdout)

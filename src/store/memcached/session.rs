@@ -65,6 +65,11 @@ pub trait Session {
     /// Tells this connection from the others.
     fn connection(&self) -> u64;
 
+    /// Whether the last add was stored, and its response told the item's CAS.
+    fn is_winning(&self) -> bool {
+        false
+    }
+
     /// Sends all of the commands, and gives a response for each.
     fn exchange(&mut self, commands: &[Command]) -> Result<Vec<Response>, Failure>;
 }

@@ -13,7 +13,10 @@ const MOST_ROUNDS: usize = 6;
 
 /// What a request does next.
 enum Step {
+    /// With a read, which shows the holder if the add fails, and the CAS if it doesn't.
     Add,
+    /// Spares a connection that keeps winning that read, at the price of a round trip if it loses.
+    AddAlone,
     Read,
     Write(Receipt),
     Delete,
@@ -48,11 +51,15 @@ impl<'a> Batch<'a> {
             let time = server_time(session, token);
             self.server_time = Some(time.map_err(|f| Failure { may_have_landed: false, ..f })?);
         }
+        if session.is_winning() {
+            let adds = self.steps.iter_mut().filter(|step| matches!(step, Step::Add));
+            adds.for_each(|step| *step = Step::AddAlone);
+        }
         for _ in 0..MOST_ROUNDS {
-            let commands = self.next_commands(session.connection());
-            if commands.is_empty() {
+            if self.steps.iter().all(|step| matches!(step, Step::Answered(_))) {
                 break;
             }
+            let commands = self.next_commands(session.connection());
             let mut responses = session.exchange(&commands)?.into_iter();
             let (connection, at) = (session.connection(), Instant::now());
             let receipt = |version| Receipt { version, connection, at };
@@ -101,10 +108,9 @@ impl<'a> Batch<'a> {
             };
             match (&*step, &request.op) {
                 (Step::Answered(_), _) => {}
-                (Step::Add, Op::Take { record, .. }) => {
-                    // The read shows the holder if the add fails, and the CAS if it doesn't.
+                (Step::Add | Step::AddAlone, Op::Take { record, .. }) => {
                     commands.push(Command::Add { key, value: record.to_value(), expiry });
-                    commands.push(Command::Get { key });
+                    commands.extend(matches!(step, Step::Add).then_some(Command::Get { key }));
                 }
                 (Step::Write(read), Op::Release { keep, .. }) if keep.is_zero() => {
                     commands.push(Command::Remove { key, cas: read.version });
@@ -114,7 +120,7 @@ impl<'a> Batch<'a> {
                     commands.push(Command::Swap { key, value, expiry, cas });
                 }
                 (Step::Delete | Step::Undo, _) => commands.push(Command::Delete { key }),
-                (Step::Read | Step::Add | Step::Write(_), _) => commands.push(Command::Get { key }),
+                _ => commands.push(Command::Get { key }),
             }
         }
         commands
@@ -130,6 +136,13 @@ fn advance(
     let mut next = || responses.next().unwrap_or(Response::Declined);
     let reply = match (step, next()) {
         (Step::Add, added) => return after_add(op, added, next(), receipt),
+        (Step::AddAlone, Response::Done { cas: Some(cas @ 1..) }) => {
+            Reply::Done(Some(receipt(cas)))
+        }
+        (Step::AddAlone, Response::Failed(failure)) if failure.may_have_landed => {
+            return Step::Answered(Err(failure));
+        }
+        (Step::AddAlone, _) => return Step::Add,
         (Step::Undo, _) => return Step::Answered(Err(no_cas())),
         (_, Response::Failed(failure)) => return Step::Answered(Err(failure)),
         (Step::Write(_), Response::Declined) => return Step::Read,

@@ -30,6 +30,7 @@ pub struct Wire {
     protocol: Protocol,
     outgoing: Vec<u8>,
     id: u64,
+    is_winning: bool,
 }
 
 impl Wire {
@@ -40,7 +41,8 @@ impl Wire {
     ) -> Result<Self, Failure> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let mut wire = Self { stream: BufReader::new(stream), protocol, outgoing: Vec::new(), id };
+        let stream = BufReader::new(stream);
+        let mut wire = Self { stream, protocol, outgoing: Vec::new(), id, is_winning: false };
         match (login, protocol) {
             (None, _) => {}
             (Some(login), Protocol::Binary) => {
@@ -82,6 +84,10 @@ impl Session for Wire {
         self.id
     }
 
+    fn is_winning(&self) -> bool {
+        self.is_winning
+    }
+
     fn exchange(&mut self, commands: &[Command]) -> Result<Vec<Response>, Failure> {
         let protocol = self.protocol;
         let reader = self.send(|out| {
@@ -94,7 +100,11 @@ impl Session for Wire {
             Protocol::Binary => binary::read(reader, command),
             Protocol::Text => text::read(reader, command),
         };
-        commands.iter().map(read).collect()
+        let responses = commands.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        if let Some(add) = commands.iter().rposition(|it| matches!(it, Command::Add { .. })) {
+            self.is_winning = matches!(responses[add], Response::Done { cas: Some(1..) });
+        }
+        Ok(responses)
     }
 }
 
