@@ -86,6 +86,21 @@ fn a_spent_tick_is_skipped_in_one_round_trip() {
 }
 
 #[test]
+fn only_the_first_refusal_after_a_win_takes_a_second_round_trip() {
+    let server = Server::start("memcached");
+    let rival = Client::builder().url(&server.url).holder("rival").connect().unwrap();
+    let _taken = rival.acquire("taken", &at_most(secs(60))).unwrap();
+    let client = Client::connect(&server.relay_url()).unwrap();
+    let trips = || server.tell("relay.round_trips").as_u64().unwrap();
+    let _won = client.acquire("free", &at_most(secs(60))).unwrap();
+    for expected in [2, 1, 1] {
+        let before = trips();
+        assert_eq!(client.acquire("taken", &Options::new()).unwrap_err().holder(), Some("rival"));
+        assert_eq!(trips() - before, expected);
+    }
+}
+
+#[test]
 fn a_lock_that_ends_while_its_tick_is_recorded_is_a_store_error() {
     let server = Server::start("memcached");
     let client = Client::builder().url(server.relay_url()).timeout(secs(20)).connect().unwrap();
