@@ -40,6 +40,13 @@ def test_make_install_puts_a_working_command_in_bin(staged, tmp_path):
     assert_holds_a_lock(staged, tmp_path)
 
 
+@pytest.mark.parametrize("path", ["bin/tslock", "lib/libtslock.so"])
+def test_what_is_installed_is_stripped(staged, path):
+    sections = subprocess.check_output(["readelf", "--sections", staged / path], text=True)
+    assert ".text" in sections
+    assert ".symtab" not in sections
+
+
 @pytest.mark.parametrize(
     "url",
     [
