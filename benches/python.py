@@ -1,9 +1,10 @@
-"""Lock plus unlock from Python, beside sherlock, tooz and redis-py, in pairs per second.
+"""Lock plus unlock from Python, beside its peers and a bare socket, in pairs per second.
 
 Usage: make bench-python
 """
 
 import json
+import socket
 import time
 from collections.abc import Callable
 
@@ -17,6 +18,9 @@ from tooz import coordination
 ROUNDS = 15
 TURNS = 60
 PAIRS_PER_TURN = 50
+
+BARE_MEMCACHED = {b"add bare 0 30 1\r\nx\r\n": b"STORED\r\n", b"delete bare\r\n": b"DELETED\r\n"}
+BARE_REDIS = {b"SET bare x NX PX 30000\r\n": b"+OK\r\n", b"DEL bare\r\n": b":1\r\n"}
 
 # Locks and unlocks once, and says whether both worked.
 Pair = Callable[[], bool]
@@ -52,6 +56,21 @@ def redis_pair(port: int) -> Pair:
     return lambda: bool(lock.acquire(blocking=False)) and lock.release() is None
 
 
+def socket_pair(port: int, replies: dict[bytes, bytes]) -> Pair:
+    """The least that any client could do: two fixed requests, each with its expected reply."""
+    connection = socket.create_connection(("127.0.0.1", port))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def pair() -> bool:
+        for request, reply in replies.items():
+            connection.sendall(request)
+            if connection.recv(64) != reply:
+                return False
+        return True
+
+    return pair
+
+
 def take_turn(pair: Pair) -> float:
     started = time.perf_counter()
     for _ in range(PAIRS_PER_TURN):
@@ -77,11 +96,18 @@ def main() -> None:
     # With one thread, no contender's connection lands on a better-placed one.
     with harness.start("memcached", "-t", "1") as server:
         [port] = server.addresses
-        peers = {"sherlock on pylibmc": sherlock_pair(port), "tooz": tooz_pair(port)}
+        peers = {
+            "a bare socket": socket_pair(port, BARE_MEMCACHED),
+            "sherlock on pylibmc": sherlock_pair(port),
+            "tooz": tooz_pair(port),
+        }
         compare("Python, memcached", tslock_pair(server.url), peers)
     with harness.start("redis") as server:
         [port] = server.addresses
-        peers = {"redis-py's Lock, with hiredis": redis_pair(port)}
+        peers = {
+            "a bare socket": socket_pair(port, BARE_REDIS),
+            "redis-py's Lock, with hiredis": redis_pair(port),
+        }
         compare("Python, Redis", tslock_pair(server.url), peers)
 
 
