@@ -8,12 +8,6 @@ use crate::support::{Server, eventually, ms};
 /// Short enough for a renewal to find a forced unlock soon.
 const LEASE: &str = "--lease 3s";
 
-/// Has `sh NAME` write its pid to `NAME.pid` after `set_up`, and stay until the test ends.
-fn write_worker(machine: &Machine, name: &str, set_up: &str) {
-    let script = format!("{set_up}\necho $$ > {name}.pid\n{UNTIL_GO}");
-    std::fs::write(machine.path(name), script).unwrap();
-}
-
 fn take_the_lock_away(machine: &Machine) {
     machine.call("unlock job --force").exits(0).shows("is now free");
 }
@@ -21,7 +15,7 @@ fn take_the_lock_away(machine: &Machine) {
 #[test]
 fn the_limit_ends_a_script_and_its_child() {
     let machine = Machine::new();
-    write_worker(&machine, "child", "");
+    machine.write_worker("child", "");
     let running = machine.start("--at-most 2s --kill-after 1h", "sh child; touch next-step");
     let child = machine.pid_in("child.pid");
     running.end().exits(124).says("reached its time limit").says("\"job\" was stopped");
@@ -33,7 +27,7 @@ fn every_descendant_gets_sigterm_wherever_it_is() {
     let machine = Machine::new();
     let names = ["grandchild", "group", "session", "orphan", "daemon", "stopped"];
     for name in names {
-        write_worker(&machine, name, &format!("trap 'touch {name}.term; exit' TERM"));
+        machine.write_worker(name, &format!("trap 'touch {name}.term; exit' TERM"));
     }
     let script = "sh -c 'sh grandchild; :' &
         bash -c 'set -m; sh group & wait' &
@@ -56,7 +50,7 @@ fn every_descendant_gets_sigterm_wherever_it_is() {
 #[test]
 fn a_descendant_that_ignores_sigterm_is_killed_after_the_command_has_ended() {
     let machine = Machine::new();
-    write_worker(&machine, "deaf", "trap '' TERM");
+    machine.write_worker("deaf", "trap '' TERM");
     let running = machine.start(&format!("{LEASE} --kill-after 1500ms"), "setsid sh deaf & wait");
     let deaf = machine.pid_in("deaf.pid");
     let before = Instant::now();
@@ -68,7 +62,7 @@ fn a_descendant_that_ignores_sigterm_is_killed_after_the_command_has_ended() {
 #[test]
 fn a_command_may_clean_up_and_its_success_is_still_124() {
     let machine = Machine::new();
-    write_worker(&machine, "tidy", "trap 'sleep 0.3 && echo tidied; exit 0' TERM");
+    machine.write_worker("tidy", "trap 'sleep 0.3 && echo tidied; exit 0' TERM");
     let running = machine.start(LEASE, "exec sh tidy");
     machine.pid_in("tidy.pid");
     take_the_lock_away(&machine);
@@ -78,7 +72,7 @@ fn a_command_may_clean_up_and_its_success_is_still_124() {
 #[test]
 fn a_loss_found_at_release_is_124_and_ends_what_was_left_behind() {
     let machine = Machine::new();
-    write_worker(&machine, "left", "");
+    machine.write_worker("left", "");
     let script = "sh left & until [ -s left.pid ]; do sleep 0.02; done; tslock unlock job --force";
     machine.start("--at-most 1h", script).end().exits(124).says("by the time it ended");
     assert!(!is_alive(machine.pid_in("left.pid")));
@@ -87,7 +81,7 @@ fn a_loss_found_at_release_is_124_and_ends_what_was_left_behind() {
 #[test]
 fn with_no_loss_what_was_left_behind_runs_on() {
     let machine = Machine::new();
-    write_worker(&machine, "left", "");
+    machine.write_worker("left", "");
     machine.start("", "sh left &").end().exits(0);
     assert!(is_alive(machine.pid_in("left.pid")));
 }
@@ -97,7 +91,7 @@ fn nothing_but_the_commands_descendants_is_signalled() {
     let machine = Machine::new();
     let strangers = ["inherited", "their-orphan"];
     for name in strangers.into_iter().chain(["our-orphan"]) {
-        write_worker(&machine, name, "");
+        machine.write_worker(name, "");
     }
     // The second stranger is born, and orphaned, only once the command is running.
     let script = format!(

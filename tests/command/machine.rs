@@ -70,7 +70,7 @@ impl Machine {
         unsafe {
             command.pre_exec(|| {
                 libc::setsid();
-                (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+                (1..=64).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
                 Ok(())
             });
         }
@@ -102,6 +102,11 @@ impl Machine {
         let holder = self.start(options, &format!("echo $$ > holding; {UNTIL_GO}"));
         self.pid_in("holding");
         holder
+    }
+
+    /// Has `sh NAME` write its pid to `NAME.pid` after `set_up`, and stay until the test ends.
+    pub fn write_worker(&self, name: &str, set_up: &str) {
+        fs::write(self.path(name), format!("{set_up}\necho $$ > {name}.pid\n{UNTIL_GO}")).unwrap();
     }
 
     pub fn is_held(&self) -> bool {
@@ -222,9 +227,18 @@ pub fn send(pid: i32, signal: i32) {
     assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
 }
 
-fn state(pid: i32) -> Option<char> {
+/// A field of the process's `stat`, counted from the one after its name.
+fn stat(pid: i32, index: usize) -> Option<String> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    stat.rsplit_once(") ")?.1.chars().next()
+    stat.rsplit_once(") ")?.1.split(' ').nth(index).map(str::to_owned)
+}
+
+fn state(pid: i32) -> Option<char> {
+    stat(pid, 0)?.parse().ok()
+}
+
+pub fn parent_of(pid: i32) -> i32 {
+    stat(pid, 1).unwrap().parse().unwrap()
 }
 
 pub fn is_alive(pid: i32) -> bool {

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod inspecting;
+mod killing;
 mod losing;
 mod machine;
 mod manual;

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
+use libc::{SIGABRT, SIGIO, SIGPROF, SIGPWR, SIGVTALRM, SIGXCPU, SIGXFSZ};
 use libc::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
 
 use crate::machine::{Machine, Running, UNTIL_GO, finish, is_alive, is_stopped, send};
@@ -10,7 +11,11 @@ use crate::support::{Server, eventually};
 #[test]
 fn signals_are_passed_on_and_the_lock_is_held_until_the_command_ends() {
     let machine = Machine::new();
-    let signals = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
+    #[rustfmt::skip]
+    let signals = [
+        SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGABRT, SIGXCPU,
+        SIGXFSZ, SIGVTALRM, SIGPROF, SIGIO, SIGPWR, libc::SIGRTMIN(), libc::SIGRTMAX(),
+    ];
     let traps =
         signals.map(|signal| format!("trap 'echo got {signal}. >> log' {signal};")).concat();
     let running = machine.start("", &format!("{traps} echo $$ > pid; {UNTIL_GO}; exit 7"));
@@ -123,12 +128,4 @@ fn a_command_that_is_stopped_by_itself_keeps_its_lock() {
     running.await_stderr("renewed");
     send(pid, SIGCONT);
     running.end().exits(0).prints("resumed\n");
-}
-
-#[test]
-fn the_command_dies_if_tslock_is_killed() {
-    let machine = Machine::new();
-    let running = machine.hold("");
-    running.signal(libc::SIGKILL);
-    eventually("the command is dead", || !is_alive(machine.pid_in("holding")));
 }

@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Instant;
 
-use crate::machine::{Machine, UNTIL_GO, is_alive, is_stopped, send};
+use crate::machine::{Machine, UNTIL_GO, is_alive, is_stopped, parent_of, send};
 use crate::support::{PATIENCE, eventually, ms};
 
 const CTRL_C: &str = "\x03";
@@ -19,7 +19,7 @@ const COUNTER: &str = "
 import os, signal
 signals = [signal.SIGINT, signal.SIGUSR1]
 signal.pthread_sigmask(signal.SIG_BLOCK, signals)
-print(os.getppid(), file=open('tslock.pid', 'w'), flush=True)
+print(os.getppid(), file=open('parent.pid', 'w'), flush=True)
 count = 0
 while signal.sigwait(signals) == signal.SIGINT:
     count += 1
@@ -101,10 +101,10 @@ impl Drop for Terminal {
 /// Types a run of this script, and gives the pids of tslock and of the command.
 fn type_run(machine: &Machine, terminal: &Terminal, options: &str, script: &str) -> [i32; 2] {
     let script =
-        format!("{script}\necho $PPID > tslock.pid; echo $$ > pid\nread line; echo got $line");
+        format!("{script}\necho $PPID > parent.pid; echo $$ > pid\nread line; echo got $line");
     std::fs::write(machine.path("script"), script).unwrap();
     terminal.press(&format!("tslock run job {options} -- sh script\n"));
-    [machine.pid_in("tslock.pid"), machine.pid_in("pid")]
+    [parent_of(machine.pid_in("parent.pid")), machine.pid_in("pid")]
 }
 
 #[test]
@@ -126,13 +126,13 @@ fn ctrl_c_reaches_the_command_exactly_once() {
         std::fs::write(machine.path("counter.py"), COUNTER).unwrap();
         let mut terminal = Terminal::with_shell(&machine);
         terminal.press(&format!("tslock run job -- {wrapper} python3 counter.py\n"));
-        let tslock = machine.pid_in("tslock.pid");
+        let parent = machine.pid_in("parent.pid");
         for count in 1..=10 {
             terminal.press(CTRL_C);
             terminal.expect(&format!("interrupt {count}"));
             std::thread::sleep(ms(30));
         }
-        send(tslock, libc::SIGUSR1);
+        send(parent, libc::SIGUSR1);
         terminal.expect("\n10 in all");
         terminal.expect_status(0);
     }
@@ -194,6 +194,44 @@ fn ctrl_z_and_fg_reach_a_step_in_another_process_group() {
     terminal.press("fg\n");
     eventually("the step runs again", || is_alive(step) && !is_stopped(step));
     send(step, libc::SIGKILL);
+}
+
+#[test]
+fn ctrl_z_and_fg_reach_a_command_that_makes_its_own_process_group() {
+    let machine = Machine::new();
+    let mut terminal = Terminal::with_shell(&machine);
+    terminal.press(&format!("tslock run job -- timeout 1m sh -c 'echo $$ > pid; {UNTIL_GO}'\n"));
+    let timeout = parent_of(machine.pid_in("pid"));
+    terminal.press(CTRL_Z);
+    terminal.expect("Stopped");
+    assert!(is_stopped(timeout));
+    machine.touch("go");
+    terminal.press("fg\n");
+    terminal.expect_status(0);
+}
+
+#[test]
+fn ctrl_z_stops_nothing_where_no_shell_could_resume_it() {
+    let machine = Machine::new();
+    let script = "echo ready; read line; echo got $line";
+    let mut terminal = Terminal::open(machine.tslock("run job -- sh -c").arg(script));
+    terminal.expect("ready");
+    terminal.press(CTRL_Z);
+    terminal.expect("^Z");
+    terminal.press("hello\n");
+    terminal.expect("got hello");
+}
+
+#[test]
+fn killing_a_stopped_job_ends_a_step_in_another_session() {
+    let machine = Machine::new();
+    let mut terminal = Terminal::with_shell(&machine);
+    type_run(&machine, &terminal, "", &format!("setsid sh -c 'echo $$ > step.pid; {UNTIL_GO}' &"));
+    let step = machine.pid_in("step.pid");
+    terminal.press(CTRL_Z);
+    terminal.expect("Stopped");
+    terminal.press("kill -9 %1\n");
+    eventually("the step is dead", || !is_alive(step));
 }
 
 #[test]

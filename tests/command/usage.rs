@@ -39,6 +39,27 @@ fn mistakes_name_the_flag_and_the_cause_and_touch_nothing() {
 }
 
 #[test]
+fn huge_input_is_shortened() {
+    let machine = Machine::new();
+    let huge = "9é".repeat(40_000);
+    for (arguments, code) in [
+        ("HUGE", 2),
+        ("--HUGE", 2),
+        ("status job HUGE", 2),
+        ("status job --json=HUGE", 2),
+        ("status job --timeout HUGE", 2),
+        ("completions HUGE", 2),
+        ("run job --at-most=HUGE -- true", 2),
+        ("run job --on-lost HUGE -- true", 2),
+        ("run job --skip-exit-code HUGE -- true", 2),
+        ("run job -- ./HUGE", 126),
+    ] {
+        let ended = machine.call(&arguments.replace("HUGE", &huge)).exits(code).says("…");
+        assert!(ended.stderr.len() < 1500, "{arguments}: {} bytes", ended.stderr.len());
+    }
+}
+
+#[test]
 fn letter_case_and_stray_spaces_are_forgiven() {
     let options = ["--at-most", " 5 Minutes\n", "--on-lost", "Continue", "--url", " MEMORY:\n"];
     let machine = Machine::new();

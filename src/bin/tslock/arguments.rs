@@ -9,8 +9,9 @@ use log::LevelFilter;
 use tslock::binding::{self, Core};
 use tslock::{Client, Options, parse_duration};
 
-use crate::failure::Failure;
-use crate::output;
+use crate::error::CommandError;
+use crate::stderr::tell_event;
+use crate::text::shortened;
 
 const CRONTAB: &str = "\
 Put the same crontab line on every machine, and one of them runs the job:
@@ -35,12 +36,12 @@ pub struct Arguments {
     #[command(subcommand)]
     pub action: Action,
     #[command(flatten)]
-    pub common: Common,
+    pub global: GlobalFlags,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
-pub struct Common {
+pub struct GlobalFlags {
     /// Where locks live, such as memcached://cache:11211 [default: $TSLOCK_URL, or a local folder]
     #[arg(long, global = true, value_hint = ValueHint::Url)]
     url: Option<String>,
@@ -152,9 +153,10 @@ impl Arguments {
     /// Exits after help or a mistake.
     pub fn read() -> Self {
         Self::try_parse().unwrap_or_else(|mistake| {
-            // clap quotes a misplaced argument, and a URL may hold a password. So the message
-            // comes from making the same mistake without one.
-            let masked = env::args_os().map(|word| mask_password(&word.to_string_lossy()));
+            // clap quotes a misplaced argument, which may be huge or hold a password. So the message
+            // comes from making the same mistake with one that is fit to show.
+            let masked =
+                env::args_os().map(|word| shortened(&mask_password(&word.to_string_lossy())));
             Self::try_parse_from(masked).err().unwrap_or(mistake).exit()
         })
     }
@@ -174,7 +176,7 @@ fn mask_password(word: &str) -> String {
     }
 }
 
-impl Common {
+impl GlobalFlags {
     pub fn level(&self) -> LevelFilter {
         match (self.verbose, self.quiet) {
             (true, _) => LevelFilter::Info,
@@ -183,7 +185,18 @@ impl Common {
         }
     }
 
-    pub fn connect(&self) -> Result<Core, Failure> {
+    /// Closes the client however `work` ends, so that its last events and releases are not cut off.
+    pub fn with_client<T>(
+        &self,
+        work: impl FnOnce(&Core) -> Result<T, CommandError>,
+    ) -> Result<T, CommandError> {
+        let client = self.connect()?;
+        let ended = work(&client);
+        binding::block_on(client.close());
+        ended
+    }
+
+    fn connect(&self) -> Result<Core, CommandError> {
         let mut builder = Client::builder();
         if let Some(url) = &self.url {
             builder = builder.url(url);
@@ -198,7 +211,7 @@ impl Common {
             builder = builder.timeout(timeout);
         }
         if self.verbose {
-            builder = builder.on_event(output::tell_event);
+            builder = builder.on_event(tell_event);
         }
         let client = binding::connect(builder).map_err(|error| self.blame_flag(error.into()))?;
         log::info!(target: "tslock", "env {} on {}", client.env(), client.servers().join(", "));
@@ -206,13 +219,13 @@ impl Common {
     }
 
     /// The core's message starts with the setting's name, whether it came from a flag or the URL.
-    fn blame_flag(&self, failure: Failure) -> Failure {
+    fn blame_flag(&self, error: CommandError) -> CommandError {
         let given = [
             ("env ", self.env.is_some()),
             ("holder ", self.holder.is_some()),
             ("timeout ", self.timeout.is_some()),
         ];
-        failure.reword(|message| {
+        error.reword(|message| {
             let is_flag = given.iter().any(|&(name, given)| given && message.starts_with(name));
             if is_flag { format!("--{message}") } else { message }
         })
@@ -220,7 +233,7 @@ impl Common {
 }
 
 impl Run {
-    pub fn options(&self) -> Result<Options, Failure> {
+    pub fn options(&self) -> Result<Options, CommandError> {
         type Setter = fn(Options, Duration) -> Options;
         let table: [(&str, &str, Option<Duration>, Setter); 6] = [
             ("--at-most", "lock_at_most_for", self.at_most, Options::lock_at_most_for),
@@ -236,7 +249,8 @@ impl Run {
         }
         let respell =
             |message| table.iter().fold(message, |text: String, row| text.replace(row.1, row.0));
-        binding::check_options(&options).map_err(|error| Failure::from(error).reword(respell))?;
+        binding::check_options(&options)
+            .map_err(|error| CommandError::from(error).reword(respell))?;
         Ok(options)
     }
 }

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use tslock::binding::{Checkup, Core};
 
-use crate::failure::{FAILED, Failure};
-use crate::output::{answer, answer_in_json, rounded};
+use crate::error::{CommandError, FAILED};
+use crate::stdout::{answer, answer_in_json};
+use crate::text::rounded;
 
 /// What `--json` prints. Scripts rely on it, so fields may only be added.
 #[derive(Serialize)]
@@ -30,7 +31,7 @@ struct Risk<'a> {
     remedy: &'a str,
 }
 
-pub fn examine(client: &Core, json: bool) -> Result<u8, Failure> {
+pub fn examine(client: &Core, json: bool) -> Result<u8, CommandError> {
     let checkups = client.doctor()?;
     let ok = checkups.iter().all(|checkup| checkup.probe.is_ok());
     if json {

@@ -7,8 +7,9 @@ use serde::Serialize;
 use tslock::Status;
 use tslock::binding::{Core, Via, block_on};
 
-use crate::failure::Failure;
-use crate::output::{answer, answer_in_json, rounded};
+use crate::error::CommandError;
+use crate::stdout::{answer, answer_in_json};
+use crate::text::{printable, rounded};
 
 /// What `--json` prints. Scripts rely on it, so fields may only be added.
 #[derive(Serialize)]
@@ -20,7 +21,7 @@ struct Report<'a> {
     expires_at: Option<String>,
 }
 
-pub fn show(client: &Core, name: &str, json: bool) -> Result<u8, Failure> {
+pub fn show(client: &Core, name: &str, json: bool) -> Result<u8, CommandError> {
     let status = block_on(client.status(Via::Caller, name))?;
     let status = status.as_ref();
     if json {
@@ -37,7 +38,7 @@ pub fn show(client: &Core, name: &str, json: bool) -> Result<u8, Failure> {
     Ok(u8::from(status.is_none()))
 }
 
-pub fn clear(client: &Core, name: &str) -> Result<u8, Failure> {
+pub fn clear(client: &Core, name: &str) -> Result<u8, CommandError> {
     let was_held = block_on(client.force_unlock(Via::Caller, name))?;
     answer(format_args!("{name:?} {}", if was_held { "is now free" } else { "was already free" }))?;
     Ok(0)
@@ -55,7 +56,7 @@ fn describe(status: &Status) -> String {
     format!(
         "{:?} is held by {}{}{}",
         status.name,
-        status.holder,
+        printable(&status.holder),
         line("since", status.acquired_at).unwrap_or_default(),
         line("until", status.expires_at).unwrap_or_default(),
     )

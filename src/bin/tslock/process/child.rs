@@ -2,29 +2,32 @@
 //!
 //! It stays in tslock's process group, so the terminal, a pipeline and the shell's job control
 //! treat it as they would without tslock. The price is that its descendants can't be signalled as
-//! a group, and have to be found; see [`Family`].
+//! a group, and have to be found; see [`ProcessTree`].
 
 use std::collections::HashSet;
-use std::ffi::{OsString, c_int};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::ffi::c_int;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use libc::{SIGCONT, SIGKILL, SIGTERM, SIGTSTP, pid_t};
-use tslock::binding::without_signals;
 
-use crate::family::Family;
-use crate::signals::{Signal, Signals, take_default_action};
+use super::signals::{Signal, Signals, take_default_action};
+use super::supervisor::{Supervisor, Variables};
+use super::system::send;
+use super::tree::ProcessTree;
 
 /// How often to look for survivors of a command that is being ended.
 const SURVIVOR_CHECK: Duration = Duration::from_millis(25);
 
-pub struct Job<'a> {
+pub struct Child<'a> {
     pid: pid_t,
     state: State,
-    family: Family,
+    tree: ProcessTree,
+    supervisor: Supervisor,
     signals: &'a mut Signals,
+    /// The signals that reached the command, and not its descendants.
     passed_on: HashSet<c_int>,
 }
 
@@ -36,23 +39,22 @@ enum State {
     Ended(ExitStatus),
 }
 
-impl<'a> Job<'a> {
-    /// Call it on the main thread: the command dies with the thread that started it.
-    pub fn start(words: &[OsString], signals: &'a mut Signals) -> io::Result<Self> {
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
-        let mut family = Family::new(&mut command);
-        let (restore_signals, parent) = (signals.prepare_for_command()?, std::process::id());
-        // SAFETY: both calls are async-signal-safe, and neither allocates.
-        unsafe {
-            command.pre_exec(move || {
-                restore_signals();
-                die_with(parent)
-            });
-        }
-        let pid = without_signals(|| command.spawn())?.id() as pid_t;
-        family.add(pid);
-        Ok(Self { pid, state: State::Running, family, signals, passed_on: HashSet::new() })
+impl<'a> Child<'a> {
+    pub fn start(
+        mut supervisor: Supervisor,
+        variables: &Variables,
+        signals: &'a mut Signals,
+    ) -> io::Result<Self> {
+        signals.catch_for_command()?;
+        let (pid, tree) = supervisor.spawn(variables)?;
+        Ok(Self {
+            pid,
+            state: State::Running,
+            tree,
+            supervisor,
+            signals,
+            passed_on: HashSet::new(),
+        })
     }
 
     /// Gives a call with which another thread makes `wait` give up.
@@ -84,12 +86,12 @@ impl<'a> Job<'a> {
         status.signal().is_some_and(|signal| self.passed_on.contains(&signal))
     }
 
-    /// Stops tslock, and wakes the family when it is continued. True if it is asked to stop again
+    /// Stops tslock, and wakes the command's processes when it is continued. True if it is asked to stop again
     /// before that.
     fn suspend(&mut self) -> bool {
         self.pass_on_pending();
         take_default_action(SIGTSTP);
-        let members = self.family.members();
+        let members = self.tree.members();
         // First, or a command that wakes to read the terminal could stop us again with SIGTTIN.
         let asked_again = self.pass_on_pending();
         if !asked_again {
@@ -110,12 +112,13 @@ impl<'a> Job<'a> {
             self.reap();
             let is_first_round = asked.is_empty();
             let mut any_left = !matches!(self.state, State::Ended(_));
-            for member in self.family.members() {
+            for member in self.tree.members() {
+                let is_orphan = self.tree.is_child_of_root(&member);
                 // A later child of a live member may be its way of cleaning up. A later orphan
                 // has nobody else to end it.
                 let signals: &[c_int] = if !is_first_round && started.elapsed() >= kill_after {
                     &[SIGKILL]
-                } else if (is_first_round || member.is_our_child()) && asked.insert(member.pid) {
+                } else if (is_first_round || is_orphan) && asked.insert(member.pid) {
                     &[SIGTERM, SIGCONT]
                 } else {
                     &[0]
@@ -136,7 +139,7 @@ impl<'a> Job<'a> {
         self.pass_on_all(arrived)
     }
 
-    /// True if one of them asks the job to stop.
+    /// True if one of them asks the command to stop.
     fn pass_on_all(&mut self, signals: Vec<Signal>) -> bool {
         signals.iter().for_each(|&signal| self.pass_on(signal));
         signals.iter().any(|signal| signal.number == SIGTSTP)
@@ -146,9 +149,7 @@ impl<'a> Job<'a> {
         let recipients = match self.state {
             State::Ended(_) => Vec::new(),
             // A script that stops leaves its current step running, with nothing to renew the lock.
-            _ if signal.number == SIGTSTP => {
-                self.family.members().iter().map(|it| it.pid).collect()
-            }
+            _ if signal.number == SIGTSTP => self.tree.members().iter().map(|it| it.pid).collect(),
             _ => vec![self.pid],
         };
         for pid in recipients {
@@ -161,42 +162,23 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Collects news of every child, since orphans become tslock's too.
     fn reap(&mut self) {
-        let (flags, mut raw) = (libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED, 0);
-        // SAFETY: the call writes only to `raw`.
-        while let pid @ 1.. = unsafe { libc::waitpid(-1, &mut raw, flags) } {
-            let state = match ExitStatus::from_raw(raw) {
-                status if status.continued() => State::Running,
-                status if status.stopped_signal().is_some() => State::Stopped,
-                status => State::Ended(status),
+        let lost_supervisor = self.supervisor.reap(&mut self.tree);
+        while let Some(status) = self.supervisor.next_status() {
+            self.state = match status {
+                _ if status.continued() => State::Running,
+                _ if status.stopped_signal().is_some() => State::Stopped,
+                _ => {
+                    self.tree.remove(self.pid);
+                    State::Ended(status)
+                }
             };
-            if matches!(state, State::Ended(_)) {
-                self.family.remove(pid);
-            }
-            if pid == self.pid && !matches!(self.state, State::Ended(_)) {
-                self.state = state;
-            }
+        }
+        if lost_supervisor && !matches!(self.state, State::Ended(_)) {
+            // Linux has sent it already.
+            send(self.pid, SIGKILL);
+            self.passed_on.insert(SIGKILL);
+            self.state = State::Ended(ExitStatus::from_raw(SIGKILL));
         }
     }
-}
-
-/// False if the process is gone, or is not ours to signal.
-fn send(pid: pid_t, signal: c_int) -> bool {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::kill(pid, signal) == 0 }
-}
-
-/// Nothing renews the lock once tslock is killed, so the command must not work on.
-#[cfg(target_os = "linux")]
-fn die_with(parent: u32) -> io::Result<()> {
-    // SAFETY: this option takes a number, and no pointer.
-    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL as libc::c_ulong) };
-    let is_too_late = std::os::unix::process::parent_id() != parent;
-    if is_too_late { Err(io::Error::from_raw_os_error(libc::ESRCH)) } else { Ok(()) }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn die_with(_parent: u32) -> io::Result<()> {
-    Ok(())
 }

@@ -4,13 +4,22 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr};
 
-use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
-use libc::{SIGPIPE, SIGWINCH, siginfo_t};
+use libc::{SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGPROF, SIGQUIT, SIGTERM};
+use libc::{SIGTSTP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGWINCH, SIGXCPU, SIGXFSZ, siginfo_t, sigset_t};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-/// Each would otherwise end tslock, and leave its lock behind.
-const ENDING: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
+/// Each would otherwise end tslock, and leave its lock behind. Those that report a fault in tslock
+/// itself, such as SIGSEGV, are left to do that.
+fn ending() -> impl Iterator<Item = c_int> {
+    let requests = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2];
+    let timers_and_limits = [SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGXFSZ];
+    let all = requests.into_iter().chain(timers_and_limits);
+    #[cfg(target_os = "linux")]
+    let all = all.chain([libc::SIGIO, libc::SIGPWR]).chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    all
+}
+
 /// These matter only once there is a command to pass them to.
 const FOR_THE_COMMAND: [c_int; 2] = [SIGTSTP, SIGWINCH];
 
@@ -30,7 +39,6 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 
 pub struct Signals {
     queue: SignalsInfo<WithRawSiginfo>,
-    caught: Vec<c_int>,
     saw_ctrl_c: bool,
 }
 
@@ -44,35 +52,20 @@ pub struct Signal {
 impl Signals {
     pub fn catch() -> io::Result<Self> {
         let queue = SignalsInfo::new([SIGCHLD])?;
-        let mut signals = Self { queue, caught: vec![SIGCHLD], saw_ctrl_c: false };
-        signals.add(&ENDING)?;
-        unblock_all();
+        let mut signals = Self { queue, saw_ctrl_c: false };
+        signals.add(ending())?;
+        block_only(&set_of([]));
         Ok(signals)
     }
 
     /// One that is ignored, as under nohup, stays so for tslock and for the command.
-    fn add(&mut self, numbers: &[c_int]) -> io::Result<()> {
-        for &number in numbers.iter().filter(|&&number| !is_ignored(number)) {
-            self.queue.add_signal(number)?;
-            self.caught.push(number);
-        }
-        Ok(())
+    fn add(&mut self, numbers: impl IntoIterator<Item = c_int>) -> io::Result<()> {
+        let mut wanted = numbers.into_iter().filter(|&number| !is_ignored(number));
+        wanted.try_for_each(|number| self.queue.add_signal(number))
     }
 
-    /// Gives what the command's process must call before `exec`. It is async-signal-safe.
-    pub fn prepare_for_command(&mut self) -> io::Result<impl Fn() + Send + Sync + use<>> {
-        self.add(&FOR_THE_COMMAND)?;
-        let caught = self.caught.clone();
-        Ok(move || {
-            // Left to `exec`, our handlers would swallow a signal that came just before it.
-            for &number in &caught {
-                set_action(number, libc::SIG_DFL);
-            }
-            if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
-                set_action(SIGPIPE, libc::SIG_IGN);
-            }
-            unblock_all();
-        })
+    pub(super) fn catch_for_command(&mut self) -> io::Result<()> {
+        self.add(FOR_THE_COMMAND)
     }
 
     /// Fails with a signal that asks tslock to end, if one has come.
@@ -124,6 +117,55 @@ impl Signals {
     }
 }
 
+/// Holds back this thread's signals until it is dropped.
+pub struct BlockedSignals {
+    before: sigset_t,
+}
+
+impl BlockedSignals {
+    pub fn all() -> Self {
+        // SAFETY: all zeroes is a valid sigset_t, and the calls touch only these two sets.
+        unsafe {
+            let (mut all, mut before) = mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+            Self { before }
+        }
+    }
+
+    /// Waits for a signal that tslock catches. `None` for SIGCHLD.
+    pub fn wait(&self) -> Option<c_int> {
+        let wanted = set_of(ending().chain(FOR_THE_COMMAND).chain([SIGCHLD]));
+        let mut number = SIGCHLD;
+        // SAFETY: the call reads the set and writes the number.
+        unsafe { libc::sigwait(&wanted, &mut number) };
+        (number != SIGCHLD).then_some(number)
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        block_only(&self.before);
+    }
+}
+
+/// Where SIGCHLD is ignored, children vanish with no status. Some systems also drop it, even while it
+/// is blocked, unless it has a handler.
+pub fn keep_child_statuses() {
+    extern "C" fn do_nothing(_: c_int) {}
+    // SAFETY: an empty handler is async-signal-safe.
+    unsafe { libc::signal(SIGCHLD, do_nothing as *const () as libc::sighandler_t) };
+}
+
+/// What the command's process must call before `exec`. It is async-signal-safe.
+pub fn reset_for_command() {
+    if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(SIGPIPE, libc::SIG_IGN) };
+    }
+    block_only(&set_of([]));
+}
+
 /// Does what the signal would if it were not caught. A stop returns once tslock is continued.
 pub fn take_default_action(number: c_int) {
     // SAFETY: all zeroes is a valid sigaction, and the one put back is the one that was there.
@@ -165,16 +207,17 @@ fn is_ignored(number: c_int) -> bool {
     }
 }
 
-fn set_action(number: c_int, action: libc::sighandler_t) {
-    // SAFETY: callers pass SIG_DFL or SIG_IGN, so no handler is installed.
-    unsafe { libc::signal(number, action) };
-}
-
-fn unblock_all() {
+fn set_of(numbers: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: all zeroes is a valid sigset_t, and the calls touch only that set.
     unsafe {
-        let mut none = mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &none, ptr::null_mut());
+        let mut set = mem::zeroed();
+        libc::sigemptyset(&mut set);
+        numbers.into_iter().for_each(|number| _ = libc::sigaddset(&mut set, number));
+        set
     }
+}
+
+fn block_only(set: &sigset_t) {
+    // SAFETY: the call only reads the set.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, set, ptr::null_mut()) };
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use tslock::ErrorKind;
 
-use crate::output;
+use crate::stderr::{HINT, tell};
+use crate::text::shortened;
 
 const USAGE: u8 = 2;
 // The rest are numbered as timeout(1) and the shell number theirs.
@@ -16,13 +17,13 @@ pub const FAILED: u8 = 125;
 const NOT_RUNNABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-pub struct Failure {
+pub struct CommandError {
     status: u8,
     message: String,
     hint: Option<String>,
 }
 
-impl Failure {
+impl CommandError {
     pub fn new(status: u8, message: String) -> Self {
         Self { status, message, hint: None }
     }
@@ -41,7 +42,7 @@ impl Failure {
         };
         Self {
             status: if is_missing { NOT_FOUND } else { NOT_RUNNABLE },
-            message: format!("can't run {program:?}: {error}"),
+            message: format!("can't run {:?}: {error}", shortened(&program.to_string_lossy())),
             hint: hint.map(str::to_owned),
         }
     }
@@ -60,13 +61,13 @@ impl Failure {
 
     /// Prints it, and gives the exit status.
     pub fn report(self) -> u8 {
-        let hint = self.hint.map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
-        output::tell(format_args!("{}{hint}", self.message));
+        let hint = self.hint.map(|hint| format!("{HINT}{hint}")).unwrap_or_default();
+        tell(format_args!("{}{hint}", self.message));
         self.status
     }
 }
 
-impl From<tslock::Error> for Failure {
+impl From<tslock::Error> for CommandError {
     fn from(error: tslock::Error) -> Self {
         Self {
             status: if error.kind() == ErrorKind::InvalidInput { USAGE } else { FAILED },

@@ -6,7 +6,8 @@ use log::LevelFilter;
 use tslock::Status;
 use tslock::binding::{Core, Via, block_on};
 
-use crate::output::{is_watched, rounded, tell, write_to_stderr};
+use crate::stderr::{is_watched, tell, write_to_stderr};
+use crate::text::{printable, rounded};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -15,7 +16,7 @@ const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
 
 /// One line that counts down at a terminal, or else a line for each new holder.
-pub struct Waiting<'a> {
+pub struct WaitProgress<'a> {
     client: &'a Core,
     name: &'a str,
     give_up: Instant,
@@ -25,7 +26,7 @@ pub struct Waiting<'a> {
     holder: Option<String>,
 }
 
-impl<'a> Waiting<'a> {
+impl<'a> WaitProgress<'a> {
     /// `None` if nobody would read it.
     pub fn new(
         client: &'a Core,
@@ -68,11 +69,11 @@ impl<'a> Waiting<'a> {
         let expiry = expires_at.and_then(|at| at.duration_since(SystemTime::now()).ok());
         let expiry = expiry.map(|left| format!(" (expires in {})", rounded(left)));
         let expiry = expiry.unwrap_or_default();
-        format!("waiting for {name:?}, held by {holder}{expiry}; {left} left")
+        format!("waiting for {name:?}, held by {}{expiry}; {left} left", printable(holder))
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for WaitProgress<'_> {
     fn drop(&mut self) {
         if self.is_drawn && owns_the_screen() {
             write_to_stderr(ERASE_LINE);

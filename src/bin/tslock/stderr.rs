@@ -1,32 +1,20 @@
-//! Answers go to stdout, and everything else to stderr. Neither panics when it is closed.
+//! Errors, warnings and notices. A closed stderr is no reason to panic.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
-use serde::Serialize;
-use tslock::binding::{DEFAULT_STORE_LOG_TARGET, format_duration};
+use tslock::binding::DEFAULT_STORE_LOG_TARGET;
 use tslock::{Event, EventKind};
 
-use crate::failure::{FAILED, Failure};
+use crate::text::{printable, rounded};
 
-pub fn answer(text: impl Display) -> Result<(), Failure> {
-    match writeln!(io::stdout(), "{text}") {
-        // A reader that has gone, like `head`, has seen all that it wants.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::new(FAILED, format!("can't write the answer: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-pub fn answer_in_json(report: &impl Serialize) -> Result<(), Failure> {
-    answer(serde_json::to_string(report).expect("a report has only text for keys"))
-}
+/// What comes between a message and its hint. No other line break gets through.
+pub const HINT: &str = "\n  hint: ";
 
 pub fn tell(message: impl Display) {
-    write_to_stderr(&format!("tslock: {message}\n"));
+    let parts: Vec<_> = message.to_string().split(HINT).map(printable).collect();
+    write_to_stderr(&format!("tslock: {}\n", parts.join(HINT)));
 }
 
 /// In one write, so that it doesn't mix with the command's own output.
@@ -76,13 +64,4 @@ pub fn tell_event(event: &Event) {
         EventKind::Released => tell(format_args!("released {name:?} after {elapsed}")),
         _ => {}
     }
-}
-
-/// A measured time, with no more digits than a person reads.
-pub fn rounded(duration: Duration) -> String {
-    format_duration(match duration.as_micros() {
-        micros @ ..1_000 => Duration::from_micros(micros as u64),
-        ..1_000_000 => Duration::from_millis(duration.subsec_millis().into()),
-        _ => Duration::from_secs(duration.as_secs()),
-    })
 }

@@ -1,0 +1,218 @@
+//! The process between tslock and the command.
+//!
+//! A tslock that is killed can't end the command's descendants, and nothing renews their lock. Only
+//! an ancestor can be sure to find them all, so the command is started by one that outlives tslock.
+//!
+//! They talk over a socket. tslock sends the command's variables as a line of JSON. The supervisor
+//! answers in numbers: the command's pid or a negated errno, and then each of its wait statuses.
+
+use std::ffi::{OsString, c_int};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+use std::{ptr, thread};
+
+use libc::{SIGCHLD, SIGCONT, SIGKILL, pid_t};
+
+use super::signals::{self, BlockedSignals};
+use super::system::{self, has_children, has_ended, own_pid, parent_pid, send};
+use super::tree::ProcessTree;
+
+/// Changes to the command's environment. `None` removes a variable.
+pub type Variables<'a> = [(&'a str, Option<String>)];
+
+/// tslock's handle on the supervisor. Dropping it leaves whatever is still running to itself.
+pub struct Supervisor {
+    pid: pid_t,
+    socket: UnixStream,
+    is_reaped: bool,
+    /// Whether every child of tslock's is the command's, if the supervisor is killed. It is not so
+    /// after `helper & exec tslock …` or `2> >(logger)`.
+    is_only_child: bool,
+}
+
+impl Supervisor {
+    /// Starts the supervisor, which gets ready while tslock takes the lock.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may be running, since the child goes on without `exec`.
+    pub unsafe fn fork(command: &[OsString]) -> io::Result<Self> {
+        let (socket, their_socket) = UnixStream::pair()?;
+        let (tslock, is_only_child) = (own_pid(), !has_children());
+        if is_only_child {
+            system::adopt_orphans();
+        }
+        let blocked = BlockedSignals::all();
+        // SAFETY: with one thread, the child can find no lock taken and no state half changed.
+        match unsafe { libc::fork() } {
+            -1 => Err(io::Error::last_os_error()),
+            0 => {
+                drop(socket);
+                // So that `pkill -9 tslock` spares it.
+                // SAFETY: the child of a fork has one thread.
+                unsafe { system::set_title(c"lock-supervisor") };
+                supervise(command, tslock, &their_socket, &blocked);
+                // SAFETY: the call takes no pointer. It skips the exit handlers, which are tslock's.
+                unsafe { libc::_exit(0) }
+            }
+            pid => Ok(Self { pid, socket, is_reaped: false, is_only_child }),
+        }
+    }
+
+    /// Starts the command, and gives its pid and its processes.
+    pub(super) fn spawn(&mut self, variables: &Variables) -> io::Result<(pid_t, ProcessTree)> {
+        let line = serde_json::to_string(variables)? + "\n";
+        let answer = self.socket.write_all(line.as_bytes()).and_then(|()| self.read_number());
+        let pid = answer.map_err(|_| io::Error::other("tslock's supervisor process was killed"))?;
+        if pid < 0 {
+            return Err(io::Error::from_raw_os_error(-pid));
+        }
+        self.socket.set_nonblocking(true)?;
+        Ok((pid, ProcessTree::new(self.pid, pid)))
+    }
+
+    /// The command's next change of state. SIGCHLD tells when there is one.
+    pub(super) fn next_status(&mut self) -> Option<ExitStatus> {
+        self.read_number().ok().map(ExitStatus::from_raw)
+    }
+
+    /// Reaps tslock's children. True if the supervisor has just been found killed.
+    pub(super) fn reap(&mut self, tree: &mut ProcessTree) -> bool {
+        let mut was_killed = false;
+        for (pid, status) in system::reap() {
+            if pid != self.pid || self.is_reaped {
+                continue;
+            }
+            if has_ended(status) {
+                (self.is_reaped, was_killed) = (true, !status.success());
+                tree.set_root((was_killed && self.is_only_child).then(own_pid));
+            } else if !status.continued() {
+                // While it is stopped, nobody would see the command end.
+                send(pid, SIGCONT);
+            }
+        }
+        was_killed
+    }
+
+    fn read_number(&mut self) -> io::Result<c_int> {
+        let mut bytes = [0; size_of::<c_int>()];
+        self.socket.read_exact(&mut bytes)?;
+        Ok(c_int::from_ne_bytes(bytes))
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        // A panic is a death like any other, after which the supervisor has work to do.
+        if !self.is_reaped && !thread::panicking() {
+            send(self.pid, SIGKILL);
+            // SAFETY: the call takes a null pointer for a status that isn't wanted.
+            unsafe { libc::waitpid(self.pid, ptr::null_mut(), 0) };
+        }
+    }
+}
+
+/// The supervisor's whole life. It ends when nothing is left below it.
+fn supervise(words: &[OsString], tslock: pid_t, socket: &UnixStream, blocked: &BlockedSignals) {
+    let report = |number: c_int| _ = { socket }.write_all(&number.to_ne_bytes());
+    signals::keep_child_statuses();
+    system::adopt_orphans();
+    system::signal_when_parent_dies(SIGCHLD);
+
+    let Some(command) = receive_command(words, socket) else { return };
+    let command = match spawn(command) {
+        Ok(pid) => pid,
+        Err(error) => return report(-error.raw_os_error().unwrap_or(libc::EINVAL)),
+    };
+    leave_process_group();
+    report(command);
+
+    let mut tree = ProcessTree::new(own_pid(), command);
+    let mut running = Some(command);
+    while parent_pid() == tslock {
+        for (pid, status) in system::reap() {
+            if Some(pid) == running {
+                report(status.into_raw());
+                send(tslock, SIGCHLD);
+                if has_ended(status) {
+                    running = None;
+                    tree.remove(pid);
+                }
+            }
+        }
+        if !has_children() {
+            return;
+        }
+        // Someone who signals the command's parent, as in `kill $PPID`, means tslock.
+        if let Some(signal) = blocked.wait().filter(|_| parent_pid() == tslock) {
+            send(tslock, signal);
+        }
+    }
+    kill_all(&mut tree);
+}
+
+/// `None` if tslock has gone without asking for it.
+fn receive_command(words: &[OsString], socket: &UnixStream) -> Option<Command> {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line).ok()?;
+    for (name, value) in serde_json::from_str::<Vec<(&str, Option<String>)>>(&line).ok()? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Some(command)
+}
+
+fn spawn(mut command: Command) -> io::Result<pid_t> {
+    let supervisor = own_pid();
+    // SAFETY: these calls are async-signal-safe, and none allocates.
+    unsafe {
+        command.pre_exec(move || {
+            // In case the supervisor is killed along with tslock.
+            system::signal_when_parent_dies(SIGKILL);
+            if parent_pid() != supervisor {
+                return Err(io::Error::from_raw_os_error(libc::ESRCH));
+            }
+            signals::reset_for_command();
+            Ok(())
+        });
+    }
+    Ok(command.spawn()?.id() as pid_t)
+}
+
+/// Gets out of the way of `kill -9 -GROUP`, and of the terminal's signals.
+///
+/// The kernel lets Ctrl-Z stop a group only if a member's parent is in another group of the same
+/// session, as a shell that can resume it would be. Where tslock shares the session leader's group
+/// there is no such shell, and the supervisor must not pass for one. Elsewhere it must, for a command
+/// like `timeout` that makes a group of its own.
+fn leave_process_group() {
+    // SAFETY: none of these calls takes a pointer.
+    unsafe {
+        if libc::getpgrp() == libc::getsid(0) { libc::setsid() } else { libc::setpgid(0, 0) }
+    };
+}
+
+/// There is no SIGTERM first: the lock may run out at any moment.
+fn kill_all(tree: &mut ProcessTree) {
+    let mut pause = Duration::from_millis(1);
+    loop {
+        for member in tree.members() {
+            send(member.pid, SIGKILL);
+        }
+        thread::sleep(pause);
+        system::reap().for_each(|(pid, _)| tree.remove(pid));
+        // One that was born during the search is our child now, and is found next time.
+        if !has_children() {
+            return;
+        }
+        // One that we may not signal, such as `sudo`, can run for hours.
+        pause = (pause * 2).min(Duration::from_secs(1));
+    }
+}

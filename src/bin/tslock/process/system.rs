@@ -1,0 +1,144 @@
+//! System calls on processes, and what only Linux can do.
+
+use std::ffi::c_int;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::{iter, mem};
+
+use libc::pid_t;
+
+pub use platform::{adopt_orphans, processes, set_title, signal_when_parent_dies};
+
+#[derive(Clone, Copy)]
+pub struct Process {
+    pub pid: pid_t,
+    pub parent: pid_t,
+}
+
+pub fn own_pid() -> pid_t {
+    std::process::id() as pid_t
+}
+
+pub fn parent_pid() -> pid_t {
+    std::os::unix::process::parent_id() as pid_t
+}
+
+/// False if the process is gone, or is not ours to signal.
+pub fn send(pid: pid_t, signal: c_int) -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::kill(pid, signal) == 0 }
+}
+
+/// The children that have ended, stopped or continued since the last call.
+pub fn reap() -> impl Iterator<Item = (pid_t, ExitStatus)> {
+    iter::from_fn(|| {
+        let (flags, mut raw) = (libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED, 0);
+        // SAFETY: the call writes only to `raw`.
+        let pid = unsafe { libc::waitpid(-1, &mut raw, flags) };
+        (pid > 0).then(|| (pid, ExitStatus::from_raw(raw)))
+    })
+}
+
+pub fn has_ended(status: ExitStatus) -> bool {
+    !status.continued() && status.stopped_signal().is_none()
+}
+
+pub fn has_children() -> bool {
+    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: all zeroes is a valid siginfo_t, and the call writes only to it. WNOWAIT reaps nothing.
+    unsafe { libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), flags) == 0 }
+}
+
+#[cfg(target_os = "linux")]
+mod platform {
+    use std::ffi::{CStr, c_int, c_ulong};
+    use std::path::Path;
+    use std::{fs, process, ptr};
+
+    use super::Process;
+
+    /// Descendants whose parents die become this process's children, and not init's.
+    pub fn adopt_orphans() {
+        // SAFETY: this option takes a number, and no pointer.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as c_ulong) };
+    }
+
+    /// The parent is the thread that started this process. It is async-signal-safe.
+    pub fn signal_when_parent_dies(signal: c_int) {
+        // SAFETY: this option takes a number, and no pointer.
+        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal as c_ulong) };
+    }
+
+    /// Replaces the name and the command line that `ps`, `pkill` and `killall` see.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may be running, since this overwrites what `std::env::args` reads.
+    pub unsafe fn set_title(title: &CStr) {
+        // SAFETY: the option takes a C string.
+        unsafe { libc::prctl(libc::PR_SET_NAME, title.as_ptr()) };
+        let Some([start, end]) = stat_fields(Path::new("/proc/self"), [48, 49]) else { return };
+        if start < end {
+            let line = ptr::with_exposed_provenance_mut::<u8>(start);
+            // SAFETY: the kernel says that the arguments lie there, on the writable stack. The last
+            // byte stays zero, so each is still a C string.
+            unsafe {
+                line.write_bytes(0, end - start);
+                line.copy_from(title.as_ptr().cast(), title.count_bytes().min(end - start - 1));
+            }
+        }
+    }
+
+    pub fn processes() -> Option<Vec<Process>> {
+        // The numbers in another pid namespace's /proc would name the wrong processes.
+        let ourselves = fs::read_link("/proc/self").ok()?;
+        if ourselves.to_str()?.parse() != Ok(process::id()) {
+            return None;
+        }
+        let read = |entry: fs::DirEntry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            let [parent] = stat_fields(&entry.path(), [4])?;
+            Some(Process { pid, parent: parent.try_into().ok()? })
+        };
+        Some(fs::read_dir("/proc").ok()?.flatten().filter_map(read).collect())
+    }
+
+    /// Fields of a process's `stat`, numbered as in proc(5).
+    fn stat_fields<const N: usize>(folder: &Path, numbers: [usize; N]) -> Option<[usize; N]> {
+        // "pid (name) state parent …", where the name may hold any byte.
+        let stat = fs::read(folder.join("stat")).ok()?;
+        let from_third = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let mut values = [0; N];
+        for (value, number) in values.iter_mut().zip(numbers) {
+            *value = from_third.split_whitespace().nth(number - 3)?.parse().ok()?;
+        }
+        Some(values)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    use std::ffi::{CStr, c_int};
+    use std::process::Command;
+
+    use super::Process;
+
+    pub fn adopt_orphans() {}
+
+    pub fn signal_when_parent_dies(_signal: c_int) {}
+
+    /// # Safety
+    ///
+    /// As on Linux, though here it does nothing.
+    pub unsafe fn set_title(_title: &CStr) {}
+
+    pub fn processes() -> Option<Vec<Process>> {
+        let listing = Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid="]).output();
+        let listing = listing.ok().filter(|listing| listing.status.success())?.stdout;
+        let read = |line: &str| {
+            let mut numbers = line.split_whitespace().map_while(|number| number.parse().ok());
+            Some(Process { pid: numbers.next()?, parent: numbers.next()? })
+        };
+        Some(str::from_utf8(&listing).ok()?.lines().filter_map(read).collect())
+    }
+}
