@@ -38,6 +38,7 @@ mod duration;
 mod engine;
 mod error;
 mod event;
+mod foreign_lease;
 mod names;
 mod options;
 mod outcome;
@@ -67,6 +68,7 @@ pub use outcome::{Outcome, Status};
 pub mod binding {
     pub use crate::duration::{LONGEST, format_duration};
     pub use crate::engine::{Attempt, Checkup, Core, Handle, Scope, Task, Via, WeakCore};
+    pub use crate::foreign_lease::{ForeignLease, ForeignRenewal};
     pub use crate::names::check_name;
     pub use crate::runtime::{
         PerProcess, block_on, block_on_checking, generation, without_signals,

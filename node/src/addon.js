@@ -5,10 +5,10 @@
  * @typedef {{ readonly opaque: 'client' }} RawClient
  * @typedef {{ readonly opaque: 'lock' }} RawLock
  * @typedef {{ readonly opaque: 'task' }} RawTask
- * @typedef {{ kind: string, message: string, holder?: string }} Failure
+ * @typedef {{ kind: string, message: string, holder?: string }} RawError
  * @typedef {{ name: string, holder: string, acquiredAt?: number, expiresAt?: number }} RawStatus
- * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: Failure }} RawEvent
- * @typedef {Float64Array} Terms
+ * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: RawError }} RawEvent
+ * @typedef {Float64Array} PackedOptions
  * @typedef {(id: number, value: unknown) => void} Receive
  */
 
@@ -22,28 +22,41 @@
  */
 
 /**
+ * The core's lease rules, for a lock that another library keeps.
+ *
+ * @typedef {{
+ *   checkHeld(name: string, now: number): RawError | null,
+ *   timeToRenewal(now: number): number,
+ *   beginRenewal(now: number): { ttl: number, minimum: number } | RawError,
+ *   handleConfirmed(now: number): void,
+ *   handleFailed(now: number): void,
+ *   handleGone(): void,
+ * }} Lease
+ */
+
+/**
  * A function that takes an `id` starts a call, whose outcome `deliver` hands over later.
  *
  * @typedef {{
- *   open(onMail: () => void): Driver,
+ *   open(onMessage: () => void): Driver,
  *   deliver(
  *     driver: Driver,
  *     resolve: Receive,
  *     reject: Receive,
  *     notify: Receive,
- *     forget: (id: number) => void,
+ *     unsubscribe: (id: number) => void,
  *     warn: (text: string) => void,
  *   ): void,
  *   cancel(driver: Driver, id: number): void,
  *   keepAlive(driver: Driver, alive: boolean): void,
- *   parseDuration(text: string): number | Failure,
- *   checkOptions(terms: Terms): Failure | null,
- *   checkName(name: string): Failure | null,
- *   connect(driver: Driver, settings: Settings): RawClient | Failure,
- *   tryLock(id: number, client: RawClient, name: string, terms: Terms): void,
- *   acquire(id: number, client: RawClient, name: string, terms: Terms): void,
- *   beginTask(id: number, client: RawClient, name: string, terms: Terms, outer?: RawTask): void,
- *   checkStart(task: RawTask): Failure | null,
+ *   parseDuration(text: string): number | RawError,
+ *   checkOptions(terms: PackedOptions): RawError | null,
+ *   checkName(name: string): RawError | null,
+ *   connect(driver: Driver, settings: Settings): RawClient | RawError,
+ *   tryLock(id: number, client: RawClient, name: string, terms: PackedOptions): void,
+ *   acquire(id: number, client: RawClient, name: string, terms: PackedOptions): void,
+ *   beginTask(id: number, client: RawClient, name: string, terms: PackedOptions, outer?: RawTask): void,
+ *   checkStart(task: RawTask): RawError | null,
  *   finishTask(id: number, client: RawClient, task: RawTask): void,
  *   status(id: number, client: RawClient, name: string): void,
  *   forceUnlock(id: number, client: RawClient, name: string): void,
@@ -56,6 +69,7 @@
  *   extend(id: number, client: RawClient, lock: RawLock, duration: number): void,
  *   renew(id: number, client: RawClient, lock: RawLock, duration: number): void,
  *   autoRenew(id: number, client: RawClient, lock: RawLock, every: number, life: number): void,
+ *   Lease: new (length: number, minimum: number) => Lease,
  *   restart(id: number, client: RawClient, lock: RawLock, limit: number, minimum: number): void,
  * }} Addon
  */

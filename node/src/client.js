@@ -7,25 +7,20 @@ const { Lock } = require('./lock.js');
 const { tasks } = require('./tasks.js');
 
 /** @import * as api from 'tslock' */
-/** @import { RawClient, RawLock, RawStatus, RawTask } from './addon.js' */
-
-/**
- * What a client shares with its locks. It keeps `onEvent` alive after `close`.
- *
- * @typedef {{ raw: RawClient, onEvent: unknown }} Connection
- */
+/** @import { RawLock, RawStatus, RawTask } from './addon.js' */
+/** @import { SharedClient } from './lock.js' */
 
 /** @implements {api.Client} */
 class Client {
-  #connection;
+  #shared;
   #listener;
 
   /**
-   * @param {Connection} connection
+   * @param {SharedClient} shared
    * @param {InstanceType<typeof Listener> | undefined} listener
    */
-  constructor(connection, listener) {
-    this.#connection = connection;
+  constructor(shared, listener) {
+    this.#shared = shared;
     this.#listener = listener;
   }
 
@@ -33,12 +28,12 @@ class Client {
   async tryLock(name, options) {
     /** @type {RawLock | null} */
     const raw = await this.#attempt(addon.tryLock, name, options);
-    return raw && new Lock(this.#connection, raw, name);
+    return raw && new Lock(this.#shared, raw, name);
   }
 
   /** @type {api.Client['acquire']} */
   async acquire(name, options) {
-    return new Lock(this.#connection, await this.#attempt(addon.acquire, name, options), name);
+    return new Lock(this.#shared, await this.#attempt(addon.acquire, name, options), name);
   }
 
   /**
@@ -57,7 +52,7 @@ class Client {
     }
 
     const [raw, rawLock] = begun;
-    const lock = new Lock(this.#connection, rawLock, name);
+    const lock = new Lock(this.#shared, rawLock, name);
     let value;
     /** @type {boolean} */
     let lockLost;
@@ -67,7 +62,7 @@ class Client {
       if (failure) throw toError(failure);
       value = await tasks.run({ raw, lock }, () => task(lock));
     } finally {
-      lockLost = await call((id) => addon.finishTask(id, this.#connection.raw, raw));
+      lockLost = await call((id) => addon.finishTask(id, this.#shared.raw, raw));
     }
     return { executed: true, value, holder: undefined, lockLost };
   }
@@ -102,18 +97,18 @@ class Client {
   async status(name) {
     input.text('name', name);
     /** @type {RawStatus | null} */
-    const raw = await call((id) => addon.status(id, this.#connection.raw, name));
+    const raw = await call((id) => addon.status(id, this.#shared.raw, name));
     return raw && { ...raw, acquiredAt: date(raw.acquiredAt), expiresAt: date(raw.expiresAt) };
   }
 
   /** @type {api.Client['forceUnlock']} */
   async forceUnlock(name) {
     input.text('name', name);
-    return await call((id) => addon.forceUnlock(id, this.#connection.raw, name));
+    return await call((id) => addon.forceUnlock(id, this.#shared.raw, name));
   }
 
   async close() {
-    await call((id) => addon.close(id, this.#connection.raw));
+    await call((id) => addon.close(id, this.#shared.raw));
     this.#listener?.weaken();
   }
 
@@ -132,7 +127,7 @@ class Client {
   #attempt(start, name, options, outer) {
     input.text('name', name);
     const { terms, signal } = input.lockOptions(options);
-    return call((id) => start(id, this.#connection.raw, name, input.pack(terms), outer), signal);
+    return call((id) => start(id, this.#shared.raw, name, input.pack(terms), outer), signal);
   }
 }
 

@@ -1,4 +1,4 @@
-// Turns the addon's numbered calls into promises, and its notices into callbacks.
+// Turns the addon's numbered calls into promises, and its notifications into callbacks.
 
 // Taken now, so that an application's fake timers don't stall its locks.
 const { setImmediate } = require('node:timers');
@@ -6,11 +6,11 @@ const { addon } = require('./addon.js');
 const { toError } = require('./errors.js');
 const { warn } = require('./warnings.js');
 
-/** @import { Failure, Receive } from './addon.js' */
+/** @import { RawError, Receive } from './addon.js' */
 
 /** @type {Map<number, { resolve(value: unknown): void, reject(reason: unknown): void }>} */
 const calls = new Map();
-/** @type {Map<number, (news: any) => void>} */
+/** @type {Map<number, (value: any) => void>} */
 const subscribers = new Map();
 let lastId = 0;
 let keepsAlive = false;
@@ -20,7 +20,7 @@ let keepsAlive = false;
 const driver = addon.open(() => void setImmediate(deliver));
 
 function deliver() {
-  addon.deliver(driver, resolve, reject, notify, forget, warn);
+  addon.deliver(driver, resolve, reject, notify, unsubscribe, warn);
   updateKeepAlive();
 }
 
@@ -37,12 +37,12 @@ function reject(id, failure) {
 }
 
 /** @type {Receive} */
-function notify(id, news) {
-  subscribers.get(id)?.(news);
+function notify(id, value) {
+  subscribers.get(id)?.(value);
 }
 
 /** @param {number} id */
-function forget(id) {
+function unsubscribe(id) {
   subscribers.delete(id);
 }
 
@@ -84,7 +84,7 @@ async function call(start, signal) {
     return await outcome;
   } catch (failure) {
     // Made here, so that its stack shows who was awaiting it.
-    throw failure ? toError(/** @type {Failure} */ (failure)) : signal?.reason;
+    throw failure ? toError(/** @type {RawError} */ (failure)) : signal?.reason;
   } finally {
     signal?.removeEventListener('abort', cancel);
   }
@@ -94,7 +94,7 @@ async function call(start, signal) {
  * Keeps `callback` until the addon lets go of the id that this returns. It must not throw.
  *
  * @template T
- * @param {(news: T) => void} callback
+ * @param {(value: T) => void} callback
  */
 function subscribe(callback) {
   const id = nextId();

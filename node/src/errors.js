@@ -1,6 +1,6 @@
-// The error classes, and the one place where the addon's failures become errors.
+// The error classes, and the one place where the addon's errors become them.
 
-/** @import { Failure } from './addon.js' */
+/** @import { RawError } from './addon.js' */
 
 class LockError extends Error {
   code = 'ERR_LOCK';
@@ -44,7 +44,7 @@ function nameClasses(classes) {
 nameClasses({ LockError, LockUnavailableError, LockLostError, StoreError });
 
 /**
- * @param {Failure} failure
+ * @param {RawError} failure
  * @returns {Error}
  */
 function toError({ kind, message, holder }) {

@@ -130,7 +130,7 @@ function lockOptions(options) {
 const packed = new Float64Array(6);
 
 /**
- * Terms as the addon takes them. They are good until the next call of this: making a typed array
+ * PackedOptions as the addon takes them. They are good until the next call of this: making a typed array
  * for each lock would cost more than all the rest of its conversions.
  *
  * @param {number[]} terms

@@ -5,8 +5,13 @@ const { LockLostError } = require('./errors.js');
 const input = require('./input.js');
 
 /** @import * as api from 'tslock' */
-/** @import { RawLock } from './addon.js' */
-/** @import { Connection } from './client.js' */
+/** @import { RawClient, RawLock } from './addon.js' */
+
+/**
+ * What a client shares with its locks. It keeps `onEvent` alive after `close`.
+ *
+ * @typedef {{ raw: RawClient, onEvent: unknown }} SharedClient
+ */
 
 /**
  * TSLock's `extend`, which replaces the minimum too. Only `tslock/compat` has it.
@@ -17,19 +22,19 @@ let restart;
 
 /** @implements {api.Lock} */
 class Lock {
-  #connection;
+  #client;
   #raw;
   #name;
   /** @type {AbortController | undefined} */
   #loss;
 
   /**
-   * @param {Connection} connection
+   * @param {SharedClient} client
    * @param {RawLock} raw
    * @param {string} name
    */
-  constructor(connection, raw, name) {
-    this.#connection = connection;
+  constructor(client, raw, name) {
+    this.#client = client;
     this.#raw = raw;
     this.#name = name;
   }
@@ -47,7 +52,7 @@ class Lock {
     if (!this.#loss) {
       this.#loss = new AbortController();
       const subscriber = subscribe(abort.bind(null, this.#loss, this.#name));
-      addon.onLost(subscriber, this.#connection.raw, this.#raw);
+      addon.onLost(subscriber, this.#client.raw, this.#raw);
     }
     // Code that has not yielded to the event loop has yet to get the notice.
     if (addon.isLost(this.#raw)) abort(this.#loss, this.#name);
@@ -56,19 +61,19 @@ class Lock {
 
   /** @returns {Promise<boolean>} */
   unlock() {
-    return call((id) => addon.unlock(id, this.#connection.raw, this.#raw));
+    return call((id) => addon.unlock(id, this.#client.raw, this.#raw));
   }
 
   /** @param {api.Duration} duration */
   async extend(duration) {
     const millis = input.duration('duration', duration);
-    await call((id) => addon.extend(id, this.#connection.raw, this.#raw, millis));
+    await call((id) => addon.extend(id, this.#client.raw, this.#raw, millis));
   }
 
   /** @param {api.Duration} duration */
   async renew(duration) {
     const millis = input.duration('duration', duration);
-    await call((id) => addon.renew(id, this.#connection.raw, this.#raw, millis));
+    await call((id) => addon.renew(id, this.#client.raw, this.#raw, millis));
   }
 
   /**
@@ -78,11 +83,11 @@ class Lock {
   async autoRenew(interval, maxLifetime) {
     const every = input.duration('interval', interval);
     const life = input.duration('maxLifetime', maxLifetime);
-    await call((id) => addon.autoRenew(id, this.#connection.raw, this.#raw, every, life));
+    await call((id) => addon.autoRenew(id, this.#client.raw, this.#raw, every, life));
   }
 
   async [Symbol.asyncDispose]() {
-    await call((id) => addon.leave(id, this.#connection.raw, this.#raw));
+    await call((id) => addon.leave(id, this.#client.raw, this.#raw));
   }
 
   [inspect.custom]() {
@@ -92,7 +97,7 @@ class Lock {
   static {
     restart = (lock, limit, minimum) => {
       const own = /** @type {Lock} */ (lock);
-      return call((id) => addon.restart(id, own.#connection.raw, own.#raw, limit, minimum));
+      return call((id) => addon.restart(id, own.#client.raw, own.#raw, limit, minimum));
     };
   }
 }

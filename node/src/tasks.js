@@ -10,17 +10,19 @@ const { isGeneratorObject } = require('node:util').types;
  * Follows tasks through async calls. A callback keeps its context after the task that scheduled it
  * has ended, so this also knows which are still running.
  *
- * @template T
+ * @template {object} T
  */
 class Tasks {
   /** @type {AsyncLocalStorage<T[]>} */
   #context = new AsyncLocalStorage();
   /**
-   * It also keeps a task whose promise is unreachable from being collected, which would end it.
+   * Keeps a task whose promise is unreachable from being collected, which would end it.
    *
    * @type {Set<T>}
    */
   #running = new Set();
+  /** @type {WeakSet<T>} */
+  #ended = new WeakSet();
 
   /** The innermost task of this context, even if it has ended. */
   latest() {
@@ -29,7 +31,18 @@ class Tasks {
 
   /** The running tasks of this context, innermost first. */
   running() {
-    return this.#context.getStore()?.filter((task) => this.#running.has(task)) ?? [];
+    return this.#context.getStore()?.filter((task) => !this.#ended.has(task)) ?? [];
+  }
+
+  /**
+   * Runs `work` inside a task that never ends.
+   *
+   * @template R
+   * @param {T} task
+   * @param {() => R} work
+   */
+  enter(task, work) {
+    return this.#context.run([task, ...this.running()], work);
   }
 
   /**
@@ -39,17 +52,17 @@ class Tasks {
    * @returns {Promise<Awaited<R>>}
    */
   async run(task, work) {
-    const context = [task, ...this.running()];
     this.#running.add(task);
     try {
       // Awaited inside the context, since a lazy promise starts its work in `then`.
-      const value = await this.#context.run(context, async () => await work());
+      const value = await this.enter(task, async () => await work());
       if (isGeneratorObject(value)) {
         throw new TypeError('the task returned a generator, whose work would run after the unlock');
       }
       return value;
     } finally {
       this.#running.delete(task);
+      this.#ended.add(task);
     }
   }
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { LockLostError, StoreError } from 'tslock';
+import { StoreError } from 'tslock';
 import {
   createLockConfig,
   createLockProvider,
@@ -14,7 +14,7 @@ import {
   NoActiveLockException,
   parseDuration,
 } from 'tslock/compat';
-import { eventually, freed, rivals, runModule, serve, sleep, warned } from './support.mjs';
+import { eventually, freed, recording, rivals, serve, warned } from './support.mjs';
 
 const { url, servers } = await serve('memcached');
 const config = createLockConfig('job', '1m');
@@ -26,21 +26,6 @@ function setUp(listener) {
   const [, rival, env] = rivals(url);
   const provider = createLockProvider(url, { env, timeout: '20s' });
   return { provider, rival, executor: new DefaultLockingTaskExecutor(provider, listener) };
-}
-
-/** A user's own provider, which records its calls. Each extension takes the next of `replies`. */
-function recording(replies = []) {
-  const calls = [];
-  const handle = (number) => ({
-    unlock: async () => void calls.push(`unlock ${number}`),
-    async extend(most, least) {
-      calls.push(`extend ${number} ${most} ${least > 0 ? 'minimum' : 'none'}`);
-      const reply = replies.shift();
-      if (reply instanceof Error) throw reply;
-      return reply === 'lost' ? undefined : handle(number + 1);
-    },
-  });
-  return { calls, lock: async () => handle(0) };
 }
 
 describe('input', () => {
@@ -56,6 +41,7 @@ describe('input', () => {
       assert.equal(parseDuration(given), 90_000);
     }
     assert.equal(parseDuration({ hours: 1, millis: 1 }), 3_600_001);
+    assert.equal(parseDuration({}), 0);
     assert.throws(() => parseDuration({ days: 1 }), refusal(/"days"/));
     assert.throws(() => parseDuration(new Date()), LockException);
     for (const given of ['', 'soon', -1, NaN, null, undefined, { hours: '1' }, { seconds: -1 }]) {
@@ -249,67 +235,56 @@ describe('the executor', { concurrency: true }, () => {
     assert.deepEqual(provider.calls, ['extend 0 1000 minimum', 'extend 1 2000 none', 'unlock 2']);
   });
 
+  test('a handle that could not be extended is still unlocked', async () => {
+    const provider = recording(['lost']);
+    const executor = new DefaultLockingTaskExecutor(provider);
+    const running = executor.executeWithLock(() => LockExtender.extendActiveLock('1s'), config);
+    await assert.rejects(running, LockCanNotBeExtendedException);
+    assert.deepEqual(provider.calls, ['extend 0 1000 none', 'unlock 0']);
+  });
+
+  test('alreadyLockedBy knows every enclosing task, and no task that has ended', async () => {
+    const executor = new DefaultLockingTaskExecutor(recording());
+    const ask = () => ['job', 'inner', 'other'].map(LockAssert.alreadyLockedBy);
+    let ended;
+    let late;
+    await executor.executeWithLock(async () => {
+      const inner = await executor.executeWithLock(ask, createLockConfig('inner', '1m'));
+      assert.deepEqual(inner.getResult(), [true, true, false]);
+      late = eventually(() => ended).then(ask);
+    }, config);
+    ended = true;
+    assert.deepEqual(await late, [false, false, false]);
+  });
+
+  test('LockAssert.runWithLock stands in for a lock', async () => {
+    const executor = new DefaultLockingTaskExecutor({ lock: never });
+    assert.equal(
+      LockAssert.runWithLock('job', () => LockAssert.alreadyLockedBy('job')),
+      true,
+    );
+    const run = () => executor.executeWithLock(LockAssert.assertLocked, config);
+    assert.equal((await LockAssert.runWithLock('job', run)).wasExecuted, true);
+    assert.throws(LockAssert.assertLocked, LockException);
+  });
+
+  test('LockExtender.runWithLock extends a handle, and leaves the unlock to its caller', async () => {
+    const provider = recording();
+    const latest = await LockExtender.runWithLock(await provider.lock(), async () => {
+      assert.throws(LockAssert.assertLocked, LockException);
+      await LockExtender.extendActiveLock('2m', '30s');
+      return LockExtender.activeLock();
+    });
+    assert.equal(LockExtender.activeLock(), undefined);
+    await latest.unlock();
+    assert.deepEqual(provider.calls, ['extend 0 120000 minimum', 'unlock 1']);
+  });
+
   test("assertLocked passes in the main API's tasks, and when a test asks", async () => {
     await setUp().rival.executeWithLock('job', LockAssert.assertLocked);
     LockAssert.TestHelper.makeAllAssertsPass(true);
     LockAssert.assertLocked();
     LockAssert.TestHelper.makeAllAssertsPass(false);
     assert.throws(LockAssert.assertLocked, LockException);
-  });
-});
-
-describe('keep-alive', { concurrency: true }, () => {
-  test('on our provider, it outlasts a blocked loop and ends at the unlock', () =>
-    runModule(`
-      import assert from 'node:assert/strict';
-      import { createLockConfig, createLockProvider, KeepAliveLockProvider } from 'tslock/compat';
-      const provider = createLockProvider('${url}?timeout=20s');
-      const config = createLockConfig('kept', '2s');
-      const lock = await new KeepAliveLockProvider(provider).lock(config);
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 6000);
-      assert.equal(await provider.lock(config), undefined);
-      await assert.rejects(lock.extend(1000, 0), { name: 'LockException' });
-      await lock.unlock();
-      assert(await provider.lock(config));
-    `));
-
-  test('on our provider, a loss is reported', async () => {
-    const { provider, rival } = setUp();
-    let loss;
-    const kept = new KeepAliveLockProvider(provider, undefined, (_, error) => {
-      loss = error;
-    });
-    await kept.lock(createLockConfig('job', '2s'));
-    await rival.forceUnlock('job');
-    await eventually(() => loss instanceof LockLostError);
-  });
-
-  test('on another provider, a timer renews past the first limit until the unlock', async () => {
-    const provider = recording();
-    const lock = await new KeepAliveLockProvider(provider).lock(createLockConfig('job', 60));
-    await eventually(() => provider.calls.length >= 30);
-    await lock.unlock();
-    await sleep(100);
-    assert.equal(provider.calls.at(-1), `unlock ${provider.calls.length - 1}`);
-  });
-
-  test('on another provider, a failure is retried and a loss ends the renewals', async () => {
-    const provider = recording([new Error('dropped'), 'extended', 'lost']);
-    const losses = [];
-    let tick;
-    const scheduler = {
-      setInterval(callback) {
-        tick = callback;
-        return { clear: () => losses.push('cleared') };
-      },
-    };
-    const kept = new KeepAliveLockProvider(provider, scheduler, (_, { name }) => losses.push(name));
-    await kept.lock(createLockConfig('job', '1m', '1m'));
-    for (let round = 0; round < 3; round++) await tick();
-    assert.deepEqual(
-      provider.calls,
-      [0, 0, 1].map((handle) => `extend ${handle} 60000 minimum`),
-    );
-    assert.deepEqual(losses, ['cleared', 'LockLostError']);
   });
 });

@@ -4,7 +4,12 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import memjs from 'memjs';
 import { connect, StoreError } from 'tslock';
-import { createLockConfig, createMemcachedLockProvider } from 'tslock/compat';
+import {
+  createLockConfig,
+  createMemcachedLockProvider,
+  LockException,
+  MemcachedLockProvider,
+} from 'tslock/compat';
 import { serve } from './support.mjs';
 
 const NAMES = [
@@ -86,6 +91,58 @@ describe('memjs', { concurrency: true }, () => {
     assert(await provider.lock(config));
     await first.ask('kill');
     await assert.rejects(provider.lock(config), StoreError);
+  });
+});
+
+describe('MemcachedLockProvider', { concurrency: true }, () => {
+  async function setUp(t) {
+    const { url, servers } = await serve('memcached', t);
+    const peer = memjs.Client.create(servers, { timeout: 20 });
+    t.after(() => peer.close());
+    const provider = new MemcachedLockProvider(peer, { env: 'prod' });
+    return { provider, client: connect(url, { env: 'prod', timeout: '20s', holder: 'ours' }) };
+  }
+
+  test("it excludes and is excluded by tslock's locks, and keeps a minimum", async (t) => {
+    const { provider, client } = await setUp(t);
+    const config = createLockConfig('job', '1m');
+    const locks = await Promise.all(Array.from({ length: 50 }, () => provider.lock(config)));
+    const [lock, ...others] = locks.filter(Boolean);
+    assert.deepEqual([others, await client.tryLock('job')], [[], null]);
+    await assert.rejects(lock.extend(1000, 0), LockException);
+    await lock.unlock();
+    await client.acquire('job');
+    assert.equal(await provider.lock(config), undefined);
+
+    const reused = { ...createLockConfig('kept', '1m', '1m'), createdAt: 0 };
+    await (await provider.lock(reused)).unlock();
+    assert.equal(await client.tryLock('kept'), null);
+  });
+
+  test("a late unlock rejects, and leaves the next holder's lock alone", async (t) => {
+    const { provider, client } = await setUp(t);
+    const lock = await provider.lock(createLockConfig('job', '1s'));
+    await client.acquire('job', { wait: '30s' });
+    await assert.rejects(lock.unlock(), LockException);
+    assert.equal((await client.status('job')).holder, 'ours');
+  });
+
+  test("a fake client gets TSLock's commands", async (t) => {
+    const [add, replace] = [t.mock.fn(async () => true), t.mock.fn(async () => false)];
+    const provider = new MemcachedLockProvider({ add, replace });
+    const lock = await provider.lock(createLockConfig('job', '1m', '1m'));
+    const [key, value, options] = add.mock.calls[0].arguments;
+    assert.deepEqual([key, options], ['shedlock:default:job', { expires: 61 }]);
+    assert.match(value, /^ADDED:\d{4}-.*Z@./);
+    await assert.rejects(lock.unlock(), LockException);
+    assert.deepEqual(replace.mock.calls[0].arguments.slice(0, 2), [key, value]);
+  });
+
+  test('what would let in a second holder is refused', async () => {
+    const create = (options) => new MemcachedLockProvider({ add: assert.fail, options });
+    assert.throws(() => create({ failover: true }), /second holder/);
+    assert.throws(() => new MemcachedLockProvider('cache:11211'), /must be a memjs client/);
+    await assert.rejects(create().lock(createLockConfig('job', '30d')), /30 days or more/);
   });
 });
 

@@ -67,3 +67,18 @@ export function examples(page, language) {
     return { source, output: lines.map(([, line]) => line).join('') };
   });
 }
+
+/** A TSLock program's own provider, which records its calls. Each extension takes the next of `replies`. */
+export function recording(replies = []) {
+  const calls = [];
+  const handle = (number) => ({
+    unlock: async () => void calls.push(`unlock ${number}`),
+    async extend(most, least) {
+      calls.push(`extend ${number} ${most} ${least > 0 ? 'minimum' : 'none'}`);
+      const reply = replies.shift();
+      if (reply instanceof Error) throw reply;
+      return reply === 'lost' ? undefined : handle(number + 1);
+    },
+  });
+  return { calls, lock: async () => handle(0) };
+}

@@ -1,7 +1,16 @@
 // Compiled in a user's project, and never run. Each expected error shows that a type is not `any`.
 
 import { type Client, connect, currentLock, type Lock, LockUnavailableError } from 'tslock';
-import { createLockConfig, createLockProvider, DefaultLockingTaskExecutor } from 'tslock/compat';
+import {
+  AbstractSimpleLock,
+  createLockConfig,
+  createLockProvider,
+  DefaultLockingTaskExecutor,
+  type ExtensibleLockProvider,
+  extensibleLockProvider,
+  KeepAliveLockProvider,
+  NO_OP_LISTENER,
+} from 'tslock/compat';
 
 export const client: Client = connect('memory:', { onEvent: (event) => event.elapsed?.toFixed() });
 export const running: Lock | undefined = currentLock();
@@ -27,8 +36,22 @@ setInterval(
 
 export const holder = (error: unknown) => error instanceof LockUnavailableError && error.holder;
 
-const executor = new DefaultLockingTaskExecutor(createLockProvider(), { onTaskStarted() {} });
+const executor = new DefaultLockingTaskExecutor(createLockProvider(), {
+  ...NO_OP_LISTENER,
+  onTaskStarted() {},
+});
 const result = await executor.executeWithLock(async () => 1, createLockConfig('job', { hours: 1 }));
 export const count: number | undefined = result.getResult();
 // @ts-expect-error There is no such unit.
 createLockConfig('job', { days: 1 });
+
+class OwnLock extends AbstractSimpleLock {
+  protected override async doUnlock() {
+    this.config.name.trim();
+  }
+}
+const own: ExtensibleLockProvider = {
+  [extensibleLockProvider]: true,
+  lock: async (config) => new OwnLock(config),
+};
+export const kept = new KeepAliveLockProvider(own);

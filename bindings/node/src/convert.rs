@@ -8,14 +8,14 @@ use napi_derive::napi;
 use tslock::{Error, ErrorKind, Event, Options, Status};
 
 /// How a call ended.
-pub type Outcome = Result<Reply, Failure>;
+pub type CallResult = Result<LazyValue, RawError>;
 
 type Convert = dyn FnOnce(sys::napi_env) -> napi::Result<sys::napi_value> + Send;
 
 /// Any value, made on any thread, that becomes JavaScript's only when it is delivered.
-pub struct Reply(Box<Convert>);
+pub struct LazyValue(Box<Convert>);
 
-impl Reply {
+impl LazyValue {
     pub fn new(value: impl ToNapiValue + Send + 'static) -> Self {
         Self::with(|| value)
     }
@@ -25,13 +25,41 @@ impl Reply {
     }
 
     /// `make` runs on the JavaScript thread, and not at all if the call is cancelled.
-    pub fn with<T: ToNapiValue>(make: impl FnOnce() -> T + Send + 'static) -> Self {
+    fn with<T: ToNapiValue>(make: impl FnOnce() -> T + Send + 'static) -> Self {
         // SAFETY: this is called only by `to_napi_value`, whose caller vouches for `env`.
         Self(Box::new(|env| unsafe { T::to_napi_value(env, make()) }))
     }
+
+    /// The same for a lock or a task, which `discard` gives back if the call is cancelled.
+    pub fn unless_cancelled<W: Send + 'static, T: ToNapiValue + 'static>(
+        win: W,
+        discard: fn(W),
+        make: fn(W) -> T,
+    ) -> Self {
+        let unclaimed = Unclaimed { win: Some(win), discard };
+        Self::with(move || unclaimed.claim().map(make))
+    }
 }
 
-impl ToNapiValue for Reply {
+/// A win on its way to its caller.
+struct Unclaimed<T> {
+    win: Option<T>,
+    discard: fn(T),
+}
+
+impl<T> Drop for Unclaimed<T> {
+    fn drop(&mut self) {
+        self.win.take().into_iter().for_each(self.discard);
+    }
+}
+
+impl<T> Unclaimed<T> {
+    fn claim(mut self) -> Option<T> {
+        self.win.take()
+    }
+}
+
+impl ToNapiValue for LazyValue {
     unsafe fn to_napi_value(env: sys::napi_env, reply: Self) -> napi::Result<sys::napi_value> {
         reply.0(env)
     }
@@ -39,35 +67,35 @@ impl ToNapiValue for Reply {
 
 /// What `node/src/errors.js` makes an error from.
 #[napi(object, object_from_js = false)]
-pub struct Failure {
+pub struct RawError {
     pub kind: &'static str,
     pub message: String,
     pub holder: Option<String>,
 }
 
-impl Failure {
+impl RawError {
     pub fn panicked() -> Self {
         Self { kind: "other", message: "tslock panicked, which is a bug".into(), holder: None }
     }
 
     /// Gives the names in a refusal their JavaScript spelling. It must quote no text of the user's.
     pub fn respelt(error: Error) -> Self {
-        let mut failure = Self::from(error);
-        if failure.kind == "invalid" {
+        let mut raw = Self::from(error);
+        if raw.kind == "invalid" {
             for (ours, theirs) in [
                 ("lock_at_most_for", "lockAtMostFor"),
                 ("lock_at_least_for", "lockAtLeastFor"),
                 ("retry_interval", "retryInterval"),
                 ("max_lifetime", "maxLifetime"),
             ] {
-                failure.message = failure.message.replace(ours, theirs);
+                raw.message = raw.message.replace(ours, theirs);
             }
         }
-        failure
+        raw
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for RawError {
     fn from(error: Error) -> Self {
         let kind = match error.kind() {
             ErrorKind::InvalidInput => "invalid",
@@ -83,7 +111,7 @@ impl From<Error> for Failure {
 
 /// A call's options, as `node/src/input.js` lays them out: milliseconds in the order below, and NaN
 /// for one that was not given. Reading an object's properties from here would cost far more.
-pub fn options(millis: &[f64]) -> Result<Options, Failure> {
+pub fn options(millis: &[f64]) -> Result<Options, RawError> {
     let setters = [
         Options::lock_at_most_for,
         Options::lock_at_least_for,
@@ -94,7 +122,7 @@ pub fn options(millis: &[f64]) -> Result<Options, Failure> {
     ];
     let given = setters.into_iter().zip(millis).filter(|(_, millis)| !millis.is_nan());
     let options = given.fold(Options::new(), |options, (set, &ms)| set(options, duration(ms)));
-    tslock::binding::check_options(&options).map_err(Failure::respelt)?;
+    tslock::binding::check_options(&options).map_err(RawError::respelt)?;
     Ok(options)
 }
 
@@ -103,28 +131,28 @@ pub fn duration(millis: f64) -> Duration {
     Duration::from_nanos((millis * 1e6).round() as u64)
 }
 
-fn millis(duration: Duration) -> f64 {
+pub fn millis(duration: Duration) -> f64 {
     duration.as_nanos() as f64 / 1e6
 }
 
 #[napi(catch_unwind)]
-pub fn parse_duration(text: String) -> Either<f64, Failure> {
-    or_failure(tslock::parse_duration(&text).map(millis))
+pub fn parse_duration(text: String) -> Either<f64, RawError> {
+    or_error(tslock::parse_duration(&text).map(millis))
 }
 
 /// Refuses options now, for a function that will use them later.
 #[napi(catch_unwind)]
-pub fn check_options(millis: &[f64]) -> Option<Failure> {
+pub fn check_options(millis: &[f64]) -> Option<RawError> {
     options(millis).err()
 }
 
 /// The same for a name.
 #[napi(catch_unwind)]
-pub fn check_name(name: String) -> Option<Failure> {
-    tslock::binding::check_name(&name).err().map(Failure::from)
+pub fn check_name(name: String) -> Option<RawError> {
+    tslock::binding::check_name(&name).err().map(RawError::from)
 }
 
-pub fn or_failure<T>(result: Result<T, impl Into<Failure>>) -> Either<T, Failure> {
+pub fn or_error<T>(result: Result<T, impl Into<RawError>>) -> Either<T, RawError> {
     result.map_or_else(|error| Either::B(error.into()), Either::A)
 }
 
@@ -151,12 +179,12 @@ pub struct RawEvent {
     pub name: String,
     pub holder: Option<String>,
     pub elapsed: Option<f64>,
-    pub error: Option<Failure>,
+    pub error: Option<RawError>,
 }
 
 impl From<Event> for RawEvent {
     fn from(Event { kind, name, holder, elapsed, error, .. }: Event) -> Self {
-        let (elapsed, error) = (elapsed.map(millis), error.map(Failure::from));
+        let (elapsed, error) = (elapsed.map(millis), error.map(RawError::from));
         Self { kind: kind.as_str(), name, holder, elapsed, error }
     }
 }

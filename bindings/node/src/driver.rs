@@ -15,47 +15,48 @@ use napi::{Env, Result};
 use napi_derive::napi;
 use tslock::binding::WeakCore;
 
-use crate::convert::{Failure, Outcome, Reply};
-use crate::mailbox::{Mailbox, Message, Subscriber};
-use crate::{contain, warnings};
+use crate::convert::{CallResult, LazyValue, RawError};
+use crate::logger;
+use crate::panics::contain;
+use crate::queue::{Message, MessageQueue, Subscriber};
 
 pub struct Driver {
-    mailbox: Arc<Mailbox>,
+    queue: Arc<MessageQueue>,
     /// By the numbers that JavaScript gave them.
     calls: RefCell<HashMap<u32, Call>>,
     clients: RefCell<Vec<WeakCore>>,
 }
 
 struct Call {
-    future: LocalBoxFuture<'static, Outcome>,
+    future: LocalBoxFuture<'static, CallResult>,
     waker: Waker,
 }
 
 struct CallWaker {
-    mailbox: Arc<Mailbox>,
+    queue: Arc<MessageQueue>,
     id: u32,
 }
 
 impl Wake for CallWaker {
     fn wake(self: Arc<Self>) {
-        self.mailbox.post(Message::Wake(self.id));
+        self.queue.post(Message::Wake(self.id));
     }
 }
 
 impl Call {
-    fn poll(&mut self) -> Poll<Outcome> {
+    fn poll(&mut self) -> Poll<CallResult> {
         self.future.poll_unpin(&mut Context::from_waker(&self.waker))
     }
 }
 
 impl Driver {
     /// Takes the call's first step at once, so that its request is on its way before this returns.
-    pub fn start(&self, id: u32, work: impl Future<Output = Outcome> + 'static) {
+    pub fn start(&self, id: u32, work: impl Future<Output = CallResult> + 'static) {
         let future = AssertUnwindSafe(work)
             .catch_unwind()
-            .map(|outcome| outcome.unwrap_or_else(|_| Err(Failure::panicked())))
+            .map(|outcome| outcome.unwrap_or_else(|_| Err(RawError::panicked())))
             .boxed_local();
-        let waker = Arc::new(CallWaker { mailbox: self.mailbox.clone(), id }).into();
+        let waker = Arc::new(CallWaker { queue: self.queue.clone(), id }).into();
         let mut call = Call { future, waker };
         if let Poll::Ready(outcome) = call.poll() {
             call.future = ready(outcome).boxed_local();
@@ -65,7 +66,7 @@ impl Driver {
     }
 
     pub fn subscriber(&self, id: u32) -> Subscriber {
-        Subscriber { mailbox: self.mailbox.clone(), id }
+        Subscriber { queue: self.queue.clone(), id }
     }
 
     /// Has the client's leases end with this thread.
@@ -78,7 +79,7 @@ impl Driver {
     }
 
     /// A wake-up may outlive its call.
-    fn advance(&self, id: u32) -> Option<Outcome> {
+    fn advance(&self, id: u32) -> Option<CallResult> {
         let mut calls = self.calls.borrow_mut();
         let Poll::Ready(outcome) = calls.get_mut(&id)?.poll() else { return None };
         calls.remove(&id);
@@ -86,48 +87,47 @@ impl Driver {
     }
 
     fn shut_down(&self) {
-        warnings::remove_reader(&self.mailbox);
-        self.mailbox.close();
+        logger::remove_reader(&self.queue);
+        self.queue.close();
         self.calls.take();
         self.clients.take().iter().for_each(WeakCore::abandon);
     }
 }
 
 #[napi(catch_unwind)]
-pub fn open(env: &Env, on_mail: Function<(), ()>) -> Result<External<Rc<Driver>>> {
-    let mailbox = Mailbox::new(on_mail)?;
-    let driver =
-        Rc::new(Driver { mailbox, calls: RefCell::default(), clients: RefCell::default() });
+pub fn open(env: &Env, on_message: Function<(), ()>) -> Result<External<Rc<Driver>>> {
+    let queue = MessageQueue::new(on_message)?;
+    let driver = Rc::new(Driver { queue, calls: RefCell::default(), clients: RefCell::default() });
     // Node runs this before it finalizes the addon's objects, so those find their locks abandoned.
     env.add_env_cleanup_hook(driver.clone(), |driver| contain(|| driver.shut_down()))?;
-    warnings::add_reader(&driver.mailbox);
+    logger::add_reader(&driver.queue);
     Ok(External::new(driver))
 }
 
-/// Hands over what is in the mailbox. A call ends and is settled in one step, so no cancellation
+/// Hands over what is in the queue. A call ends and is settled in one step, so no cancellation
 /// can come between the two.
 #[napi(catch_unwind)]
 pub fn deliver(
     driver: &External<Rc<Driver>>,
-    resolve: Function<FnArgs<(u32, Reply)>, ()>,
-    reject: Function<FnArgs<(u32, Failure)>, ()>,
-    notify: Function<FnArgs<(u32, Reply)>, ()>,
-    forget: Function<u32, ()>,
+    resolve: Function<FnArgs<(u32, LazyValue)>, ()>,
+    reject: Function<FnArgs<(u32, RawError)>, ()>,
+    notify: Function<FnArgs<(u32, LazyValue)>, ()>,
+    unsubscribe: Function<u32, ()>,
     warn: Function<String, ()>,
 ) -> Result<()> {
     let hand_over = |message| match message {
         Message::Wake(id) => match driver.advance(id) {
             Some(Ok(reply)) => resolve.call((id, reply).into()),
-            Some(Err(failure)) => reject.call((id, failure).into()),
+            Some(Err(raw)) => reject.call((id, raw).into()),
             None => Ok(()),
         },
-        Message::Notice(id, news) => notify.call((id, news).into()),
-        Message::Forget(id) => forget.call(id),
+        Message::Notify(id, value) => notify.call((id, value).into()),
+        Message::Unsubscribe(id) => unsubscribe.call(id),
         Message::Warning(text) => warn.call(text),
     };
-    driver.mailbox.take().into_iter().try_for_each(hand_over)?;
+    driver.queue.take().into_iter().try_for_each(hand_over)?;
     // The calls' last events and warnings, which must arrive before their callers go on, or exit.
-    driver.mailbox.take_news().into_iter().try_for_each(hand_over)
+    driver.queue.take_all_but_wakes().into_iter().try_for_each(hand_over)
 }
 
 #[napi(catch_unwind)]
@@ -137,5 +137,5 @@ pub fn cancel(driver: &External<Rc<Driver>>, id: u32) {
 
 #[napi(catch_unwind)]
 pub fn keep_alive(env: &Env, driver: &External<Rc<Driver>>, alive: bool) -> Result<()> {
-    driver.mailbox.keep_loop_alive(env, alive)
+    driver.queue.keep_loop_alive(env, alive)
 }

@@ -6,13 +6,9 @@
 mod client;
 mod convert;
 mod driver;
+mod lease;
 mod lock;
-mod mailbox;
-mod warnings;
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// For code that Node runs with no JavaScript to throw to, where a panic would abort the process.
-fn contain(work: impl FnOnce()) {
-    let _ = catch_unwind(AssertUnwindSafe(work));
-}
+mod logger;
+mod panics;
+mod queue;
+mod task;

@@ -1,121 +1,95 @@
-//! A lock's calls, and a task's.
-
-use std::cell::RefCell;
+//! Taking a lock, and a lock's calls.
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
-use tslock::binding::{Handle, Scope, Task, Via};
+use tslock::binding::{Handle, Via};
 
-use crate::client::Client;
-use crate::contain;
-use crate::convert::{Failure, Reply, duration};
+use crate::client::RawClient;
+use crate::convert::{LazyValue, RawError, duration, options};
+use crate::panics::contain;
 
 /// A lock that JavaScript has. It is dropped when it is collected.
-pub struct Lock(Handle);
+pub struct RawLock(pub Handle);
 
-impl Drop for Lock {
+impl Drop for RawLock {
     fn drop(&mut self) {
         contain(|| self.0.collected());
     }
 }
 
-/// A task that JavaScript has. Its scope outlives it, in the callbacks that it scheduled.
-pub struct Running {
-    task: RefCell<Option<Task>>,
-    pub scope: Scope,
-}
-
-/// A win on its way to its caller. If the call is cancelled first, `discard` gives it back.
-struct Unclaimed<T> {
-    win: Option<T>,
-    discard: fn(T),
-}
-
-impl<T> Drop for Unclaimed<T> {
-    fn drop(&mut self) {
-        self.win.take().into_iter().for_each(self.discard);
-    }
-}
-
-impl<T> Unclaimed<T> {
-    fn claim(mut self) -> Option<T> {
-        self.win.take()
-    }
-}
-
-pub fn won(handle: Handle) -> Reply {
-    let unclaimed = Unclaimed { win: Some(handle), discard: |lock| lock.discard_in_background() };
-    Reply::with(|| unclaimed.claim().map(|handle| External::new(Lock(handle))))
-}
-
-pub fn begun(task: Task) -> Reply {
-    let unclaimed = Unclaimed { win: Some(task), discard: Task::discard_in_background };
-    Reply::with(|| {
-        unclaimed.claim().map(|task| {
-            let (lock, scope) = (Lock(task.lock().clone()), task.scope().clone());
-            (External::new(Running { task: RefCell::new(Some(task)), scope }), External::new(lock))
-        })
-    })
-}
-
+/// Gives a lock, or null.
 #[napi(catch_unwind)]
-pub fn check_start(running: &External<Running>) -> Option<Failure> {
-    running.task.borrow().as_ref()?.check_start().err().map(Failure::from)
-}
-
-/// Gives true if the lock was lost.
-#[napi(catch_unwind)]
-pub fn finish_task(id: u32, client: &External<Client>, running: &External<Running>) {
-    let task = running.task.take().expect("a task is finished once");
-    client.start(id, async move { Ok(Reply::new(task.finish(Via::Background).await)) });
-}
-
-#[napi(catch_unwind)]
-pub fn is_held(lock: &External<Lock>) -> bool {
-    lock.0.is_held()
-}
-
-#[napi(catch_unwind)]
-pub fn is_lost(lock: &External<Lock>) -> bool {
-    lock.0.is_lost()
-}
-
-#[napi(catch_unwind)]
-pub fn on_lost(subscriber: u32, client: &External<Client>, lock: &External<Lock>) {
-    let subscriber = client.driver.subscriber(subscriber);
-    lock.0.on_lost(move || subscriber.notify(Reply::null()));
-}
-
-#[napi(catch_unwind)]
-pub fn unlock(id: u32, client: &External<Client>, lock: &External<Lock>) {
-    let lock = lock.0.clone();
-    client.start(id, async move { Ok(Reply::new(lock.unlock(Via::Background).await?)) });
-}
-
-#[napi(catch_unwind)]
-pub fn leave(id: u32, client: &External<Client>, lock: &External<Lock>) {
-    let lock = lock.0.clone();
+pub fn try_lock(id: u32, client: &External<RawClient>, name: String, packed: &[f64]) {
+    let (core, options) = (client.core.clone(), options(packed));
     client.start(id, async move {
-        lock.leave(Via::Background).await;
-        Ok(Reply::new(()))
+        Ok(core
+            .try_lock(Via::Background, &name, &options?)
+            .await?
+            .map_or_else(LazyValue::null, won))
     });
 }
 
 #[napi(catch_unwind)]
-pub fn extend(id: u32, client: &External<Client>, lock: &External<Lock>, millis: f64) {
+pub fn acquire(id: u32, client: &External<RawClient>, name: String, packed: &[f64]) {
+    let (core, options) = (client.core.clone(), options(packed));
+    client
+        .start(id, async move { Ok(won(core.acquire(Via::Background, &name, &options?).await?)) });
+}
+
+fn won(handle: Handle) -> LazyValue {
+    LazyValue::unless_cancelled(
+        handle,
+        |lock| lock.discard_in_background(),
+        |lock| External::new(RawLock(lock)),
+    )
+}
+
+#[napi(catch_unwind)]
+pub fn is_held(lock: &External<RawLock>) -> bool {
+    lock.0.is_held()
+}
+
+#[napi(catch_unwind)]
+pub fn is_lost(lock: &External<RawLock>) -> bool {
+    lock.0.is_lost()
+}
+
+#[napi(catch_unwind)]
+pub fn on_lost(subscriber: u32, client: &External<RawClient>, lock: &External<RawLock>) {
+    let subscriber = client.driver.subscriber(subscriber);
+    lock.0.on_lost(move || subscriber.notify(LazyValue::null()));
+}
+
+#[napi(catch_unwind)]
+pub fn unlock(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
+    let lock = lock.0.clone();
+    client.start(id, async move { Ok(LazyValue::new(lock.unlock(Via::Background).await?)) });
+}
+
+#[napi(catch_unwind)]
+pub fn leave(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
+    let lock = lock.0.clone();
+    client.start(id, async move {
+        lock.leave(Via::Background).await;
+        Ok(LazyValue::new(()))
+    });
+}
+
+#[napi(catch_unwind)]
+pub fn extend(id: u32, client: &External<RawClient>, lock: &External<RawLock>, millis: f64) {
     write(id, client, lock, async move |lock| lock.extend(Via::Background, duration(millis)).await);
 }
 
 #[napi(catch_unwind)]
-pub fn renew(id: u32, client: &External<Client>, lock: &External<Lock>, millis: f64) {
+pub fn renew(id: u32, client: &External<RawClient>, lock: &External<RawLock>, millis: f64) {
     write(id, client, lock, async move |lock| lock.renew(Via::Background, duration(millis)).await);
 }
 
 #[napi(catch_unwind)]
 pub fn auto_renew(
     id: u32,
-    client: &External<Client>,
-    lock: &External<Lock>,
+    client: &External<RawClient>,
+    lock: &External<RawLock>,
     interval: f64,
     max_lifetime: f64,
 ) {
@@ -127,8 +101,8 @@ pub fn auto_renew(
 #[napi(catch_unwind)]
 pub fn restart(
     id: u32,
-    client: &External<Client>,
-    lock: &External<Lock>,
+    client: &External<RawClient>,
+    lock: &External<RawLock>,
     limit: f64,
     minimum: f64,
 ) {
@@ -139,10 +113,13 @@ pub fn restart(
 
 fn write(
     id: u32,
-    client: &Client,
-    lock: &Lock,
+    client: &RawClient,
+    lock: &RawLock,
     change: impl AsyncFnOnce(Handle) -> tslock::Result<()> + 'static,
 ) {
     let lock = lock.0.clone();
-    client.start(id, async move { change(lock).await.map(Reply::new).map_err(Failure::respelt) });
+    client.start(
+        id,
+        async move { change(lock).await.map(LazyValue::new).map_err(RawError::respelt) },
+    );
 }

@@ -1,6 +1,7 @@
 // TSLock's durations and lock configurations.
 
 const input = require('../input.js');
+const { ClockProvider } = require('./clock.js');
 const { checked } = require('./errors.js');
 
 /** @import * as api from 'tslock/compat' */
@@ -19,7 +20,9 @@ function duration(what, value) {
   }
   input.checkKeys(what, value, Object.keys(MILLIS_IN));
   // A Date, or another library's duration, would lose the units that are not ours.
-  if (Object.keys(value).length === 0) throw input.wrongType(what, 'like { minutes: 5 }', value);
+  if (Object.keys(value).length === 0 && value.constructor?.name !== 'Object') {
+    throw input.wrongType(what, 'like { minutes: 5 }', value);
+  }
   let total = 0;
   for (const [unit, millis] of Object.entries(MILLIS_IN)) {
     const count = value[unit] ?? 0;
@@ -63,7 +66,7 @@ function createLockConfig(name, lockAtMostFor, lockAtLeastFor) {
     input.checkKeys('config', given, ['name', 'lockAtMostFor', 'lockAtLeastFor', 'createdAt']);
     input.checkName(given.name);
     const durations = limits(given.lockAtMostFor, given.lockAtLeastFor);
-    return { name: given.name, ...durations, createdAt: Date.now() };
+    return { name: given.name, ...durations, createdAt: ClockProvider.now() };
   });
 }
 
@@ -73,8 +76,31 @@ function createLockConfig(name, lockAtMostFor, lockAtLeastFor) {
  *
  * @param {api.LockConfiguration} config
  */
-function renewed(config) {
-  return { ...config, createdAt: Date.now() };
+function restamped(config) {
+  return { ...config, createdAt: ClockProvider.now() };
 }
 
-module.exports = { createLockConfig, limits, parseDuration, renewed };
+/** @type {typeof api.lockAtMostUntil} */
+function lockAtMostUntil({ createdAt, lockAtMostFor }) {
+  return createdAt + lockAtMostFor;
+}
+
+/** @type {typeof api.lockAtLeastUntil} */
+function lockAtLeastUntil({ createdAt, lockAtLeastFor }) {
+  return createdAt + lockAtLeastFor;
+}
+
+/** @type {typeof api.unlockTime} */
+function unlockTime(config) {
+  return Math.max(lockAtLeastUntil(config), ClockProvider.now());
+}
+
+module.exports = {
+  createLockConfig,
+  limits,
+  lockAtLeastUntil,
+  lockAtMostUntil,
+  parseDuration,
+  restamped,
+  unlockTime,
+};

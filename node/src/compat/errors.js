@@ -39,7 +39,15 @@ function checked(read) {
   }
 }
 
+/** @param {import('tslock/compat').LockProvider} provider */
+function checkProvider(provider) {
+  if (typeof provider?.lock !== 'function') {
+    throw new LockException('provider must be an object with a lock(config) method');
+  }
+}
+
 module.exports = {
+  checkProvider,
   LockException,
   NoActiveLockException,
   LockCanNotBeExtendedException,

@@ -1,27 +1,22 @@
 // Keeps a provider's locks until they are unlocked.
 
-const { LockLostError } = require('../errors.js');
-const { contain, warn } = require('../warnings.js');
-const { limits, renewed } = require('./config.js');
-const { LockException, rethrow } = require('./errors.js');
-const { OneUseLock, Provider, checkProvider } = require('./provider.js');
+const { contain } = require('../warnings.js');
+const { DefaultScheduler, startStopwatch } = require('./clock.js');
+const { limits, restamped } = require('./config.js');
+const { checkProvider, rethrow } = require('./errors.js');
+const { ForeignLease } = require('./foreign-lease.js');
+const { ClientLockProvider } = require('./provider.js');
+const { DelegatingSimpleLock, extensibleLockProvider } = require('./simple-lock.js');
 
 /** @import * as api from 'tslock/compat' */
-/** @typedef {{ unlock(): Promise<void>, isHeld(): boolean }} Kept */
 
-/** Node runs a longer interval every millisecond. */
-const LONGEST_INTERVAL = 2 ** 31 - 1;
-
-/** @type {api.Scheduler} */
-const TIMERS = {
-  setInterval(callback, millis) {
-    const timer = setInterval(callback, Math.min(millis, LONGEST_INTERVAL)).unref();
-    return { clear: () => clearInterval(timer) };
-  },
-};
+/** The shortest lease that TSLock takes. A shorter one works here. */
+const MIN_LOCK_AT_MOST_FOR = 30_000;
 
 /** @implements {api.KeepAliveLockProvider} */
 class KeepAliveLockProvider {
+  static MIN_LOCK_AT_MOST_FOR = MIN_LOCK_AT_MOST_FOR;
+  [extensibleLockProvider] = true;
   #provider;
   #scheduler;
   #onFailure;
@@ -34,45 +29,43 @@ class KeepAliveLockProvider {
   constructor(provider, scheduler, onFailure) {
     checkProvider(provider);
     this.#provider = provider;
-    this.#scheduler = scheduler ?? TIMERS;
+    this.#scheduler = scheduler ?? new DefaultScheduler();
     this.#onFailure = onFailure;
   }
 
   /** @type {api.LockProvider['lock']} */
   async lock(config) {
-    const terms = limits(config?.lockAtMostFor, config?.lockAtLeastFor);
+    const checked = { ...config, ...limits(config?.lockAtMostFor, config?.lockAtLeastFor) };
     /** @param {unknown} error */
     const onLoss = (error) => contain('onKeepAliveFailure', () => this.#onFailure?.(config, error));
-    const client = Provider.clientOf(this.#provider);
-    const kept = client
-      ? await keepByLease(client, config.name, terms, onLoss)
-      : await keepByTimer(this.#provider, { ...config, ...terms }, this.#scheduler, onLoss);
-    return kept && new OneUseLock({ ...kept, extend: refuseToExtend });
+    const client = ClientLockProvider.clientOf(this.#provider);
+    const lease = await (client ? ownLease(client, checked, onLoss) : this.#wrap(checked, onLoss));
+    return lease && new DelegatingSimpleLock(config, lease);
+  }
+
+  /**
+   * @param {api.LockConfiguration} config
+   * @param {(error: unknown) => void} onLoss
+   */
+  async #wrap(config, onLoss) {
+    const now = startStopwatch();
+    const handle = await this.#provider.lock(restamped(config));
+    return handle && new ForeignLease(handle, config, { now, scheduler: this.#scheduler, onLoss });
   }
 }
 
-/** @returns {Promise<never>} */
-async function refuseToExtend() {
-  throw new LockException('a lock that is kept alive cannot be extended by hand');
-}
-
 /**
+ * A lease that the core renews on its own threads.
+ *
  * @param {import('tslock').Client} client
- * @param {string} name
- * @param {{ lockAtMostFor: number, lockAtLeastFor: number }} terms
+ * @param {api.LockConfiguration} config
  * @param {(error: unknown) => void} onLoss
- * @returns {Promise<Kept | undefined>}
  */
-async function keepByLease(client, name, { lockAtMostFor: lease, lockAtLeastFor }, onLoss) {
+async function ownLease(client, { name, lockAtMostFor: lease, lockAtLeastFor }, onLoss) {
   const lock = await client.tryLock(name, { lease, lockAtLeastFor }).catch(rethrow);
   if (!lock) return undefined;
   whenAborted(lock.signal, onLoss);
-  return {
-    isHeld: () => lock.isHeld,
-    async unlock() {
-      await lock.unlock();
-    },
-  };
+  return { isHeld: () => lock.isHeld, unlock: () => lock.unlock() };
 }
 
 /**
@@ -86,60 +79,4 @@ function whenAborted(signal, callback) {
   else signal.addEventListener('abort', () => callback(signal.reason));
 }
 
-/**
- * For a provider that the core knows nothing of.
- *
- * @param {api.LockProvider} provider
- * @param {api.LockConfiguration} config
- * @param {api.Scheduler} scheduler
- * @param {(error: unknown) => void} onLoss
- * @returns {Promise<Kept | undefined>}
- */
-async function keepByTimer(provider, config, scheduler, onLoss) {
-  const { name, lockAtMostFor, lockAtLeastFor } = config;
-  const started = performance.now();
-  let lock = await provider.lock(renewed(config));
-  if (!lock) return undefined;
-  let deadline = started + lockAtMostFor;
-  /** @type {Promise<void> | undefined} */
-  let renewal;
-
-  async function renew() {
-    const sent = performance.now();
-    const restOfMinimum = Math.max(0, Math.ceil(started + lockAtLeastFor - sent));
-    let cause;
-    try {
-      lock = await lock?.extend(lockAtMostFor, restOfMinimum);
-      deadline = sent + lockAtMostFor;
-      if (lock) return;
-    } catch (error) {
-      if (performance.now() < deadline) {
-        return warn(`renewing lock ${JSON.stringify(name)} failed; retrying`, error);
-      }
-      cause = error;
-    }
-    timer.clear();
-    const loss = new LockLostError(`lock ${JSON.stringify(name)} was lost`, { cause });
-    warn(loss.message, cause);
-    onLoss(loss);
-  }
-
-  // A third, so that a renewal that fails has a second chance.
-  const timer = scheduler.setInterval(() => {
-    renewal ??= renew().finally(() => {
-      renewal = undefined;
-    });
-    return renewal;
-  }, lockAtMostFor / 3);
-
-  return {
-    isHeld: () => lock !== undefined && performance.now() < deadline,
-    async unlock() {
-      timer.clear();
-      await renewal;
-      await lock?.unlock();
-    },
-  };
-}
-
-module.exports = { KeepAliveLockProvider };
+module.exports = { KeepAliveLockProvider, MIN_LOCK_AT_MOST_FOR };

@@ -2,6 +2,7 @@
 
 const input = require('../input.js');
 const { checked } = require('./errors.js');
+const { NO_FAILOVER } = require('./memjs.js');
 const { createLockProvider } = require('./provider.js');
 
 /** @import * as api from 'tslock/compat' */
@@ -24,12 +25,7 @@ function createMemcachedLockProvider(options) {
     input.checkKeys('options', options, ['servers', 'env', 'clientOptions']);
     const clientOptions = options.clientOptions ?? {};
     input.checkKeys('clientOptions', clientOptions, CLIENT_OPTIONS);
-    if (clientOptions.failover) {
-      throw new RangeError(
-        'clientOptions.failover is refused: the next server knows nothing of a lock that is held ' +
-          'on the failed one, so it would let in a second holder',
-      );
-    }
+    if (clientOptions.failover) throw new RangeError(`clientOptions.${NO_FAILOVER}`);
     const url = toUrl(input.text('servers', options.servers), clientOptions);
     return createLockProvider(url, { env: options.env, timeout: toTimeout(clientOptions) });
   });

@@ -4,77 +4,29 @@ const { connect } = require('../client.js');
 const { LockLostError } = require('../errors.js');
 const { restart } = require('../lock.js');
 const { limits } = require('./config.js');
-const { LockException, checked, rethrow } = require('./errors.js');
+const { checked, rethrow } = require('./errors.js');
+const { DelegatingSimpleLock, extensibleLockProvider } = require('./simple-lock.js');
 
 /** @import { Client, Lock } from 'tslock' */
 /** @import * as api from 'tslock/compat' */
 
 /**
- * A handle that serves for one `unlock` or `extend`. One that fails does not count.
- *
- * @implements {api.SimpleLock}
- */
-class OneUseLock {
-  #actions;
-  #used = false;
-
-  /** @param {api.SimpleLock & { isHeld?(): boolean }} actions */
-  constructor(actions) {
-    this.#actions = actions;
-  }
-
-  unlock() {
-    return this.#use(() => this.#actions.unlock());
-  }
-
-  /** @type {api.SimpleLock['extend']} */
-  extend(most, least) {
-    return this.#use(() => this.#actions.extend(most, least));
-  }
-
-  /**
-   * Another provider's lock can't tell.
-   *
-   * @param {api.SimpleLock} lock
-   */
-  static isKnownLost(lock) {
-    return #actions in lock && lock.#actions.isHeld?.() === false;
-  }
-
-  /**
-   * @template T
-   * @param {() => Promise<T>} action
-   */
-  async #use(action) {
-    if (this.#used) throw new LockException('this handle was already unlocked or extended');
-    this.#used = true;
-    try {
-      return await action();
-    } catch (error) {
-      this.#used = false;
-      throw error;
-    }
-  }
-}
-
-/**
+ * @param {api.LockConfiguration} config
  * @param {Lock} lock
  * @returns {api.SimpleLock}
  */
-function handleFor(lock) {
-  return new OneUseLock({
+function handleFor(config, lock) {
+  return new DelegatingSimpleLock(config, {
     isHeld: () => lock.isHeld,
-    async unlock() {
-      await lock.unlock();
-    },
-    async extend(most, least) {
-      const { lockAtMostFor, lockAtLeastFor } = limits(most, least);
+    unlock: () => lock.unlock(),
+    async extend(next) {
+      const { lockAtMostFor, lockAtLeastFor } = limits(next.lockAtMostFor, next.lockAtLeastFor);
       try {
         await restart(lock, lockAtMostFor, lockAtLeastFor);
-        return handleFor(lock);
+        return handleFor(next, lock);
       } catch (error) {
         if (!(error instanceof LockLostError)) throw error;
-        // The caller is left with no handle, and the store may keep the lock a little longer.
+        // The caller may never unlock now, and the store may keep the lock a little longer.
         await lock[Symbol.asyncDispose]();
         return undefined;
       }
@@ -83,7 +35,8 @@ function handleFor(lock) {
 }
 
 /** @implements {api.LockProvider} */
-class Provider {
+class ClientLockProvider {
+  [extensibleLockProvider] = true;
   #client;
 
   /** @param {Client} client */
@@ -95,7 +48,7 @@ class Provider {
   async lock(config) {
     const options = limits(config?.lockAtMostFor, config?.lockAtLeastFor);
     const lock = await this.#client.tryLock(config.name, options).catch(rethrow);
-    return lock ? handleFor(lock) : undefined;
+    return lock ? handleFor(config, lock) : undefined;
   }
 
   /** @param {api.LockProvider} provider */
@@ -106,14 +59,7 @@ class Provider {
 
 /** @type {typeof api.createLockProvider} */
 function createLockProvider(url, options) {
-  return new Provider(checked(() => connect(url, options)));
+  return new ClientLockProvider(checked(() => connect(url, options)));
 }
 
-/** @param {api.LockProvider} provider */
-function checkProvider(provider) {
-  if (typeof provider?.lock !== 'function') {
-    throw new LockException('provider must be an object with a lock(config) method');
-  }
-}
-
-module.exports = { OneUseLock, Provider, checkProvider, createLockProvider };
+module.exports = { ClientLockProvider, createLockProvider };

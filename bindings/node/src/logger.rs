@@ -5,27 +5,27 @@ use std::thread::{self, ThreadId};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use crate::mailbox::{Mailbox, Message};
+use crate::queue::{Message, MessageQueue};
 
 /// Every JavaScript thread that has loaded the addon, oldest first.
-struct Readers(Mutex<Vec<(ThreadId, Arc<Mailbox>)>>);
+struct Readers(Mutex<Vec<(ThreadId, Arc<MessageQueue>)>>);
 
 static READERS: Readers = Readers(Mutex::new(Vec::new()));
 
-pub fn add_reader(mailbox: &Arc<Mailbox>) {
+pub fn add_reader(queue: &Arc<MessageQueue>) {
     // The addon has its own copy of `log`, so only an earlier call of this can have set a logger.
     if log::set_logger(&READERS).is_ok() {
         log::set_max_level(LevelFilter::Warn);
     }
-    READERS.lock().push((thread::current().id(), mailbox.clone()));
+    READERS.lock().push((thread::current().id(), queue.clone()));
 }
 
-pub fn remove_reader(mailbox: &Arc<Mailbox>) {
-    READERS.lock().retain(|(_, reader)| !Arc::ptr_eq(reader, mailbox));
+pub fn remove_reader(queue: &Arc<MessageQueue>) {
+    READERS.lock().retain(|(_, reader)| !Arc::ptr_eq(reader, queue));
 }
 
 impl Readers {
-    fn lock(&self) -> MutexGuard<'_, Vec<(ThreadId, Arc<Mailbox>)>> {
+    fn lock(&self) -> MutexGuard<'_, Vec<(ThreadId, Arc<MessageQueue>)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -42,8 +42,8 @@ impl Log for Readers {
         }
         let (readers, here) = (self.lock(), thread::current().id());
         let own = readers.iter().rfind(|(thread, _)| *thread == here);
-        if let Some((_, mailbox)) = own.or(readers.first()) {
-            mailbox.post(Message::Warning(record.args().to_string()));
+        if let Some((_, queue)) = own.or(readers.first()) {
+            queue.post(Message::Warning(record.args().to_string()));
         }
     }
 

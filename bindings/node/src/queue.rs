@@ -8,29 +8,29 @@ use napi::bindgen_prelude::Function;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{Env, Result, Status, check_status, sys};
 
-use crate::convert::Reply;
+use crate::convert::LazyValue;
 
 pub enum Message {
     /// This call's future can go on.
     Wake(u32),
-    /// News for this subscriber.
-    Notice(u32, Reply),
+    /// A value for this subscriber.
+    Notify(u32, LazyValue),
     /// This subscriber will hear no more.
-    Forget(u32),
+    Unsubscribe(u32),
     Warning(String),
 }
 
-pub struct Mailbox {
+pub struct MessageQueue {
     /// `None` once the JavaScript thread has ended.
     messages: Mutex<Option<Vec<Message>>>,
     /// Weak: by itself it does not keep the event loop alive.
-    bell: ThreadsafeFunction<(), (), (), Status, false, true>,
+    wake_loop: ThreadsafeFunction<(), (), (), Status, false, true>,
 }
 
-impl Mailbox {
-    pub fn new(on_mail: Function<(), ()>) -> Result<Arc<Self>> {
-        let bell = on_mail.build_threadsafe_function().weak().build()?;
-        Ok(Arc::new(Self { messages: Mutex::new(Some(Vec::new())), bell }))
+impl MessageQueue {
+    pub fn new(on_message: Function<(), ()>) -> Result<Arc<Self>> {
+        let wake_loop = on_message.build_threadsafe_function().weak().build()?;
+        Ok(Arc::new(Self { messages: Mutex::new(Some(Vec::new())), wake_loop }))
     }
 
     pub fn post(&self, message: Message) {
@@ -39,7 +39,7 @@ impl Mailbox {
             messages.len()
         });
         if waiting == Some(1) {
-            self.bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+            self.wake_loop.call((), ThreadsafeFunctionCallMode::NonBlocking);
         }
     }
 
@@ -48,9 +48,9 @@ impl Mailbox {
     }
 
     /// Leaves the wake-ups for the event loop's next turn.
-    pub fn take_news(&self) -> Vec<Message> {
-        let is_news = |message: &mut Message| !matches!(message, Message::Wake(_));
-        self.messages().iter_mut().flat_map(|messages| messages.extract_if(.., is_news)).collect()
+    pub fn take_all_but_wakes(&self) -> Vec<Message> {
+        let is_taken = |message: &mut Message| !matches!(message, Message::Wake(_));
+        self.messages().iter_mut().flat_map(|messages| messages.extract_if(.., is_taken)).collect()
     }
 
     pub fn close(&self) {
@@ -58,7 +58,7 @@ impl Mailbox {
     }
 
     pub fn keep_loop_alive(&self, env: &Env, alive: bool) -> Result<()> {
-        if self.bell.aborted() {
+        if self.wake_loop.aborted() {
             return Ok(());
         }
         let set = if alive {
@@ -68,7 +68,7 @@ impl Mailbox {
         };
         // SAFETY: an `Env` exists only on its own thread, which is the one that would free the
         // function, and has not.
-        check_status!(unsafe { set(env.raw(), self.bell.raw()) })
+        check_status!(unsafe { set(env.raw(), self.wake_loop.raw()) })
     }
 
     fn messages(&self) -> MutexGuard<'_, Option<Vec<Message>>> {
@@ -78,18 +78,18 @@ impl Mailbox {
 
 /// A JavaScript callback, as the core holds it. Dropping this lets the callback be collected.
 pub struct Subscriber {
-    pub mailbox: Arc<Mailbox>,
+    pub queue: Arc<MessageQueue>,
     pub id: u32,
 }
 
 impl Subscriber {
-    pub fn notify(&self, news: Reply) {
-        self.mailbox.post(Message::Notice(self.id, news));
+    pub fn notify(&self, value: LazyValue) {
+        self.queue.post(Message::Notify(self.id, value));
     }
 }
 
 impl Drop for Subscriber {
     fn drop(&mut self) {
-        self.mailbox.post(Message::Forget(self.id));
+        self.queue.post(Message::Unsubscribe(self.id));
     }
 }

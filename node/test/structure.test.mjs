@@ -1,0 +1,38 @@
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { root } from './support.mjs';
+
+const read = (file) => readFileSync(join(root, file), 'utf8');
+
+for (const [folder, reference, extension] of [
+  ['node/src', /'(\.[./\w-]+)\.js'/g, '.js'],
+  ['bindings/node/src', /\bcrate::(\w+)/g, '.rs'],
+]) {
+  test(`${folder} has no import cycle, even of types`, () => {
+    function visit(file, path) {
+      assert(!path.includes(file), [...path, file].join(' -> '));
+      for (const [, name] of read(file).matchAll(reference)) {
+        visit(join(dirname(file), name + extension), [...path, file]);
+      }
+    }
+    const files = readdirSync(join(root, folder), { recursive: true });
+    const sources = files.filter((file) => file.endsWith(extension));
+    assert(sources.length > 0);
+    for (const file of sources) visit(join(folder, file), []);
+  });
+}
+
+for (const [name, file] of [
+  ['tslock', 'node/types/index.d.ts'],
+  ['tslock/compat', 'node/types/compat.d.ts'],
+]) {
+  test(`${name} exports what its types declare`, async () => {
+    const declarations = read(file).matchAll(
+      /^export (?:abstract )?(?:class|const|function) (\w+)/gm,
+    );
+    const declared = new Set([...declarations].map(([, key]) => key));
+    assert.deepEqual(new Set(Object.keys((await import(name)).default)), declared);
+  });
+}
