@@ -4,13 +4,13 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
-use crate::engine::{Attempt, Core, Handle, Scope, Via};
+use crate::engine::{Attempt, ClientHandle, Io, LockHandle, Scope};
 use crate::{Builder, Client, Options, Outcome, Result, Status};
 
 /// A [`Client`] whose calls are awaited, on any executor. The I/O happens on tslock's own threads,
 /// and a waiting call holds none. Dropping a call's future leaks no lock.
 #[derive(Clone, Debug)]
-pub struct AsyncClient(pub(crate) Core);
+pub struct AsyncClient(pub(crate) ClientHandle);
 
 impl AsyncClient {
     /// Checks `url` and makes a client. It does no I/O, so there is nothing to await.
@@ -36,12 +36,12 @@ impl AsyncClient {
 
     /// See [`Client::try_lock`].
     pub async fn try_lock(&self, name: &str, options: &Options) -> Result<Option<AsyncLock>> {
-        Ok(self.0.try_lock(Via::Background, name, options).await?.map(AsyncLock::guard))
+        Ok(self.0.try_lock(Io::Background, name, options).await?.map(AsyncLock::guard))
     }
 
     /// See [`Client::acquire`].
     pub async fn acquire(&self, name: &str, options: &Options) -> Result<AsyncLock> {
-        self.0.acquire(Via::Background, name, options).await.map(AsyncLock::guard)
+        self.0.acquire(Io::Background, name, options).await.map(AsyncLock::guard)
     }
 
     /// See [`Client::execute_with_lock`]. Dropping the task's `AsyncLock` does not unlock; the
@@ -63,7 +63,7 @@ impl AsyncClient {
         task: impl FnOnce(AsyncLock) -> F,
     ) -> Result<Outcome<F::Output>> {
         let outer = Scope::current();
-        let running = match self.0.begin_task(Via::Background, name, options, &outer).await? {
+        let running = match self.0.begin_task(Io::Background, name, options, &outer).await? {
             Attempt::Won(running) => running,
             Attempt::HeldBy(holder) => return Ok(Outcome::skipped(holder)),
         };
@@ -72,17 +72,17 @@ impl AsyncClient {
             let mut work = pin!(async { task(lock).await });
             poll_fn(|cx| running.scope().enter(|| work.as_mut().poll(cx))).await
         };
-        Ok(Outcome::ran(value, running.finish(Via::Background).await))
+        Ok(Outcome::ran(value, running.finish(Io::Background).await))
     }
 
     /// See [`Client::status`].
     pub async fn status(&self, name: &str) -> Result<Option<Status>> {
-        self.0.status(Via::Background, name).await
+        self.0.status(Io::Background, name).await
     }
 
     /// See [`Client::force_unlock`].
     pub async fn force_unlock(&self, name: &str) -> Result<bool> {
-        self.0.force_unlock(Via::Background, name).await
+        self.0.force_unlock(Io::Background, name).await
     }
 
     /// See [`Client::close`]. It also waits for the releases of dropped locks.
@@ -96,12 +96,12 @@ impl AsyncClient {
 #[derive(Debug)]
 #[must_use = "dropping a lock unlocks it"]
 pub struct AsyncLock {
-    handle: Handle,
+    handle: LockHandle,
     unlock_on_drop: bool,
 }
 
 impl AsyncLock {
-    fn guard(handle: Handle) -> Self {
+    fn guard(handle: LockHandle) -> Self {
         Self { handle, unlock_on_drop: true }
     }
 
@@ -132,22 +132,22 @@ impl AsyncLock {
 
     /// See [`Lock::unlock`](crate::Lock::unlock).
     pub async fn unlock(&self) -> Result<bool> {
-        self.handle.unlock(Via::Background).await
+        self.handle.unlock(Io::Background).await
     }
 
     /// See [`Lock::extend`](crate::Lock::extend).
     pub async fn extend(&self, duration: Duration) -> Result<()> {
-        self.handle.extend(Via::Background, duration).await
+        self.handle.extend(Io::Background, duration).await
     }
 
     /// See [`Lock::renew`](crate::Lock::renew).
     pub async fn renew(&self, duration: Duration) -> Result<()> {
-        self.handle.renew(Via::Background, duration).await
+        self.handle.renew(Io::Background, duration).await
     }
 
     /// See [`Lock::auto_renew`](crate::Lock::auto_renew).
     pub async fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
-        self.handle.auto_renew(Via::Background, interval, max_lifetime).await
+        self.handle.auto_renew(Io::Background, interval, max_lifetime).await
     }
 }
 

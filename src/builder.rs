@@ -5,9 +5,10 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use crate::duration::check_positive;
-use crate::engine::{Core, Listener, Settings};
+use crate::engine::{ClientHandle, Listener, Settings};
 use crate::names::{check_env, check_holder};
-use crate::store::{self, Opened, Store};
+use crate::store::api::Store;
+use crate::store::open::{self as store, Opened};
 use crate::{AsyncClient, Client, Error, Event, Result};
 
 /// Sets up a [`Client`] or an [`AsyncClient`]. What is set here wins over the URL's parameters.
@@ -46,7 +47,10 @@ impl Builder {
     /// Locks through an application's pool instead of a URL; see [`Client::from_memcache`].
     #[cfg(feature = "memcache-client")]
     pub fn memcache(self, pool: memcache::Client) -> Self {
-        Self { source: Some(Source::Store(store::borrow_memcache(pool))), ..self }
+        Self {
+            source: Some(Source::Store(crate::store::backends::memcached::borrow_memcache(pool))),
+            ..self
+        }
     }
 
     /// Keeps these locks apart from those of other envs in the same store. The default is
@@ -81,7 +85,7 @@ impl Builder {
         self.build().map(AsyncClient)
     }
 
-    pub(crate) fn build(self) -> Result<Core> {
+    pub(crate) fn build(self) -> Result<ClientHandle> {
         let Opened { store, env, timeout } = match self.source {
             Some(Source::Url(url)) => store::open(&url)?,
             Some(Source::Store(store)) => Opened { store, env: None, timeout: None },
@@ -97,7 +101,7 @@ impl Builder {
             settings.timeout = timeout;
         }
         self.holder.as_deref().map_or(Ok(()), check_holder)?;
-        Ok(Core::new(Settings { holder: self.holder, listener: self.listener, ..settings }))
+        Ok(ClientHandle::new(Settings { holder: self.holder, listener: self.listener, ..settings }))
     }
 }
 

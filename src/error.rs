@@ -1,5 +1,6 @@
 //! The one error type.
 
+use std::borrow::Cow;
 use std::fmt;
 
 /// A result whose error is tslock's [`Error`].
@@ -27,7 +28,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     holder: Option<String>,
-    hint: Option<&'static str>,
+    hint: Option<Cow<'static, str>>,
 }
 
 impl Error {
@@ -48,7 +49,7 @@ impl Error {
 
     /// A likely remedy.
     pub fn hint(&self) -> Option<&str> {
-        self.hint
+        self.hint.as_deref()
     }
 
     fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
@@ -81,15 +82,31 @@ impl Error {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
-    pub(crate) fn with_hint(self, hint: impl Into<Option<&'static str>>) -> Self {
-        Self { hint: hint.into(), ..self }
+    pub(crate) fn with_hint(self, hint: impl Hint) -> Self {
+        Self { hint: hint.into_hint(), ..self }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.hint.map_or(Ok(()), |hint| write!(f, "\n  hint: {hint}"))
+        self.hint().map_or(Ok(()), |hint| write!(f, "\n  hint: {hint}"))
+    }
+}
+
+pub(crate) trait Hint {
+    fn into_hint(self) -> Option<Cow<'static, str>>;
+}
+
+impl Hint for &'static str {
+    fn into_hint(self) -> Option<Cow<'static, str>> {
+        Some(self.into())
+    }
+}
+
+impl Hint for Option<Cow<'static, str>> {
+    fn into_hint(self) -> Self {
+        self
     }
 }
 

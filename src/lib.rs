@@ -67,16 +67,19 @@ pub use outcome::{Outcome, Status};
 #[doc(hidden)]
 pub mod binding {
     pub use crate::duration::{LONGEST, format_duration};
-    pub use crate::engine::{Attempt, Checkup, Core, Handle, Scope, Task, Via, WeakCore};
+    pub use crate::engine::{
+        Attempt, Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle,
+    };
     pub use crate::foreign_lease::{ForeignLease, ForeignRenewal};
     pub use crate::names::check_name;
     pub use crate::runtime::{
         PerProcess, block_on, block_on_checking, generation, without_signals,
     };
-    pub use crate::store::{DEFAULT_STORE_LOG_TARGET, Risk};
+    pub use crate::store::api::Risk;
+    pub use crate::store::open::DEFAULT_STORE_LOG_TARGET;
 
     /// The client behind every surface.
-    pub fn connect(builder: crate::Builder) -> crate::Result<Core> {
+    pub fn connect(builder: crate::Builder) -> crate::Result<ClientHandle> {
         builder.build()
     }
 

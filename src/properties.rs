@@ -6,7 +6,8 @@ use std::time::SystemTime;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use uuid::Uuid;
 
-use crate::store::{Entry, Record, read_memcached_replies};
+use crate::store::api::{Entry, Record};
+use crate::store::backends::memcached::read_replies as read_memcached_replies;
 use crate::{Client, ErrorKind, binding, names, parse_duration};
 
 /// Reading replies never panics, and yields no more bytes than came.
@@ -52,7 +53,7 @@ pub fn url(bytes: &[u8]) {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::store::shorten;
+    use crate::store::api::shorten;
 
     /// Bytes that are mostly pieces of the real thing, so that they get past the first check.
     fn made_of(pieces: &'static [&[u8]]) -> impl Strategy<Value = Vec<u8>> {

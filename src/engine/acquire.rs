@@ -7,11 +7,11 @@ use futures_lite::future::or;
 
 use super::held::Held;
 use super::sweep::Claim;
-use super::{Attempt, Engine, Handle, Via};
+use super::{Attempt, Engine, Io, LockHandle};
 use crate::duration::format_duration;
 use crate::rules::tick::Tick;
 use crate::rules::{Backoff, Instant, Write};
-use crate::store::{Failure, Key, Op, Receipt, Reply, Request};
+use crate::store::api::{Failure, Key, Op, Receipt, Reply, Request};
 use crate::{Error, Event, EventKind, Options, Result};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -27,17 +27,17 @@ pub enum Purpose {
 impl Engine {
     pub(super) async fn acquire(
         self: &Arc<Self>,
-        via: Via,
+        io: Io,
         name: &str,
         options: &Options,
         purpose: Purpose,
-    ) -> Result<Attempt<Handle>> {
+    ) -> Result<Attempt<LockHandle>> {
         options.check()?;
         let key = self.key(name)?;
         self.check_open()?;
         let started = self.host.now();
         self.notifier.event(EventKind::Attempt, name, |event| event);
-        let attempt = self.contend(via, &key, options, purpose, started + options.wait).await?;
+        let attempt = self.contend(io, &key, options, purpose, started + options.wait).await?;
         let (kind, holder) = match &attempt {
             Attempt::Won(_) => (EventKind::Acquired, &*self.holder),
             Attempt::HeldBy(holder) => (EventKind::Skipped, holder.as_str()),
@@ -52,12 +52,12 @@ impl Engine {
 
     async fn contend(
         self: &Arc<Self>,
-        via: Via,
+        io: Io,
         key: &Arc<Key>,
         options: &Options,
         purpose: Purpose,
         give_up: Instant,
-    ) -> Result<Attempt<Handle>> {
+    ) -> Result<Attempt<LockHandle>> {
         let tick = options.tick.map(|period| Tick::new(self.host.wall_clock(), period));
         let ceiling = options.retry_interval.unwrap_or(DEFAULT_RETRY_INTERVAL);
         let mut backoff = Backoff::new(FIRST_RETRY, ceiling);
@@ -65,13 +65,13 @@ impl Engine {
             // Read without the lock: a lagging replica that took it just to look could make the
             // next tick's callers skip.
             if let Some(tick) = &tick
-                && let Some(holder) = Box::pin(self.who_spent(via, &key.name, tick)).await?
+                && let Some(holder) = Box::pin(self.who_spent(io, &key.name, tick)).await?
             {
                 return Ok(Attempt::HeldBy(holder));
             }
-            let holder = match (self.take(via, key, options, purpose).await?, &tick) {
+            let holder = match (self.take(io, key, options, purpose).await?, &tick) {
                 (Attempt::Won(lock), Some(tick)) => {
-                    return Box::pin(self.spend(via, lock, tick)).await;
+                    return Box::pin(self.spend(io, lock, tick)).await;
                 }
                 (Attempt::Won(lock), None) => return Ok(Attempt::Won(lock)),
                 (Attempt::HeldBy(holder), _) => holder,
@@ -81,23 +81,23 @@ impl Engine {
                 return Ok(Attempt::HeldBy(holder));
             }
             let retry = (now + backoff.pause(self.host.random())).min(give_up);
-            or(self.sleep_until(retry), async { *self.closed.wait().await }).await;
+            or(self.host.sleep_until(retry), async { *self.closed.wait().await }).await;
             self.check_open()?;
         }
     }
 
     async fn take(
         self: &Arc<Self>,
-        via: Via,
+        io: Io,
         key: &Arc<Key>,
         options: &Options,
         purpose: Purpose,
-    ) -> Result<Attempt<Handle>> {
+    ) -> Result<Attempt<LockHandle>> {
         let mut claim = Claim::new(self, key);
         let write = Write::first(options, self.host.now());
-        Ok(match claim.take(via, &write, write.sent + self.settings.timeout).await? {
+        Ok(match claim.take(io, &write, write.sent + self.settings.timeout).await? {
             Attempt::Won(receipt) => {
-                Attempt::Won(Held::start(claim, &write, receipt, purpose).map(Handle)?)
+                Attempt::Won(Held::start(claim, &write, receipt, purpose).map(LockHandle)?)
             }
             Attempt::HeldBy(holder) => Attempt::HeldBy(holder),
         })
@@ -112,28 +112,28 @@ impl Claim<'_> {
     /// Stores the record if the lock is free.
     pub(super) async fn take(
         &mut self,
-        via: Via,
+        io: Io,
         write: &Write,
         deadline: Instant,
     ) -> Result<Attempt<Option<Receipt>>> {
         let take = Op::Take { record: self.record.clone(), ttl: write.ttl };
-        match self.store(via, take, write, deadline).await? {
+        match self.store(io, take, write, deadline).await? {
             Reply::Done(receipt) => Ok(Attempt::Won(receipt)),
             Reply::Held(entry) => Ok(Attempt::HeldBy(entry.holder)),
-            Reply::Missing => Err(self.engine.report(self.key, Failure::contended())),
+            _ => Err(self.engine.report(self.key, Failure::contended())),
         }
     }
 
     /// Sends `op`, which writes this record. `Done` means that it is granted, and in time.
     pub(super) async fn store(
         &mut self,
-        via: Via,
+        io: Io,
         op: Op,
         write: &Write,
         deadline: Instant,
     ) -> Result<Reply> {
         let (engine, key) = (self.engine, self.key);
-        let answer = engine.call(via, Request::new(key, op), deadline, &mut self.unanswered).await;
+        let answer = engine.call(io, Request::new(key, op), deadline, &mut self.unanswered).await;
         let reply = match answer.map_err(|failure| engine.report(key, failure))? {
             // An earlier copy of the request landed, and its reply was lost.
             Reply::Held(entry) if entry.token == Some(self.record.token) => Reply::Done(None),

@@ -3,13 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::oneshot;
-
-use super::{Engine, Via};
+use super::{Engine, Io};
 use crate::duration::format_duration;
 use crate::rules::{Backoff, Instant};
-use crate::runtime::Queued;
-use crate::store::{Answer, Entry, Failure, FailureKind, Key, Op, Reply, Request};
+use crate::store::api::{Answer, Entry, Failure, FailureKind, Key, Op, Reply, Request};
 use crate::{Error, Result};
 
 /// One for a connection that had died while idle, and one for bad luck.
@@ -22,7 +19,7 @@ impl Engine {
     /// It is right even if this future is dropped.
     pub(super) async fn call(
         &self,
-        via: Via,
+        io: Io,
         request: Request,
         deadline: Instant,
         unanswered: &mut bool,
@@ -31,15 +28,12 @@ impl Engine {
         let mut reconnects = 0;
         loop {
             let before = std::mem::replace(unanswered, true);
-            let answer = match via {
-                Via::Caller => self.settings.store.call(&request, deadline),
-                Via::Background => self.call_through_lane(request.clone(), deadline).await,
-            };
+            let answer = self.dispatcher.submit(io, request.clone(), deadline).answer().await;
             *unanswered = before || answer.as_ref().is_err_and(|failure| failure.may_have_landed);
             let Err(failure) = &answer else { return answer };
             let pause = match failure.kind {
                 // Every other write names its token. A second of these could hit the next holder.
-                _ if *unanswered && matches!(request.op, Op::ForceRelease) => return answer,
+                _ if *unanswered && matches!(request.op, Op::Clear) => return answer,
                 FailureKind::Dropped if reconnects < RECONNECTS => {
                     reconnects += 1;
                     Duration::ZERO
@@ -47,33 +41,22 @@ impl Engine {
                 FailureKind::Busy => backoff.pause(self.host.random()),
                 _ => return answer,
             };
-            self.sleep_until((self.host.now() + pause).min(deadline)).await;
+            self.host.sleep_until((self.host.now() + pause).min(deadline)).await;
             if self.host.now() >= deadline {
                 return answer;
             }
         }
     }
 
-    async fn call_through_lane(&self, request: Request, deadline: Instant) -> Answer {
-        let (answer, receiver) = oneshot::channel();
-        let lane = &self.servers[request.key.server].lane;
-        self.host.submit(lane, Queued { request, deadline, answer });
-        match self.by(deadline, receiver).await {
-            Some(Ok(answer)) => answer,
-            Some(Err(oneshot::Canceled)) => Err(Failure::new("could not be called").in_doubt()),
-            None => Err(Failure::timed_out().in_doubt()),
-        }
-    }
-
     /// A call that leaves nothing to clean up if it goes unanswered.
-    pub(super) async fn ask(&self, via: Via, key: &Arc<Key>, op: Op) -> Answer {
-        self.call(via, Request::new(key, op), self.deadline(), &mut false).await
+    pub(super) async fn ask(&self, io: Io, key: &Arc<Key>, op: Op) -> Answer {
+        self.call(io, Request::new(key, op), self.deadline(), &mut false).await
     }
 
-    pub(super) async fn inspect(&self, via: Via, key: &Arc<Key>) -> Result<Option<Entry>, Failure> {
-        Ok(match self.ask(via, key, Op::Inspect).await? {
+    pub(super) async fn inspect(&self, io: Io, key: &Arc<Key>) -> Result<Option<Entry>, Failure> {
+        Ok(match self.ask(io, key, Op::Inspect).await? {
             Reply::Held(entry) => Some(entry),
-            Reply::Done(_) | Reply::Missing => None,
+            _ => None,
         })
     }
 
@@ -82,8 +65,9 @@ impl Engine {
         let label = &self.servers[server].label;
         if failure.kind == FailureKind::TimedOut {
             let timeout = format_duration(self.settings.timeout);
-            Error::store(format!("{label} did not answer within {timeout}"))
-                .with_hint(failure.hint.or_else(|| self.settings.store.silence_hint(server)))
+            Error::store(format!("{label} did not answer within {timeout}")).with_hint(
+                failure.hint.or_else(|| self.settings.store.silence_hint(server).map(Into::into)),
+            )
         } else {
             Error::store(format!("{label} {}", failure.message)).with_hint(failure.hint)
         }

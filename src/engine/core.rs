@@ -10,9 +10,9 @@ use once_cell::sync::OnceCell;
 
 use super::acquire::Purpose;
 use super::held::Held;
-use super::{Attempt, Checkup, Engine, Handle, Scope, Settings, Task, Via};
+use super::{Attempt, Checkup, Engine, Io, LockHandle, Scope, Settings, Task};
 use crate::runtime::{Native, PerProcess, lock};
-use crate::store::{Op, Reply};
+use crate::store::api::{Op, Reply};
 use crate::{Error, Options, Result, Status};
 
 /// How long `close` lingers for sweeps, in case the process is about to exit.
@@ -21,7 +21,7 @@ const LAST_SWEEP: Duration = Duration::from_millis(200);
 /// A client. The calls are those of [`Client`](crate::Client), and dropping their futures leaks no
 /// lock.
 #[derive(Clone)]
-pub struct Core(Arc<Shared>);
+pub struct ClientHandle(Arc<Shared>);
 
 struct Shared {
     settings: Arc<Settings>,
@@ -30,7 +30,7 @@ struct Shared {
     engine: PerProcess<OnceCell<Arc<Engine>>>,
 }
 
-impl Core {
+impl ClientHandle {
     pub(crate) fn new(settings: Settings) -> Self {
         let (settings, closed) = (Arc::new(settings), AtomicBool::new(false));
         Self(Arc::new(Shared { settings, closed, engine: PerProcess::new() }))
@@ -55,18 +55,18 @@ impl Core {
 
     pub async fn try_lock(
         &self,
-        via: Via,
+        io: Io,
         name: &str,
         options: &Options,
-    ) -> Result<Option<Handle>> {
-        Ok(match self.open_engine()?.acquire(via, name, options, Purpose::Handle).await? {
+    ) -> Result<Option<LockHandle>> {
+        Ok(match self.open_engine()?.acquire(io, name, options, Purpose::Handle).await? {
             Attempt::Won(lock) => Some(lock),
             Attempt::HeldBy(_) => None,
         })
     }
 
-    pub async fn acquire(&self, via: Via, name: &str, options: &Options) -> Result<Handle> {
-        match self.open_engine()?.acquire(via, name, options, Purpose::Handle).await? {
+    pub async fn acquire(&self, io: Io, name: &str, options: &Options) -> Result<LockHandle> {
+        match self.open_engine()?.acquire(io, name, options, Purpose::Handle).await? {
             Attempt::Won(lock) => Ok(lock),
             Attempt::HeldBy(holder) => Err(Error::unavailable(name, holder)),
         }
@@ -75,19 +75,19 @@ impl Core {
     /// The first half of `execute_with_lock`, for code that runs in the scope `outer`.
     pub async fn begin_task(
         &self,
-        via: Via,
+        io: Io,
         name: &str,
         options: &Options,
         outer: &Scope,
     ) -> Result<Attempt<Task>> {
-        self.open_engine()?.begin_task(via, name, options, outer).await
+        self.open_engine()?.begin_task(io, name, options, outer).await
     }
 
-    pub async fn status(&self, via: Via, name: &str) -> Result<Option<Status>> {
+    pub async fn status(&self, io: Io, name: &str) -> Result<Option<Status>> {
         let engine = self.engine()?;
         let key = engine.key(name)?;
         let entry =
-            engine.inspect(via, &key).await.map_err(|failure| engine.report(&key, failure))?;
+            engine.inspect(io, &key).await.map_err(|failure| engine.report(&key, failure))?;
         Ok(entry.map(|entry| Status {
             name: name.to_owned(),
             holder: entry.holder,
@@ -96,10 +96,10 @@ impl Core {
         }))
     }
 
-    pub async fn force_unlock(&self, via: Via, name: &str) -> Result<bool> {
+    pub async fn force_unlock(&self, io: Io, name: &str) -> Result<bool> {
         let engine = self.engine()?;
         let clear = async |key| {
-            let answer = engine.ask(via, &key, Op::ForceRelease).await;
+            let answer = engine.ask(io, &key, Op::Clear).await;
             answer.map_err(|failure| engine.report(&key, failure))
         };
         let was_held = matches!(clear(engine.key(name)?).await?, Reply::Done(_));
@@ -116,25 +116,25 @@ impl Core {
         self.0.closed.store(true, Ordering::SeqCst);
         let Some(engine) = self.engine_cell().get() else { return };
         let locks: Vec<_> = engine.begin_closing().into_iter().filter(Held::close).collect();
-        join_all(locks.iter().map(|held| held.leave(Via::Background))).await;
+        join_all(locks.iter().map(|held| held.leave(Io::Background))).await;
 
         let linger = engine.host.now() + LAST_SWEEP;
         while engine.sweeps.load(Ordering::Relaxed) > 0 && engine.host.now() < linger {
-            engine.sleep(LAST_SWEEP / 20).await;
+            engine.host.sleep(LAST_SWEEP / 20).await;
         }
         self.flush().await;
-        engine.settings.store.disconnect();
+        engine.dispatcher.close_idle_connections();
     }
 
     /// Ends when the events and warnings so far are delivered, or at the timeout.
     pub async fn flush(&self) {
         if let Some(engine) = self.engine_cell().get() {
-            engine.by(engine.deadline(), engine.notifier.flush()).await;
+            engine.host.timeout_at(engine.deadline(), engine.notifier.flush()).await;
         }
     }
 
-    pub fn downgrade(&self) -> Result<WeakCore> {
-        Ok(WeakCore(Arc::downgrade(self.engine()?)))
+    pub fn downgrade(&self) -> Result<WeakClientHandle> {
+        Ok(WeakClientHandle(Arc::downgrade(self.engine()?)))
     }
 
     fn engine_cell(&self) -> &OnceCell<Arc<Engine>> {
@@ -159,9 +159,9 @@ impl Core {
 }
 
 /// Reaches a client's locks even after the client was dropped, but keeps nothing alive.
-pub struct WeakCore(Weak<Engine>);
+pub struct WeakClientHandle(Weak<Engine>);
 
-impl WeakCore {
+impl WeakClientHandle {
     /// Whether the client and all of its locks are gone.
     pub fn is_gone(&self) -> bool {
         self.0.strong_count() == 0
@@ -184,8 +184,11 @@ impl Engine {
     }
 }
 
-impl fmt::Debug for Core {
+impl fmt::Debug for ClientHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Core").field("servers", &self.servers()).field("env", &self.env()).finish()
+        f.debug_struct("ClientHandle")
+            .field("servers", &self.servers())
+            .field("env", &self.env())
+            .finish()
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::acquire::Purpose;
-use super::{Attempt, Engine, Via};
+use super::{Attempt, Engine, Io};
 use crate::runtime::block_on;
-use crate::store::Risk;
+use crate::store::api::Risk;
 use crate::{Error, Options, Result};
 
 /// One server's result.
@@ -39,7 +39,7 @@ impl Engine {
         let limit = self.settings.timeout * 3;
         let options = Options::new().lock_at_most_for(limit);
         let take =
-            async |options| self.acquire(Via::Caller, &name, &options, Purpose::Handle).await;
+            async |options| self.acquire(Io::Blocking, &name, &options, Purpose::Handle).await;
 
         let lock = match take(options.clone().wait(limit * 2)).await? {
             Attempt::Won(lock) => lock,
@@ -47,15 +47,15 @@ impl Engine {
         };
         let extension = async {
             if let Attempt::Won(second) = take(options).await? {
-                second.leave(Via::Caller).await;
+                second.leave(Io::Blocking).await;
                 return Err(broken("granted one lock twice"));
             }
             let started = self.host.now();
-            lock.extend(Via::Caller, limit).await?;
+            lock.extend(Io::Blocking, limit).await?;
             Ok(started.until(self.host.now()))
         }
         .await;
-        let kept = lock.unlock(Via::Caller).await;
+        let kept = lock.unlock(Io::Blocking).await;
         let took = extension?;
         if kept? { Ok(took) } else { Err(broken("forgot a lock while it was held")) }
     }

@@ -6,21 +6,25 @@ use async_lock::SemaphoreGuard;
 
 use super::held::Held;
 use super::sweep::{Claim, Leftover};
-use super::{Attempt, Via};
+use super::{Attempt, Io};
 use crate::rules::{Change, Instant, Loss};
-use crate::store::{Failure, FailureKind, Op, Reply, Request};
+use crate::store::api::{Failure, FailureKind, Op, Reply, Request};
 use crate::{Error, ErrorKind, EventKind, Result};
 
 impl Held {
     /// Waits for the write in flight, if there is one.
     pub async fn turn_to_write(&self, deadline: Instant) -> Result<SemaphoreGuard<'_>, Failure> {
-        self.engine.by(deadline, self.writing.acquire()).await.ok_or_else(Failure::timed_out)
+        self.engine
+            .host
+            .timeout_at(deadline, self.writing.acquire())
+            .await
+            .ok_or_else(Failure::timed_out)
     }
 
     /// Extends the lock if it is still ours. The future must be run to its end.
     pub async fn rewrite(
         self: &Arc<Self>,
-        via: Via,
+        io: Io,
         change: Change,
         deadline: Instant,
     ) -> Result<()> {
@@ -36,7 +40,7 @@ impl Held {
         })?;
 
         let mut unanswered = false;
-        let answer = engine.call(via, request, deadline, &mut unanswered).await;
+        let answer = engine.call(io, request, deadline, &mut unanswered).await;
         self.update(|state, now| {
             if unanswered {
                 state.lease.handle_unanswered(&write);
@@ -48,7 +52,7 @@ impl Held {
                     state.receipt = *receipt;
                     state.lease.handle_confirmed(&write);
                 }
-                Ok(Reply::Held(_) | Reply::Missing) => state.lease.handle_loss(Loss::Gone),
+                Ok(_) => state.lease.handle_loss(Loss::Gone),
                 Err(_) => {}
             }
         });
@@ -71,20 +75,20 @@ impl Held {
     }
 
     /// Extends the lock, or takes it again. The future must be run to its end.
-    pub async fn renew(self: &Arc<Self>, via: Via, change: Change) -> Result<()> {
+    pub async fn renew(self: &Arc<Self>, io: Io, change: Change) -> Result<()> {
         let deadline = self.engine.deadline();
-        match self.rewrite(via, change, deadline).await {
+        match self.rewrite(io, change, deadline).await {
             Err(error) if error.kind() == ErrorKind::Lost => {}
             result => return result,
         }
         let turn = self.turn_to_write(deadline).await;
         let _turn = turn.map_err(|failure| self.engine.report(&self.key, failure))?;
-        self.retake(via, change, deadline).await?;
+        self.retake(io, change, deadline).await?;
         self.check_held()
     }
 
     /// Does nothing unless the lock is lost and not yet unlocked.
-    async fn retake(self: &Arc<Self>, via: Via, change: Change, deadline: Instant) -> Result<()> {
+    async fn retake(self: &Arc<Self>, io: Io, change: Change, deadline: Instant) -> Result<()> {
         let engine = &self.engine;
         let Some((write, token)) = self.update(|state, now| {
             let is_lost = !state.lease.is_held() && !state.lease.is_unlocked();
@@ -98,9 +102,9 @@ impl Held {
         // The store keeps a lock a little longer than its holder counts on, so ours may be there.
         let mut claim = Claim::new(engine, &self.key);
         let swap = Op::Extend { token, record: claim.record.clone(), ttl: write.ttl };
-        let receipt = match claim.store(via, swap, &write, deadline).await? {
+        let receipt = match claim.store(io, swap, &write, deadline).await? {
             Reply::Done(receipt) => receipt,
-            Reply::Held(_) | Reply::Missing => match claim.take(via, &write, deadline).await? {
+            _ => match claim.take(io, &write, deadline).await? {
                 Attempt::Won(receipt) => receipt,
                 Attempt::HeldBy(holder) => return Err(Error::unavailable(&self.key.name, holder)),
             },

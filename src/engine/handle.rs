@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Via;
+use super::Io;
 use super::held::{Held, State};
 use crate::duration::check_positive;
 use crate::rules::Change;
@@ -15,9 +15,9 @@ use crate::{Error, Options, Result};
 ///
 /// The calls are those of [`Lock`](crate::Lock), and dropping their futures is safe.
 #[derive(Clone)]
-pub struct Handle(pub(super) Arc<Held>);
+pub struct LockHandle(pub(super) Arc<Held>);
 
-impl Handle {
+impl LockHandle {
     pub fn name(&self) -> &str {
         &self.0.key.name
     }
@@ -49,17 +49,17 @@ impl Handle {
         }
     }
 
-    pub async fn unlock(&self, via: Via) -> Result<bool> {
+    pub async fn unlock(&self, io: Io) -> Result<bool> {
         match self.releasable() {
-            Some(held) => held.unlock(via).await,
+            Some(held) => held.unlock(io).await,
             None => Ok(!self.is_lost()),
         }
     }
 
     /// Unlocks at the end of a scope: a failure is logged.
-    pub async fn leave(&self, via: Via) {
+    pub async fn leave(&self, io: Io) {
         if let Some(held) = self.releasable() {
-            held.leave(via).await;
+            held.leave(io).await;
         }
     }
 
@@ -71,9 +71,9 @@ impl Handle {
     }
 
     /// Gives back, with no minimum, a lock whose caller was cancelled before it got it.
-    pub async fn discard(&self, via: Via) {
+    pub async fn discard(&self, io: Io) {
         if let Ok(held) = self.own() {
-            held.discard(via).await;
+            held.discard(io).await;
         }
     }
 
@@ -94,48 +94,48 @@ impl Handle {
         }
     }
 
-    pub async fn extend(&self, via: Via, duration: Duration) -> Result<()> {
+    pub async fn extend(&self, io: Io, duration: Duration) -> Result<()> {
         check_positive("duration", duration)?;
-        self.rewrite(via, Change::Extend(duration)).await
+        self.rewrite(io, Change::Extend(duration)).await
     }
 
     /// An `extend` that replaces the minimum too, as TSLock's does.
-    pub async fn restart(&self, via: Via, limit: Duration, minimum: Duration) -> Result<()> {
+    pub async fn restart(&self, io: Io, limit: Duration, minimum: Duration) -> Result<()> {
         Options::new().lock_at_most_for(limit).lock_at_least_for(minimum).check()?;
-        self.rewrite(via, Change::Restart { limit, minimum }).await
+        self.rewrite(io, Change::Restart { limit, minimum }).await
     }
 
-    pub async fn renew(&self, via: Via, duration: Duration) -> Result<()> {
+    pub async fn renew(&self, io: Io, duration: Duration) -> Result<()> {
         check_positive("duration", duration)?;
         let held = self.own()?.clone();
-        self.to_the_end(via, async move { held.renew(via, Change::Extend(duration)).await }).await
+        self.to_the_end(io, async move { held.renew(io, Change::Extend(duration)).await }).await
     }
 
     pub async fn auto_renew(
         &self,
-        via: Via,
+        io: Io,
         interval: Duration,
         max_lifetime: Duration,
     ) -> Result<()> {
         check_positive("interval", interval)?;
         check_positive("max_lifetime", max_lifetime)?;
-        self.rewrite(via, Change::AutoRenew { interval, max_lifetime }).await
+        self.rewrite(io, Change::AutoRenew { interval, max_lifetime }).await
     }
 
-    async fn rewrite(&self, via: Via, change: Change) -> Result<()> {
+    async fn rewrite(&self, io: Io, change: Change) -> Result<()> {
         let held = self.own()?.clone();
         let deadline = held.engine.deadline();
-        self.to_the_end(via, async move { held.rewrite(via, change, deadline).await }).await
+        self.to_the_end(io, async move { held.rewrite(io, change, deadline).await }).await
     }
 
     /// A write holds up the lock's renewals, so it must not depend on its caller to poll it: that
     /// may be cancelled, or be on a blocked event loop.
     async fn to_the_end(
         &self,
-        via: Via,
+        io: Io,
         write: impl Future<Output = Result<()>> + Send + 'static,
     ) -> Result<()> {
-        if via == Via::Caller {
+        if io == Io::Blocking {
             return write.await;
         }
         let (sender, result) = futures_channel::oneshot::channel();
@@ -160,8 +160,11 @@ impl Handle {
     }
 }
 
-impl fmt::Debug for Handle {
+impl fmt::Debug for LockHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Handle").field("name", &self.name()).field("held", &self.is_held()).finish()
+        f.debug_struct("LockHandle")
+            .field("name", &self.name())
+            .field("held", &self.is_held())
+            .finish()
     }
 }

@@ -10,10 +10,10 @@ use uuid::Uuid;
 use super::acquire::Purpose;
 use super::notifier::Callback;
 use super::sweep::Claim;
-use super::{Engine, Turns, Via};
+use super::{Engine, Io, Turns};
 use crate::rules::{Change, Instant, Lease, Write};
 use crate::runtime::{Timer, lock};
-use crate::store::{Key, Receipt, Record};
+use crate::store::api::{Key, Receipt, Record};
 use crate::{Error, ErrorKind, Result};
 
 /// While the lock is held its timer owns this, so it outlives every handle.
@@ -118,10 +118,10 @@ impl Held {
     fn set_timer(self: &Arc<Self>, state: &mut State) {
         let due = state.lease.poll_timeout();
         if due != state.timer.map(|timer| timer.at) {
-            let agenda = self.engine.host.agenda();
-            let timer = due.map(|at| agenda.wake_at(at, Waker::from(self.clone())));
+            let scheduler = self.engine.host.scheduler();
+            let timer = due.map(|at| scheduler.wake_at(at, Waker::from(self.clone())));
             if let Some(outdated) = mem::replace(&mut state.timer, timer) {
-                agenda.cancel(outdated);
+                scheduler.cancel(outdated);
             }
         }
     }
@@ -139,7 +139,7 @@ impl Held {
     async fn renew_in_background(self: Arc<Self>) {
         let patience = self.update(|state, now| now + state.lease.patience(now));
         let deadline = self.engine.deadline().min(patience);
-        let failure = match self.rewrite(Via::Background, Change::None, deadline).await {
+        let failure = match self.rewrite(Io::Background, Change::None, deadline).await {
             Err(error) if error.kind() == ErrorKind::Store => Some(error),
             _ => None,
         };

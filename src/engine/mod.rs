@@ -1,6 +1,6 @@
 //! The client's logic, written once for every surface.
 //!
-//! It is all `async`. A blocking caller runs the same futures with [`Via::Caller`], under which a
+//! It is all `async`. A blocking caller runs the same futures with [`Io::Blocking`], under which a
 //! call to the store finishes in its first poll.
 
 mod acquire;
@@ -15,7 +15,6 @@ mod release;
 mod sweep;
 mod task;
 mod tick;
-mod timing;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
@@ -25,14 +24,14 @@ use std::time::Duration;
 use async_lock::OnceCell;
 use uuid::Uuid;
 
-pub use self::core::{Core, WeakCore};
+pub use self::core::{ClientHandle, WeakClientHandle};
 pub use doctor::Checkup;
-pub use handle::Handle;
+pub use handle::LockHandle;
 pub use notifier::Listener;
 pub use task::{Scope, Task};
 
-use crate::runtime::{Host, Lane, generation};
-use crate::store::{Key, Record, Store};
+use crate::runtime::{Host, generation};
+use crate::store::api::{Key, Kind, Record, Store};
 use crate::{Result, names};
 use held::Held;
 use notifier::Notifier;
@@ -41,14 +40,8 @@ use notifier::Notifier;
 /// goes next, so a simulation would not replay.
 type Turns = async_lock::Semaphore;
 
-/// Which thread does a call's I/O.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Via {
-    /// The one that polls the future, which it blocks.
-    Caller,
-    /// One of tslock's.
-    Background,
-}
+use crate::store::dispatch::Dispatcher;
+pub use crate::store::dispatch::Io;
 
 /// How an attempt on a lock ended, if the store answered.
 #[derive(Debug)]
@@ -82,6 +75,7 @@ struct Engine {
     generation: u32,
     holder: Arc<str>,
     servers: Vec<Server>,
+    dispatcher: Dispatcher,
     notifier: Notifier,
     closed: OnceCell<()>,
     /// The locks that `close` must see to, by their first token.
@@ -91,7 +85,6 @@ struct Engine {
 
 struct Server {
     label: String,
-    lane: Lane,
     /// Sweeps take turns, so that a server that is down is probed by one at a time.
     sweeping: Turns,
 }
@@ -99,12 +92,13 @@ struct Server {
 impl Engine {
     fn new(settings: Arc<Settings>, host: Arc<dyn Host>) -> Arc<Self> {
         let holder = settings.holder.clone().unwrap_or_else(default_holder);
-        let servers = settings.store.servers().into_iter().map(|label| Server {
-            lane: Lane::new(settings.store.clone(), &label),
-            label,
-            sweeping: Turns::new(1),
-        });
+        let servers = settings
+            .store
+            .servers()
+            .into_iter()
+            .map(|label| Server { label, sweeping: Turns::new(1) });
         Arc::new(Self {
+            dispatcher: Dispatcher::new(&settings.store, &host),
             host,
             generation: generation(),
             holder: holder.into(),
@@ -124,7 +118,7 @@ impl Engine {
 
     fn key(&self, name: &str) -> Result<Arc<Key>> {
         names::check_name(name)?;
-        self.settings.store.key(&self.settings.env, name).map(Arc::new)
+        self.settings.store.key(Kind::Lock, &self.settings.env, name).map(Arc::new)
     }
 
     /// What one acquisition stores, with a token of its own.
@@ -136,8 +130,13 @@ impl Engine {
         }
     }
 
+    /// When a call to the store that starts now must have ended.
+    fn deadline(&self) -> crate::rules::Instant {
+        self.host.now() + self.settings.timeout
+    }
+
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.host.agenda().spawn(work).detach();
+        self.host.scheduler().spawn(work).detach();
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_channel::oneshot;
 
-use crate::runtime::{Crew, Queue, is_timer_thread};
+use crate::runtime::{SerialQueue, ThreadPool, callback_threads, may_run_user_code};
 use crate::{Error, Event, EventKind};
 
 /// Bounds the memory that a stuck callback can take.
@@ -28,25 +28,26 @@ enum Notice {
 }
 
 pub struct Notifier {
-    events: Option<Arc<Queue<Notice>>>,
-    warnings: Arc<Queue<Notice>>,
+    events: Option<Arc<SerialQueue<Notice>>>,
+    warnings: Arc<SerialQueue<Notice>>,
     /// Apart from the events, so that a slow listener never holds up news of a loss.
-    losses: Arc<Crew>,
+    losses: Arc<ThreadPool>,
     overflowed: AtomicBool,
 }
 
 impl Notifier {
     pub fn new(listener: Option<Listener>) -> Self {
-        let queue = |crew, listener: Option<Listener>| {
-            Queue::new(Crew::named(crew), 64, move |notices: Vec<Notice>| {
+        let queue = |listener: Option<Listener>| {
+            SerialQueue::new(callback_threads(), move |notice| {
                 IS_DELIVERING.set(true);
-                notices.into_iter().for_each(|notice| deliver(notice, listener.as_ref()));
+                deliver(notice, listener.as_ref());
+                IS_DELIVERING.set(false);
             })
         };
         Self {
-            events: listener.map(|listener| queue("events", Some(listener))),
-            warnings: queue("warnings", None),
-            losses: Crew::named("losses"),
+            events: listener.map(|listener| queue(Some(listener))),
+            warnings: queue(None),
+            losses: callback_threads(),
             overflowed: AtomicBool::new(false),
         }
     }
@@ -79,7 +80,7 @@ impl Notifier {
     }
 
     pub fn warn(&self, message: String) {
-        if !is_timer_thread() {
+        if may_run_user_code() {
             deliver(Notice::Warning(message), None);
         } else if self.warnings.len() < LONGEST_BACKLOG {
             self.warnings.push(Notice::Warning(message));

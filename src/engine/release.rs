@@ -3,28 +3,28 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::Via;
+use super::Io;
 use super::held::{Held, Release};
 use super::sweep::Leftover;
 use crate::rules::{Instant, Loss};
-use crate::store::{Op, Reply, Request};
+use crate::store::api::{Op, Reply, Request};
 use crate::{Event, EventKind, Result};
 
 impl Held {
     /// Stops renewal and releases the lock. True if it was ours without a break.
-    pub async fn unlock(self: &Arc<Self>, via: Via) -> Result<bool> {
+    pub async fn unlock(self: &Arc<Self>, io: Io) -> Result<bool> {
         let deadline = self.engine.deadline();
         if self.stop() != Release::Settled {
             let _follow_up = FollowUp(self);
-            self.release(via, deadline).await?;
+            self.release(io, deadline).await?;
         }
         Ok(self.update(|state, _| !state.lease.ever_lost()))
     }
 
     /// The same for the end of a scope, which has no way to fail and no wish to try twice.
-    pub async fn leave(self: &Arc<Self>, via: Via) {
+    pub async fn leave(self: &Arc<Self>, io: Io) {
         if self.stop() == Release::Open
-            && let Err(error) = self.unlock(via).await
+            && let Err(error) = self.unlock(io).await
         {
             let name = &self.key.name;
             self.engine.notifier.warn(format!("releasing lock {name:?} failed: {error}"));
@@ -34,14 +34,14 @@ impl Held {
     pub fn leave_in_background(self: &Arc<Self>) {
         if self.stop() == Release::Open {
             let held = self.clone();
-            self.engine.spawn(async move { held.leave(Via::Background).await });
+            self.engine.spawn(async move { held.leave(Io::Background).await });
         }
     }
 
     /// Gives back a lock that nobody got to use, so its minimum does not apply.
-    pub async fn discard(self: &Arc<Self>, via: Via) {
+    pub async fn discard(self: &Arc<Self>, io: Io) {
         self.update(|state, _| state.lease.handle_discard());
-        self.leave(via).await;
+        self.leave(io).await;
     }
 
     pub fn discard_in_background(self: &Arc<Self>) {
@@ -80,7 +80,7 @@ impl Held {
         })
     }
 
-    async fn release(self: &Arc<Self>, via: Via, deadline: Instant) -> Result<()> {
+    async fn release(self: &Arc<Self>, io: Io, deadline: Instant) -> Result<()> {
         let engine = &self.engine;
         let report = |failure| engine.report(&self.key, failure);
         let _turn = self.turn_to_write(deadline).await.map_err(report)?;
@@ -96,7 +96,7 @@ impl Held {
             return Ok(());
         }
         let mut unanswered = false;
-        let reply = engine.call(via, request, deadline, &mut unanswered).await.map_err(report)?;
+        let reply = engine.call(io, request, deadline, &mut unanswered).await.map_err(report)?;
         let unused_callbacks = self.update(|state, _| {
             // If another release of ours may have landed first, finding nothing is no news.
             let is_first = !unanswered && state.release == Release::Open;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures_lite::future::yield_now;
 
-use super::{Engine, Via};
+use super::{Engine, Io};
 use crate::rules::{Backoff, Instant};
-use crate::store::{FailureKind, Key, Op, Record};
+use crate::store::api::{FailureKind, Key, Op, Record};
 
 /// Bounds the memory that an outage can take. Past it, leftovers run out by themselves.
 const MOST_SWEEPS: usize = 10_000;
@@ -38,7 +38,7 @@ impl Engine {
             if leftover.may_land_late {
                 // A server that resumes may get to the old connection's request after ours.
                 for pause in [50, 200, 1_000, 4_000, 15_000] {
-                    engine.sleep(Duration::from_millis(pause)).await;
+                    engine.host.sleep(Duration::from_millis(pause)).await;
                     engine.remove(&leftover).await;
                 }
             }
@@ -55,9 +55,9 @@ impl Engine {
             let _turn = self.servers[leftover.key.server].sweeping.acquire().await;
             let keep = self.host.now().until(leftover.minimum);
             let release = Op::Release { record: leftover.record.clone(), keep };
-            match self.ask(Via::Background, &leftover.key, release).await {
+            match self.ask(Io::Background, &leftover.key, release).await {
                 Err(failure) if failure.kind != FailureKind::Damaged => {
-                    self.sleep(backoff.pause(self.host.random())).await;
+                    self.host.sleep(backoff.pause(self.host.random())).await;
                 }
                 _ => return,
             }

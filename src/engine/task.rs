@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::acquire::Purpose;
-use super::{Attempt, Engine, Handle, Via};
+use super::{Attempt, Engine, Io, LockHandle};
 use crate::rules::Instant;
 use crate::{Error, Event, EventKind, Options, Result};
 
 /// The tasks that some code runs inside, innermost first. A binding carries it in its runtime's
 /// context; Rust and C keep it in the thread.
 #[derive(Clone, Debug, Default)]
-pub struct Scope(Option<Arc<(Handle, Scope)>>);
+pub struct Scope(Option<Arc<(LockHandle, Scope)>>);
 
 thread_local! {
     static CURRENT: RefCell<Scope> = const { RefCell::new(Scope(None)) };
@@ -35,16 +35,17 @@ impl Scope {
         work()
     }
 
-    fn locks(&self) -> impl Iterator<Item = &Handle> {
+    fn locks(&self) -> impl Iterator<Item = &LockHandle> {
         std::iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref())
             .map(|(lock, _)| lock)
     }
 
     /// Leaves out tasks that have ended, or a job that schedules its own next run would grow its
     /// scope for ever.
-    fn with(&self, lock: Handle) -> Self {
-        let is_running =
-            |lock: &&Handle| lock.own().is_ok_and(|held| held.update(|state, _| state.tasks > 0));
+    fn with(&self, lock: LockHandle) -> Self {
+        let is_running = |lock: &&LockHandle| {
+            lock.own().is_ok_and(|held| held.update(|state, _| state.tasks > 0))
+        };
         let mut locks: Vec<_> = self.locks().filter(is_running).cloned().collect();
         locks.reverse();
         locks
@@ -58,7 +59,7 @@ impl Scope {
 /// it in the background.
 #[derive(Debug)]
 pub struct Task {
-    lock: Handle,
+    lock: LockHandle,
     scope: Scope,
     /// `None` once it has ended.
     started: Option<Instant>,
@@ -67,7 +68,7 @@ pub struct Task {
 impl Engine {
     pub(super) async fn begin_task(
         self: &Arc<Self>,
-        via: Via,
+        io: Io,
         name: &str,
         options: &Options,
         outer: &Scope,
@@ -75,7 +76,7 @@ impl Engine {
         options.check()?;
         let lock = match outer.locks().find(|lock| self.join(lock, name)) {
             Some(lock) => lock.clone(),
-            None => match self.acquire(via, name, options, Purpose::Task).await? {
+            None => match self.acquire(io, name, options, Purpose::Task).await? {
                 Attempt::Won(lock) => lock,
                 Attempt::HeldBy(holder) => return Ok(Attempt::HeldBy(holder)),
             },
@@ -86,7 +87,7 @@ impl Engine {
     }
 
     /// Takes a share of an outer task's lock, if it is this one and is still running and held.
-    fn join(self: &Arc<Self>, outer: &Handle, name: &str) -> bool {
+    fn join(self: &Arc<Self>, outer: &LockHandle, name: &str) -> bool {
         Arc::ptr_eq(&outer.0.engine, self)
             && outer.name() == name
             && outer.0.update(|state, _| {
@@ -98,7 +99,7 @@ impl Engine {
 }
 
 impl Task {
-    pub fn lock(&self) -> &Handle {
+    pub fn lock(&self) -> &LockHandle {
         &self.lock
     }
 
@@ -119,17 +120,17 @@ impl Task {
     }
 
     /// Ends the task. True if the lock was lost. A failed release is logged.
-    pub async fn finish(mut self, via: Via) -> bool {
+    pub async fn finish(mut self, io: Io) -> bool {
         if self.end() {
-            self.lock.leave(via).await;
+            self.lock.leave(io).await;
         }
         self.lock.is_lost()
     }
 
     /// Ends a task whose caller was cancelled before it could start, so no minimum applies.
-    pub async fn discard(mut self, via: Via) {
+    pub async fn discard(mut self, io: Io) {
         if self.end() {
-            self.lock.discard(via).await;
+            self.lock.discard(io).await;
         }
     }
 

@@ -51,11 +51,6 @@ impl Tick {
     }
 }
 
-/// The env that keeps the tick records for `env`. No user's env has a `+`.
-pub fn env_of_records(env: &str) -> String {
-    format!("{env}+tick")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

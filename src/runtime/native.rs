@@ -1,6 +1,5 @@
 //! The real host: one timer thread for the process.
 
-use std::cell::Cell;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
@@ -10,20 +9,17 @@ use once_cell::sync::OnceCell;
 use rand::rngs::{StdRng, SysRng};
 use rand::{RngExt, SeedableRng};
 
-use super::{Agenda, Host, Lane, PerProcess, Queued, lock, os};
+use super::fork::PerProcess;
+use super::host::Host;
+use super::mutex::lock;
+use super::os;
+use super::scheduler::Scheduler;
+use super::thread_pool::{Job, ThreadPool};
+use super::user_code::{callback_threads, reserve_this_thread};
 use crate::rules::Instant;
 
-thread_local! {
-    static IS_TIMER_THREAD: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether this is the thread that every renewal depends on, where no user code may run.
-pub fn is_timer_thread() -> bool {
-    IS_TIMER_THREAD.get()
-}
-
 pub struct Native {
-    agenda: Agenda,
+    scheduler: Scheduler,
     random: Mutex<StdRng>,
 }
 
@@ -36,17 +32,19 @@ impl Native {
 
     fn start() -> io::Result<Arc<Self>> {
         let random = StdRng::try_from_rng(&mut SysRng).map_err(io::Error::other)?;
-        let agenda = Agenda::default();
-        let host = Arc::new(Self { agenda: agenda.clone(), random: Mutex::new(random) });
+        // Now, since a loss must be told even if the system has no thread to spare by then.
+        callback_threads().keep_a_thread()?;
+        let scheduler = Scheduler::default();
+        let host = Arc::new(Self { scheduler: scheduler.clone(), random: Mutex::new(random) });
         os::spawn("tslock-timer", move || {
-            IS_TIMER_THREAD.set(true);
+            reserve_this_thread();
             let mut timers_seen = 0;
             loop {
                 // One task's panic must not end every other lock's renewals.
-                while catch_unwind(AssertUnwindSafe(|| agenda.step(Instant::now()))).unwrap_or(true)
-                {
-                }
-                agenda.rest(Instant::now(), &mut timers_seen);
+                while catch_unwind(AssertUnwindSafe(|| scheduler.step(Instant::now())))
+                    .unwrap_or(true)
+                {}
+                scheduler.rest(Instant::now(), &mut timers_seen);
             }
         })?;
         Ok(host)
@@ -68,11 +66,14 @@ impl Host for Native {
         lock(&self.random).random::<u128>() ^ salt
     }
 
-    fn agenda(&self) -> &Agenda {
-        &self.agenda
+    fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
     }
 
-    fn submit(&self, lane: &Lane, call: Queued) {
-        lane.push(call);
+    fn start_job(&self, threads: &Arc<ThreadPool>, mut job: Job) -> io::Result<()> {
+        threads.start(Box::new(move || {
+            reserve_this_thread();
+            job()
+        }))
     }
 }

@@ -9,10 +9,10 @@ use uuid::Uuid;
 
 use super::for_seeds;
 use super::machine::{Machine, Shared, TIMEOUT};
-use super::store::{Flaw, Model};
+use super::model::{Flaw, Model};
 use super::world::World;
 use crate::Options;
-use crate::engine::{Core, Handle, Via};
+use crate::engine::{ClientHandle, Io, LockHandle};
 use crate::rules::Instant;
 use crate::runtime::{Host, lock};
 
@@ -25,14 +25,14 @@ const CRASH: Duration = Duration::from_secs(10 * 3600);
 struct Worker {
     holder: String,
     machine: Arc<Machine>,
-    client: Core,
+    client: ClientHandle,
     notes: Mutex<Notes>,
 }
 
 /// What the checks know of a worker's current acquisition.
 #[derive(Default)]
 struct Notes {
-    lock: Option<Handle>,
+    lock: Option<LockHandle>,
     /// The store forgot its locks since this acquisition began, so it owes the holder nothing.
     excused: bool,
     /// The token that the store forgot while the worker relied on it.
@@ -82,7 +82,7 @@ impl Worker {
             machine.sleep(shared.under(2000)).await;
             let (name, options, asked) = (shared.pick(&NAMES), self.options(), machine.now());
             lock(&self.notes).excused = false;
-            let attempt = self.perhaps(self.client.try_lock(Via::Background, name, &options)).await;
+            let attempt = self.perhaps(self.client.try_lock(Io::Background, name, &options)).await;
             let took = asked.until(machine.now());
             if took > options.wait + TIMEOUT * 2 && machine.paused_until() < asked {
                 lock(&self.notes).overdue = Some(took);
@@ -93,7 +93,7 @@ impl Worker {
         }
     }
 
-    async fn hold(&self, held: Handle, name: &'static str, minimum: Instant) {
+    async fn hold(&self, held: LockHandle, name: &'static str, minimum: Instant) {
         let (machine, shared) = (&self.machine, &self.machine.shared);
         {
             let mut notes = lock(&self.notes);
@@ -106,14 +106,14 @@ impl Worker {
             machine.sleep(shared.under(3000)).await;
             let (duration, interval) = (self.duration(), self.duration() / 8);
             drop(match shared.below(4) {
-                0 => self.perhaps(held.extend(Via::Background, duration)).await,
-                1 => self.perhaps(held.renew(Via::Background, duration)).await,
-                2 => self.perhaps(held.auto_renew(Via::Background, interval, duration)).await,
+                0 => self.perhaps(held.extend(Io::Background, duration)).await,
+                1 => self.perhaps(held.renew(Io::Background, duration)).await,
+                2 => self.perhaps(held.auto_renew(Io::Background, interval, duration)).await,
                 _ => None,
             });
         }
         lock(&self.notes).lock = None;
-        let answer = self.perhaps(held.unlock(Via::Background)).await;
+        let answer = self.perhaps(held.unlock(Io::Background)).await;
         let mut notes = lock(&self.notes);
         notes.losses += u64::from(held.is_lost());
         if let (Some(token), Some(Ok(true))) = (notes.broken.take(), answer) {
@@ -172,7 +172,7 @@ fn contend(seed: u64, flaw: Option<Flaw>) -> Result<(u64, u64), String> {
             (format!("worker-{number}"), world.add_machine(shared.under(1 << 30)));
         let client = machine.client(&holder);
         let worker = Arc::new(Worker { holder, machine, client, notes: Mutex::default() });
-        worker.machine.agenda().spawn(worker.clone().work()).detach();
+        worker.machine.scheduler().spawn(worker.clone().work()).detach();
         worker
     };
     let workers: Vec<_> = (0..2 + shared.below(6)).map(hire).collect();

@@ -1,31 +1,34 @@
 //! One simulated process: its timers, its wall clock and its chance.
 
-use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
-use std::task::Poll;
 use std::time::{Duration, SystemTime};
+use std::{io, mem};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::store::Keys;
-use crate::engine::{Core, Settings};
+use super::network::{Network, Outbox};
+use crate::engine::{ClientHandle, Settings};
 use crate::rules::Instant;
-use crate::runtime::{Agenda, Host, Lane, Queued, lock};
+use crate::runtime::{Host, Job, Scheduler, Step, ThreadPool, lock};
+use crate::store::api::Capabilities;
 
 pub const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What the world and its machines both see.
 pub struct Shared {
     pub now: Mutex<Instant>,
-    pub outbox: Mutex<Vec<Queued>>,
+    pub outbox: Outbox,
+    /// Whether the store is like PostgreSQL, or else like Redis.
+    pub has_slow_writes: bool,
     chance: Mutex<StdRng>,
 }
 
 impl Shared {
     pub fn new(seed: u64) -> Arc<Self> {
+        let (now, outbox) = Default::default();
         let chance = Mutex::new(StdRng::seed_from_u64(seed));
-        Arc::new(Self { now: Mutex::default(), outbox: Mutex::default(), chance })
+        Arc::new(Self { now, outbox, has_slow_writes: seed % 2 == 1, chance })
     }
 
     pub fn now(&self) -> Instant {
@@ -56,21 +59,57 @@ pub struct Machine {
     pub skew: Duration,
     /// It runs nothing until then. A crash is a pause that outlasts the scenario.
     pub paused_until: Mutex<Instant>,
-    agenda: Agenda,
+    scheduler: Scheduler,
+    /// What would run on threads of its own.
+    jobs: Mutex<Vec<Job>>,
 }
 
 impl Machine {
     pub fn new(shared: &Arc<Shared>, skew: Duration) -> Arc<Self> {
-        let (paused_until, agenda) = (Mutex::default(), Agenda::default());
-        Arc::new(Self { shared: shared.clone(), skew, paused_until, agenda })
+        let (paused_until, scheduler, jobs) = Default::default();
+        Arc::new(Self { shared: shared.clone(), skew, paused_until, scheduler, jobs })
     }
 
-    pub fn client(self: &Arc<Self>, holder: &str) -> Core {
+    pub fn client(self: &Arc<Self>, holder: &str) -> ClientHandle {
         let holder = Some(holder.to_owned());
-        Core::on(
+        let has_slow_writes = self.shared.has_slow_writes;
+        let network = Network {
+            outbox: self.shared.outbox.clone(),
+            capabilities: Capabilities { has_slow_writes, lists: true, ..Capabilities::default() },
+            depth: if has_slow_writes { 8 } else { 1024 },
+        };
+        ClientHandle::on(
             self.clone(),
-            Settings { holder, timeout: TIMEOUT, ..Settings::new(Arc::new(Keys)) },
+            Settings { holder, timeout: TIMEOUT, ..Settings::new(Arc::new(network)) },
         )
+    }
+
+    /// Runs its tasks, timers and jobs until all of them wait.
+    pub fn settle(&self) {
+        let mut is_busy = true;
+        while mem::take(&mut is_busy) {
+            while self.scheduler.step(self.now()) {}
+            let mut jobs = mem::take(&mut *lock(&self.jobs));
+            jobs.retain_mut(|job| {
+                let step = job();
+                is_busy |= step != Step::Waited;
+                step != Step::Finished
+            });
+            let mut started = lock(&self.jobs);
+            is_busy |= !started.is_empty();
+            started.splice(..0, jobs);
+            drop(started);
+            is_busy |= self.scheduler.step(self.now());
+        }
+    }
+
+    /// When it next has something to do by itself. A job that waits looks at the clock often.
+    pub fn next_wake(&self) -> Option<Instant> {
+        if !self.is_running() {
+            return Some(self.paused_until());
+        }
+        let look = (!lock(&self.jobs).is_empty()).then(|| self.now() + Duration::from_millis(100));
+        look.into_iter().chain(self.scheduler.next_timer()).min()
     }
 
     pub fn paused_until(&self) -> Instant {
@@ -86,15 +125,7 @@ impl Machine {
     }
 
     pub async fn sleep(&self, duration: Duration) {
-        let (until, mut timer) = (self.now() + duration, None);
-        poll_fn(|cx| {
-            if self.now() >= until {
-                return Poll::Ready(());
-            }
-            timer.get_or_insert_with(|| self.agenda.wake_at(until, cx.waker().clone()));
-            Poll::Pending
-        })
-        .await;
+        (self as &dyn Host).sleep(duration).await;
     }
 }
 
@@ -111,11 +142,12 @@ impl Host for Machine {
         lock(&self.shared.chance).random()
     }
 
-    fn agenda(&self) -> &Agenda {
-        &self.agenda
+    fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
     }
 
-    fn submit(&self, _lane: &Lane, call: Queued) {
-        lock(&self.shared.outbox).push(call);
+    fn start_job(&self, _threads: &Arc<ThreadPool>, job: Job) -> io::Result<()> {
+        lock(&self.jobs).push(job);
+        Ok(())
     }
 }

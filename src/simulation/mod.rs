@@ -4,7 +4,8 @@
 
 mod contention;
 mod machine;
-mod store;
+mod model;
+mod network;
 mod ticks;
 mod world;
 

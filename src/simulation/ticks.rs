@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use super::for_seeds;
 use super::machine::{Machine, Shared};
-use super::store::Model;
+use super::model::Model;
 use super::world::World;
 use crate::Options;
-use crate::engine::{Attempt, Scope, Via};
+use crate::engine::{Attempt, Io, Scope};
 use crate::runtime::{Host, lock};
 
 const PERIOD: Duration = Duration::from_secs(60);
@@ -33,11 +33,11 @@ async fn replica(machine: Arc<Machine>, runs: Runs, longest_job_millis: u64) {
         }
         let outer = Scope::default();
         if let Ok(Attempt::Won(task)) =
-            client.begin_task(Via::Background, "job", &options, &outer).await
+            client.begin_task(Io::Background, "job", &options, &outer).await
         {
             lock(&runs)[tick] += 1;
             machine.sleep(machine.shared.under(longest_job_millis)).await;
-            task.finish(Via::Background).await;
+            task.finish(Io::Background).await;
         }
     }
 }
@@ -50,7 +50,7 @@ fn schedule(seed: u64, ticks: u32, stormy: bool) -> Vec<u32> {
     let start_replica = |world: &mut World, skew| {
         let machine = world.add_machine(skew);
         let work = replica(machine.clone(), runs.clone(), if stormy { 20_000 } else { 10 });
-        machine.agenda().spawn(work).detach();
+        machine.scheduler().spawn(work).detach();
     };
     for _ in 0..3 {
         start_replica(

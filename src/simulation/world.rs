@@ -5,28 +5,44 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::oneshot::Sender;
 use uuid::Uuid;
 
 use super::machine::{Machine, Shared};
-use super::store::Model;
+use super::model::Model;
+use super::network::ReplyTo;
 use crate::rules::Instant;
-use crate::runtime::{Host, Queued, lock};
-use crate::store::{Answer, Failure, FailureKind, Op, Request};
+use crate::runtime::lock;
+use crate::store::api::{Answer, Failure, FailureKind, Op, Request};
 
 /// How late a request can land. Sweeps look for stragglers for longer than this.
 const LATEST_LANDING_MILLIS: u64 = 10_000;
 
+const ROW_LOCK_WAIT: Duration = Duration::from_millis(250);
+const SLOW_WRITE: Duration = Duration::from_secs(5);
+
+/// How slow a store is that works.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    /// The round trip.
+    pub latency: Duration,
+    pub write_time: Duration,
+    /// Writes to the names that start with this take seconds.
+    pub slow_key: Option<&'static str>,
+    /// Writes to these wait for another transaction, and fail.
+    pub stuck_key: Option<&'static str>,
+}
+
 enum Packet {
     /// With no sender, its reply is lost.
-    Request(Request, Option<Sender<Answer>>),
-    Answer(Answer, Sender<Answer>),
+    Request(Request, Option<ReplyTo>),
+    Answer(Answer, ReplyTo),
 }
 
 pub struct World {
     pub shared: Arc<Shared>,
     pub machines: Vec<Arc<Machine>>,
     pub store: Model,
+    pub load: Load,
     /// The percentage of requests that meet a fault.
     pub faults: u64,
     /// Until then, every request does.
@@ -43,6 +59,7 @@ impl World {
             shared,
             machines: Vec::new(),
             store,
+            load: Load::default(),
             faults,
             outage_until: Instant::default(),
             troubled: HashSet::new(),
@@ -87,11 +104,9 @@ impl World {
     fn settle(&mut self) {
         let now = self.shared.now();
         loop {
-            for machine in self.machines.iter().filter(|machine| machine.is_running()) {
-                while machine.agenda().step(now) {}
-            }
+            self.machines.iter().filter(|it| it.is_running()).for_each(|it| it.settle());
             let outbox = mem::take(&mut *lock(&self.shared.outbox));
-            outbox.into_iter().for_each(|call| self.send(call));
+            outbox.into_iter().for_each(|(request, reply_to)| self.send(request, reply_to));
             match self.in_flight.first_entry().filter(|next| next.key().0 <= now) {
                 Some(next) => {
                     let packet = next.remove();
@@ -103,21 +118,15 @@ impl World {
     }
 
     fn next_event(&self) -> Option<Instant> {
-        let wakes = self.machines.iter().filter_map(|machine| {
-            if machine.is_running() {
-                machine.agenda().next_timer()
-            } else {
-                Some(machine.paused_until())
-            }
-        });
+        let wakes = self.machines.iter().filter_map(|machine| machine.next_wake());
         wakes.chain(self.in_flight.keys().next().map(|&(at, _)| at)).min()
     }
 
-    fn send(&mut self, Queued { request, answer, .. }: Queued) {
+    fn send(&mut self, request: Request, answer: ReplyTo) {
         let shared = self.shared.clone();
         let (soon, late) = (shared.under(5), shared.under(LATEST_LANDING_MILLIS));
         if shared.now() >= self.outage_until && !shared.percent(self.faults) {
-            return self.schedule(soon, Packet::Request(request, Some(answer)));
+            return self.serve(request, answer, soon);
         }
         if let Op::Take { record, .. } | Op::Release { record, .. } = &request.op {
             self.troubled.insert(record.token);
@@ -138,6 +147,28 @@ impl World {
         self.schedule(fails_after, Packet::Answer(Err(failure), answer));
     }
 
+    /// A healthy request waits for those before it on its connection, and then takes its own time.
+    fn serve(&mut self, request: Request, reply_to: ReplyTo, jitter: Duration) {
+        let Load { latency, write_time, slow_key, stuck_key } = self.load;
+        let starts = |start: Option<_>| start.is_some_and(|it| request.key.name.starts_with(it));
+        let is_stuck = !request.op.is_read() && starts(stuck_key);
+        let work = match () {
+            () if request.op.is_read() => Duration::ZERO,
+            () if is_stuck => ROW_LOCK_WAIT,
+            () if starts(slow_key) => SLOW_WRITE,
+            () => write_time,
+        };
+        let (now, mut socket) = (self.shared.now(), lock(&reply_to.socket));
+        socket.busy_until = socket.busy_until.max(now + latency + jitter) + work;
+        let delay = now.until(socket.busy_until);
+        drop(socket);
+        if is_stuck {
+            let waited = Failure::new("kept the request waiting").kind(FailureKind::Busy);
+            return self.schedule(delay, Packet::Answer(Err(waited), reply_to));
+        }
+        self.schedule(delay, Packet::Request(request, Some(reply_to)));
+    }
+
     fn deliver(&mut self, packet: Packet) {
         match packet {
             Packet::Request(request, sender) => {
@@ -147,7 +178,7 @@ impl World {
                     self.schedule(self.shared.under(slowest), Packet::Answer(Ok(reply), sender));
                 }
             }
-            Packet::Answer(answer, sender) => drop(sender.send(answer)),
+            Packet::Answer(answer, sender) => sender.send(answer),
         }
     }
 

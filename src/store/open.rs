@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::address::{Address, invalid};
-use super::{Store, file, memory};
+use super::api::Store;
+use super::backends::{file, memory};
+use crate::store::url::{Address, invalid};
 use crate::{Error, Result, parse_duration};
 
 /// Where the warning about having no URL is logged. Only naming a store may silence it.
@@ -24,7 +25,7 @@ pub struct Opened {
 macro_rules! if_built {
     ($feature:literal, $module:ident, $address:expr) => {{
         #[cfg(feature = $feature)]
-        let store = super::$module::open($address);
+        let store = super::backends::$module::open($address);
         #[cfg(not(feature = $feature))]
         let store = Err(Error::invalid(concat!(
             "this build of tslock has no ",

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use tslock::binding::{self, Attempt, Core, Scope, Via, block_on};
+use tslock::binding::{self, Attempt, ClientHandle, Io, Scope, block_on};
 
 use crate::boundary::{Failure, Result, call, tslock_result};
 use crate::callback::Gate;
@@ -15,7 +15,7 @@ use crate::options::{tslock_client_options, tslock_options};
 
 /// Takes locks in one store. Any number of threads may share it.
 pub struct tslock_client {
-    core: Core,
+    core: ClientHandle,
     events: Arc<Gate>,
 }
 
@@ -24,7 +24,7 @@ impl tslock_client {
     ///
     /// # Safety
     /// `client` is NULL, or came from `tslock_connect` and has not been freed.
-    pub(crate) unsafe fn core(client: *const Self) -> Result<Core> {
+    pub(crate) unsafe fn core(client: *const Self) -> Result<ClientHandle> {
         // SAFETY: by this function's contract.
         let client = unsafe { client.as_ref() }.ok_or_else(|| Failure::null("client"))?;
         Ok(client.core.clone())
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn tslock_try_lock(
             (tslock_client::core(client)?, text("lock name", name)?, tslock_options::read(options)?)
         };
         let place = out("lock", out_lock)?;
-        let handle = block_on(core.acquire(Via::Caller, name, &options))?;
+        let handle = block_on(core.acquire(Io::Blocking, name, &options))?;
         place.write(tslock_lock::give(handle));
         Ok(())
     })
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn tslock_execute_with_lock(
             (tslock_client::core(client)?, text("lock name", name)?, tslock_options::read(options)?)
         };
         let (task, outer) = (task.ok_or_else(|| Failure::null("task"))?, Scope::current());
-        let running = match block_on(core.begin_task(Via::Caller, name, &options, &outer))? {
+        let running = match block_on(core.begin_task(Io::Blocking, name, &options, &outer))? {
             Attempt::Won(running) => running,
             Attempt::HeldBy(holder) => return Err(Failure::skipped(name, &holder)),
         };
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn tslock_execute_with_lock(
             // SAFETY: the lock outlives the call, and the user's data is the task's own.
             running.scope().enter(|| unsafe { task(lock, user_data) });
         });
-        if block_on(running.finish(Via::Caller)) {
+        if block_on(running.finish(Io::Blocking)) {
             return Err(Failure::lost(handle.name(), "before its task ended"));
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tslock::binding::{Handle, Via, block_on};
+use tslock::binding::{Io, LockHandle, block_on};
 
 use crate::boundary::{Failure, Result, ask, call, tslock_result};
 use crate::callback::{Gate, UserData};
@@ -13,7 +13,7 @@ use crate::convert::{c_string, duration};
 
 /// One acquisition of a lock. Any number of threads may share it.
 pub struct tslock_lock {
-    handle: Handle,
+    handle: LockHandle,
     name: CString,
     callbacks: Gate,
     /// Whether C has a reference to give up. A task's lock has none.
@@ -25,16 +25,16 @@ pub type tslock_lock_callback =
     Option<unsafe extern "C" fn(lock: *mut tslock_lock, user_data: *mut c_void)>;
 
 impl tslock_lock {
-    fn new(handle: Handle, is_owned: bool) -> Arc<Self> {
+    fn new(handle: LockHandle, is_owned: bool) -> Arc<Self> {
         let (name, is_owned) = (c_string(handle.name()), AtomicBool::new(is_owned));
         Arc::new(Self { handle, name, callbacks: Gate::new(), is_owned })
     }
 
-    pub(crate) fn give(handle: Handle) -> *mut Self {
+    pub(crate) fn give(handle: LockHandle) -> *mut Self {
         Arc::into_raw(Self::new(handle, true)).cast_mut()
     }
 
-    pub(crate) fn lend(handle: &Handle, borrower: impl FnOnce(*mut Self)) {
+    pub(crate) fn lend(handle: &LockHandle, borrower: impl FnOnce(*mut Self)) {
         let lock = Self::new(handle.clone(), false);
         borrower(Arc::as_ptr(&lock).cast_mut());
         lock.callbacks.shut();
@@ -66,7 +66,7 @@ impl tslock_lock {
     }
 
     fn release(&self) -> Result<()> {
-        if block_on(self.handle.unlock(Via::Caller))? {
+        if block_on(self.handle.unlock(Io::Blocking))? {
             return Ok(());
         }
         Err(Failure::lost(self.handle.name(), "before it was unlocked"))
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn tslock_lock_free(lock: *mut tslock_lock) {
         // SAFETY: the caller keeps to the header's rules.
         if let Ok(lock) = unsafe { tslock_lock::share(lock) } {
             lock.take_back();
-            block_on(lock.handle.leave(Via::Caller));
+            block_on(lock.handle.leave(Io::Blocking));
         }
         Ok(())
     });
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn tslock_extend(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let lock = unsafe { tslock_lock::share(lock) }?;
-        Ok(block_on(lock.handle.extend(Via::Caller, duration("duration", duration_ms)?))?)
+        Ok(block_on(lock.handle.extend(Io::Blocking, duration("duration", duration_ms)?))?)
     })
 }
 
@@ -143,7 +143,7 @@ pub unsafe extern "C" fn tslock_renew(lock: *const tslock_lock, duration_ms: i64
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let lock = unsafe { tslock_lock::share(lock) }?;
-        Ok(block_on(lock.handle.renew(Via::Caller, duration("duration", duration_ms)?))?)
+        Ok(block_on(lock.handle.renew(Io::Blocking, duration("duration", duration_ms)?))?)
     })
 }
 
@@ -162,7 +162,7 @@ pub unsafe extern "C" fn tslock_auto_renew(
         let lock = unsafe { tslock_lock::share(lock) }?;
         let interval = duration("interval", interval_ms)?;
         let max_lifetime = duration("max_lifetime", max_lifetime_ms)?;
-        Ok(block_on(lock.handle.auto_renew(Via::Caller, interval, max_lifetime))?)
+        Ok(block_on(lock.handle.auto_renew(Io::Blocking, interval, max_lifetime))?)
     })
 }
 

@@ -6,7 +6,7 @@ use std::ptr;
 use std::time::SystemTime;
 
 use tslock::Status;
-use tslock::binding::{Via, block_on};
+use tslock::binding::{Io, block_on};
 
 use crate::boundary::{call, tslock_result};
 use crate::client::tslock_client;
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn tslock_status(
         // SAFETY: the caller keeps to the header's rules.
         let (core, name) = unsafe { (tslock_client::core(client)?, text("lock name", name)?) };
         let place = out("info", out_info)?;
-        place.write(block_on(core.status(Via::Caller, name))?.map_or(ptr::null_mut(), give));
+        place.write(block_on(core.status(Io::Blocking, name))?.map_or(ptr::null_mut(), give));
         Ok(())
     })
 }
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn tslock_force_unlock(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let (core, name) = unsafe { (tslock_client::core(client)?, text("lock name", name)?) };
-        let was_held = block_on(core.force_unlock(Via::Caller, name))?;
+        let was_held = block_on(core.force_unlock(Io::Blocking, name))?;
         if let Some(place) = out_was_held {
             place.write(was_held);
         }

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
 use tslock::Builder;
-use tslock::binding::{self, Core, Via};
+use tslock::binding::{self, ClientHandle, Io};
 
 use crate::convert::{CallResult, LazyValue, RawError, RawEvent, RawStatus, duration, or_error};
 use crate::driver::Driver;
 
 pub struct RawClient {
-    pub core: Core,
+    pub core: ClientHandle,
     pub driver: Rc<Driver>,
     has_listener: bool,
 }
@@ -67,16 +67,17 @@ pub fn connect(
 pub fn status(id: u32, client: &External<RawClient>, name: String) {
     let core = client.core.clone();
     client.start(id, async move {
-        Ok(LazyValue::new(core.status(Via::Background, &name).await?.map(RawStatus::from)))
+        Ok(LazyValue::new(core.status(Io::Background, &name).await?.map(RawStatus::from)))
     });
 }
 
 #[napi(catch_unwind)]
 pub fn force_unlock(id: u32, client: &External<RawClient>, name: String) {
     let core = client.core.clone();
-    client.start(id, async move {
-        Ok(LazyValue::new(core.force_unlock(Via::Background, &name).await?))
-    });
+    client.start(
+        id,
+        async move { Ok(LazyValue::new(core.force_unlock(Io::Background, &name).await?)) },
+    );
 }
 
 #[napi(catch_unwind)]

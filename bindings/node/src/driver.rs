@@ -13,7 +13,7 @@ use futures_util::future::LocalBoxFuture;
 use napi::bindgen_prelude::{External, FnArgs, Function};
 use napi::{Env, Result};
 use napi_derive::napi;
-use tslock::binding::WeakCore;
+use tslock::binding::WeakClientHandle;
 
 use crate::convert::{CallResult, LazyValue, RawError};
 use crate::logger;
@@ -24,7 +24,7 @@ pub struct Driver {
     queue: Arc<MessageQueue>,
     /// By the numbers that JavaScript gave them.
     calls: RefCell<HashMap<u32, Call>>,
-    clients: RefCell<Vec<WeakCore>>,
+    clients: RefCell<Vec<WeakClientHandle>>,
 }
 
 struct Call {
@@ -70,7 +70,7 @@ impl Driver {
     }
 
     /// Has the client's leases end with this thread.
-    pub fn adopt(&self, client: WeakCore) {
+    pub fn adopt(&self, client: WeakClientHandle) {
         let mut clients = self.clients.borrow_mut();
         if clients.len() == clients.capacity() {
             clients.retain(|client| !client.is_gone());
@@ -90,7 +90,7 @@ impl Driver {
         logger::remove_reader(&self.queue);
         self.queue.close();
         self.calls.take();
-        self.clients.take().iter().for_each(WeakCore::abandon);
+        self.clients.take().iter().for_each(WeakClientHandle::abandon);
     }
 }
 

@@ -2,14 +2,14 @@
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
-use tslock::binding::{Handle, Via};
+use tslock::binding::{Io, LockHandle};
 
 use crate::client::RawClient;
 use crate::convert::{LazyValue, RawError, duration, options};
 use crate::panics::contain;
 
 /// A lock that JavaScript has. It is dropped when it is collected.
-pub struct RawLock(pub Handle);
+pub struct RawLock(pub LockHandle);
 
 impl Drop for RawLock {
     fn drop(&mut self) {
@@ -22,21 +22,17 @@ impl Drop for RawLock {
 pub fn try_lock(id: u32, client: &External<RawClient>, name: String, packed: &[f64]) {
     let (core, options) = (client.core.clone(), options(packed));
     client.start(id, async move {
-        Ok(core
-            .try_lock(Via::Background, &name, &options?)
-            .await?
-            .map_or_else(LazyValue::null, won))
+        Ok(core.try_lock(Io::Background, &name, &options?).await?.map_or_else(LazyValue::null, won))
     });
 }
 
 #[napi(catch_unwind)]
 pub fn acquire(id: u32, client: &External<RawClient>, name: String, packed: &[f64]) {
     let (core, options) = (client.core.clone(), options(packed));
-    client
-        .start(id, async move { Ok(won(core.acquire(Via::Background, &name, &options?).await?)) });
+    client.start(id, async move { Ok(won(core.acquire(Io::Background, &name, &options?).await?)) });
 }
 
-fn won(handle: Handle) -> LazyValue {
+fn won(handle: LockHandle) -> LazyValue {
     LazyValue::unless_cancelled(
         handle,
         |lock| lock.discard_in_background(),
@@ -63,26 +59,26 @@ pub fn on_lost(subscriber: u32, client: &External<RawClient>, lock: &External<Ra
 #[napi(catch_unwind)]
 pub fn unlock(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     let lock = lock.0.clone();
-    client.start(id, async move { Ok(LazyValue::new(lock.unlock(Via::Background).await?)) });
+    client.start(id, async move { Ok(LazyValue::new(lock.unlock(Io::Background).await?)) });
 }
 
 #[napi(catch_unwind)]
 pub fn leave(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     let lock = lock.0.clone();
     client.start(id, async move {
-        lock.leave(Via::Background).await;
+        lock.leave(Io::Background).await;
         Ok(LazyValue::new(()))
     });
 }
 
 #[napi(catch_unwind)]
 pub fn extend(id: u32, client: &External<RawClient>, lock: &External<RawLock>, millis: f64) {
-    write(id, client, lock, async move |lock| lock.extend(Via::Background, duration(millis)).await);
+    write(id, client, lock, async move |lock| lock.extend(Io::Background, duration(millis)).await);
 }
 
 #[napi(catch_unwind)]
 pub fn renew(id: u32, client: &External<RawClient>, lock: &External<RawLock>, millis: f64) {
-    write(id, client, lock, async move |lock| lock.renew(Via::Background, duration(millis)).await);
+    write(id, client, lock, async move |lock| lock.renew(Io::Background, duration(millis)).await);
 }
 
 #[napi(catch_unwind)]
@@ -94,7 +90,7 @@ pub fn auto_renew(
     max_lifetime: f64,
 ) {
     write(id, client, lock, async move |lock| {
-        lock.auto_renew(Via::Background, duration(interval), duration(max_lifetime)).await
+        lock.auto_renew(Io::Background, duration(interval), duration(max_lifetime)).await
     });
 }
 
@@ -107,7 +103,7 @@ pub fn restart(
     minimum: f64,
 ) {
     write(id, client, lock, async move |lock| {
-        lock.restart(Via::Background, duration(limit), duration(minimum)).await
+        lock.restart(Io::Background, duration(limit), duration(minimum)).await
     });
 }
 
@@ -115,7 +111,7 @@ fn write(
     id: u32,
     client: &RawClient,
     lock: &RawLock,
-    change: impl AsyncFnOnce(Handle) -> tslock::Result<()> + 'static,
+    change: impl AsyncFnOnce(LockHandle) -> tslock::Result<()> + 'static,
 ) {
     let lock = lock.0.clone();
     client.start(

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
-use tslock::binding::{Attempt, Scope, Task, Via};
+use tslock::binding::{Attempt, Io, Scope, Task};
 
 use crate::client::RawClient;
 use crate::convert::{LazyValue, RawError, options};
@@ -28,7 +28,7 @@ pub fn begin_task(
     let (core, options) = (client.core.clone(), options(packed));
     let scope = outer.map(|outer| outer.scope.clone()).unwrap_or_default();
     client.start(id, async move {
-        Ok(match core.begin_task(Via::Background, &name, &options?, &scope).await? {
+        Ok(match core.begin_task(Io::Background, &name, &options?, &scope).await? {
             Attempt::Won(task) => begun(task),
             Attempt::HeldBy(holder) => LazyValue::new(holder),
         })
@@ -51,5 +51,5 @@ pub fn check_start(task: &External<RawTask>) -> Option<RawError> {
 #[napi(catch_unwind)]
 pub fn finish_task(id: u32, client: &External<RawClient>, task: &External<RawTask>) {
     let task = task.task.take().expect("a task is finished once");
-    client.start(id, async move { Ok(LazyValue::new(task.finish(Via::Background).await)) });
+    client.start(id, async move { Ok(LazyValue::new(task.finish(Io::Background).await)) });
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use tslock::binding::{Via, block_on, block_on_checking, generation};
+use tslock::binding::{Io, block_on, block_on_checking, generation};
 
 use crate::errors::exception;
 use crate::lock::{Lock, Task};
@@ -34,7 +34,7 @@ type Work = Pin<Box<dyn Future<Output = Answer> + Send>>;
 
 #[derive(Default)]
 enum Stage {
-    Planned(Box<dyn FnOnce(Via) -> Work + Send>),
+    Planned(Box<dyn FnOnce(Io) -> Work + Send>),
     Running(Work),
     #[default]
     Over,
@@ -51,11 +51,11 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new<F>(work: impl FnOnce(Via) -> F + Send + 'static) -> Self
+    pub fn new<F>(work: impl FnOnce(Io) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Answer> + Send + 'static,
     {
-        let stage = Stage::Planned(Box::new(|via| Box::pin(work(via))));
+        let stage = Stage::Planned(Box::new(|io| Box::pin(work(io))));
         Self { stage: Mutex::new(stage), generation: generation(), warnings: Vec::new() }
     }
 
@@ -64,12 +64,12 @@ impl Call {
     }
 
     /// Takes the work out, for the caller to put back if it has to go on.
-    fn resume(&mut self, via: Via) -> PyResult<Work> {
+    fn resume(&mut self, io: Io) -> PyResult<Work> {
         if self.generation != generation() {
             return Err(PyRuntimeError::new_err("this call belongs to the parent process"));
         }
         match mem::take(self.stage()) {
-            Stage::Planned(start) => Ok(start(via)),
+            Stage::Planned(start) => Ok(start(io)),
             Stage::Running(work) => Ok(work),
             Stage::Over => Err(PyRuntimeError::new_err("this call has ended")),
         }
@@ -81,7 +81,7 @@ impl Call {
     /// Does the call's I/O on this thread, without the GIL.
     fn wait(&mut self, py: Python<'_>) -> PyResult<Option<Reply>> {
         let reply = loop {
-            let mut work = self.resume(Via::Caller)?;
+            let mut work = self.resume(Io::Blocking)?;
             let mut began = None;
             let check = || match began.get_or_insert_with(Instant::now).elapsed() {
                 waited if waited < SLICE => Ok(()),
@@ -100,7 +100,7 @@ impl Call {
         {
             // Not in the background: Ctrl-C usually ends the process.
             let discard = || match reply {
-                Some(Reply::Lock(lock)) => block_on(lock.0.discard(Via::Caller)),
+                Some(Reply::Lock(lock)) => block_on(lock.0.discard(Io::Blocking)),
                 Some(Reply::Task(task)) => task.discard(),
                 _ => {}
             };
@@ -117,7 +117,7 @@ impl Call {
         mailbox: &Mailbox,
         address: Address,
     ) -> PyResult<Option<(Option<Reply>,)>> {
-        let mut work = self.resume(Via::Background)?;
+        let mut work = self.resume(Io::Background)?;
         let waker = mailbox.waker(address);
         let poll = || work.as_mut().poll(&mut Context::from_waker(&waker));
         match gathering(&mut self.warnings, poll) {

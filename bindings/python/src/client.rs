@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tslock::Builder;
-use tslock::binding::{self, Attempt, Core};
+use tslock::binding::{self, Attempt, ClientHandle};
 
 use crate::call::{Call, Reply};
 use crate::errors::exception;
@@ -15,7 +15,7 @@ use crate::mailbox::{Address, Letter};
 use crate::notices::{Subscription, gathering};
 
 #[pyclass(frozen, module = "tslock._native")]
-pub struct Client(Core);
+pub struct Client(ClientHandle);
 
 /// Gives the client, and the warnings for the caller to log. Events go to `listener`.
 #[pyfunction]
@@ -63,15 +63,15 @@ impl Client {
 
     fn try_lock(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        Ok(Call::new(async move |via| {
-            Ok(core.try_lock(via, &name, &options).await?.map(|won| Reply::Lock(Lock(won))))
+        Ok(Call::new(async move |io| {
+            Ok(core.try_lock(io, &name, &options).await?.map(|won| Reply::Lock(Lock(won))))
         }))
     }
 
     fn acquire(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        Ok(Call::new(async move |via| {
-            Ok(Some(Reply::Lock(Lock(core.acquire(via, &name, &options).await?))))
+        Ok(Call::new(async move |io| {
+            Ok(Some(Reply::Lock(Lock(core.acquire(io, &name, &options).await?))))
         }))
     }
 
@@ -84,8 +84,8 @@ impl Client {
     ) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
         let outer = outer.map(Task::scope).unwrap_or_default();
-        Ok(Call::new(async move |via| {
-            Ok(Some(match core.begin_task(via, &name, &options, &outer).await? {
+        Ok(Call::new(async move |io| {
+            Ok(Some(match core.begin_task(io, &name, &options, &outer).await? {
                 Attempt::Won(task) => Reply::Task(Task::new(task)),
                 Attempt::HeldBy(holder) => Reply::Holder(holder),
             }))
@@ -94,8 +94,8 @@ impl Client {
 
     fn status(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |via| {
-            Ok(core.status(via, &name).await?.map(|held| {
+        Ok(Call::new(async move |io| {
+            Ok(core.status(io, &name).await?.map(|held| {
                 Reply::Status(held.holder, seconds(held.acquired_at), seconds(held.expires_at))
             }))
         }))
@@ -103,7 +103,7 @@ impl Client {
 
     fn force_unlock(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |via| Ok(Some(Reply::Flag(core.force_unlock(via, &name).await?)))))
+        Ok(Call::new(async move |io| Ok(Some(Reply::Flag(core.force_unlock(io, &name).await?)))))
     }
 
     fn close(&self) -> Call {

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
-use tslock::binding::{self, Handle, Scope, Via, block_on};
+use tslock::binding::{self, Io, LockHandle, Scope, block_on};
 
 use crate::call::{Call, Reply};
 use crate::errors::exception;
@@ -12,7 +12,7 @@ use crate::mailbox::{Address, Letter};
 use crate::notices::Subscription;
 
 #[pyclass(frozen, module = "tslock._native")]
-pub struct Lock(pub Handle);
+pub struct Lock(pub LockHandle);
 
 #[pymethods]
 impl Lock {
@@ -38,13 +38,13 @@ impl Lock {
 
     fn unlock(&self) -> Call {
         let lock = self.0.clone();
-        Call::new(async move |via| Ok(Some(Reply::Flag(lock.unlock(via).await?))))
+        Call::new(async move |io| Ok(Some(Reply::Flag(lock.unlock(io).await?))))
     }
 
     fn leave(&self) -> Call {
         let lock = self.0.clone();
-        Call::new(async move |via| {
-            lock.leave(via).await;
+        Call::new(async move |io| {
+            lock.leave(io).await;
             Ok(None)
         })
     }
@@ -55,12 +55,12 @@ impl Lock {
 
     fn extend(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move |via| lock.extend(via, duration).await.map(|()| None)))
+        Ok(Call::new(async move |io| lock.extend(io, duration).await.map(|()| None)))
     }
 
     fn renew(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move |via| lock.renew(via, duration).await.map(|()| None)))
+        Ok(Call::new(async move |io| lock.renew(io, duration).await.map(|()| None)))
     }
 
     fn auto_renew(
@@ -71,8 +71,8 @@ impl Lock {
         let lock = self.0.clone();
         let interval = input::duration("interval", interval)?;
         let max_lifetime = input::duration("max_lifetime", max_lifetime)?;
-        Ok(Call::new(async move |via| {
-            lock.auto_renew(via, interval, max_lifetime).await.map(|()| None)
+        Ok(Call::new(async move |io| {
+            lock.auto_renew(io, interval, max_lifetime).await.map(|()| None)
         }))
     }
 }
@@ -87,7 +87,7 @@ impl Drop for Lock {
 pub struct Task {
     /// Copies of the task's context can outlive it, so `finish` takes this out.
     running: Mutex<Option<binding::Task>>,
-    lock: Handle,
+    lock: LockHandle,
     scope: Scope,
 }
 
@@ -102,8 +102,8 @@ impl Task {
     /// Replies with whether the lock was lost. If cancelled, it ends the task in the background.
     fn finish(&self) -> Call {
         let running = self.take();
-        Call::new(async move |via| match running {
-            Some(task) => Ok(Some(Reply::Flag(task.finish(via).await))),
+        Call::new(async move |io| match running {
+            Some(task) => Ok(Some(Reply::Flag(task.finish(io).await))),
             None => Ok(None),
         })
     }
@@ -120,7 +120,7 @@ impl Task {
     }
 
     pub fn discard(self) {
-        self.take().into_iter().for_each(|task| block_on(task.discard(Via::Caller)));
+        self.take().into_iter().for_each(|task| block_on(task.discard(Io::Blocking)));
     }
 
     fn take(&self) -> Option<binding::Task> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Arg, Args, Parser, Subcommand, ValueEnum, ValueHint};
 use log::LevelFilter;
-use tslock::binding::{self, Core};
+use tslock::binding::{self, ClientHandle};
 use tslock::{Client, Options, parse_duration};
 
 use crate::error::CommandError;
@@ -188,7 +188,7 @@ impl GlobalFlags {
     /// Closes the client however `work` ends, so that its last events and releases are not cut off.
     pub fn with_client<T>(
         &self,
-        work: impl FnOnce(&Core) -> Result<T, CommandError>,
+        work: impl FnOnce(&ClientHandle) -> Result<T, CommandError>,
     ) -> Result<T, CommandError> {
         let client = self.connect()?;
         let ended = work(&client);
@@ -196,7 +196,7 @@ impl GlobalFlags {
         ended
     }
 
-    fn connect(&self) -> Result<Core, CommandError> {
+    fn connect(&self) -> Result<ClientHandle, CommandError> {
         let mut builder = Client::builder();
         if let Some(url) = &self.url {
             builder = builder.url(url);

@@ -1,7 +1,7 @@
 //! `tslock doctor`.
 
 use serde::Serialize;
-use tslock::binding::{Checkup, Core};
+use tslock::binding::{Checkup, ClientHandle};
 
 use crate::error::{CommandError, FAILED};
 use crate::stdout::{answer, answer_in_json};
@@ -31,7 +31,7 @@ struct Risk<'a> {
     remedy: &'a str,
 }
 
-pub fn examine(client: &Core, json: bool) -> Result<u8, CommandError> {
+pub fn examine(client: &ClientHandle, json: bool) -> Result<u8, CommandError> {
     let checkups = client.doctor()?;
     let ok = checkups.iter().all(|checkup| checkup.probe.is_ok());
     if json {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use log::LevelFilter;
 use tslock::Status;
-use tslock::binding::{Core, Via, block_on};
+use tslock::binding::{ClientHandle, Io, block_on};
 
 use crate::stderr::{is_watched, tell, write_to_stderr};
 use crate::text::{printable, rounded};
@@ -17,7 +17,7 @@ const WRAP_ON: &str = "\x1b[?7h";
 
 /// One line that counts down at a terminal, or else a line for each new holder.
 pub struct WaitProgress<'a> {
-    client: &'a Core,
+    client: &'a ClientHandle,
     name: &'a str,
     give_up: Instant,
     refresh: Instant,
@@ -29,7 +29,7 @@ pub struct WaitProgress<'a> {
 impl<'a> WaitProgress<'a> {
     /// `None` if nobody would read it.
     pub fn new(
-        client: &'a Core,
+        client: &'a ClientHandle,
         name: &'a str,
         wait: Duration,
         level: LevelFilter,
@@ -53,7 +53,9 @@ impl<'a> WaitProgress<'a> {
         }
         self.refresh = Instant::now() + REFRESH;
         // If the store is failing, the wait itself will say so.
-        let Ok(Some(status)) = block_on(self.client.status(Via::Caller, self.name)) else { return };
+        let Ok(Some(status)) = block_on(self.client.status(Io::Blocking, self.name)) else {
+            return;
+        };
         let line = self.describe(&status);
         if self.may_redraw && owns_the_screen() {
             write_to_stderr(&format!("{ERASE_LINE}{WRAP_OFF}tslock: {line}{WRAP_ON}"));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use log::LevelFilter;
 use tslock::Options;
-use tslock::binding::{Attempt, Core, Scope, Task, Via, block_on, block_on_checking};
+use tslock::binding::{Attempt, ClientHandle, Io, Scope, Task, block_on, block_on_checking};
 
 use crate::arguments::{GlobalFlags, OnLost, Run};
 use crate::error::{CommandError, FAILED, LOST};
@@ -57,7 +57,7 @@ pub fn run(global: &GlobalFlags, run: &Run) -> Result<u8, CommandError> {
 
 /// The outer error is the signal that ended the wait.
 fn acquire(
-    client: &Core,
+    client: &ClientHandle,
     run: &Run,
     options: &Options,
     level: LevelFilter,
@@ -65,7 +65,7 @@ fn acquire(
 ) -> Result<tslock::Result<Attempt<Task>>, i32> {
     let mut waiting = run.wait.and_then(|wait| WaitProgress::new(client, &run.name, wait, level));
     let outermost = Scope::default();
-    let attempt = client.begin_task(Via::Caller, &run.name, options, &outermost);
+    let attempt = client.begin_task(Io::Blocking, &run.name, options, &outermost);
     block_on_checking(attempt, SIGNAL_CHECK, || {
         signals.check()?;
         waiting.iter_mut().for_each(WaitProgress::update);
@@ -104,14 +104,14 @@ fn hold(
     }
     let Some(status) = child.wait() else {
         child.terminate(run.kill_after);
-        block_on(task.finish(Via::Caller));
+        block_on(task.finish(Io::Blocking));
         return Err(lost(run, "was stopped because it lost its lock"));
     };
     if child.was_cut_short() {
         // A script's current step would otherwise work on without the lock.
         child.terminate(run.kill_after);
     }
-    if block_on(task.finish(Via::Caller)) && terminates {
+    if block_on(task.finish(Io::Blocking)) && terminates {
         child.terminate(run.kill_after);
         return Err(lost(run, "had lost its lock by the time it ended"));
     }

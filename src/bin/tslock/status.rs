@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::Serialize;
 use tslock::Status;
-use tslock::binding::{Core, Via, block_on};
+use tslock::binding::{ClientHandle, Io, block_on};
 
 use crate::error::CommandError;
 use crate::stdout::{answer, answer_in_json};
@@ -21,8 +21,8 @@ struct Report<'a> {
     expires_at: Option<String>,
 }
 
-pub fn show(client: &Core, name: &str, json: bool) -> Result<u8, CommandError> {
-    let status = block_on(client.status(Via::Caller, name))?;
+pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, CommandError> {
+    let status = block_on(client.status(Io::Blocking, name))?;
     let status = status.as_ref();
     if json {
         answer_in_json(&Report {
@@ -38,8 +38,8 @@ pub fn show(client: &Core, name: &str, json: bool) -> Result<u8, CommandError> {
     Ok(u8::from(status.is_none()))
 }
 
-pub fn clear(client: &Core, name: &str) -> Result<u8, CommandError> {
-    let was_held = block_on(client.force_unlock(Via::Caller, name))?;
+pub fn clear(client: &ClientHandle, name: &str) -> Result<u8, CommandError> {
+    let was_held = block_on(client.force_unlock(Io::Blocking, name))?;
     answer(format_args!("{name:?} {}", if was_held { "is now free" } else { "was already free" }))?;
     Ok(0)
 }

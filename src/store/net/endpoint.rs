@@ -10,9 +10,9 @@ use socket2::SockAddr;
 use super::socket::{Socket, time_left};
 use super::{Stream, Tls};
 use crate::rules::Instant;
-use crate::runtime::Crew;
-use crate::store::Failure;
-use crate::store::address::HostPort;
+use crate::runtime::ThreadPool;
+use crate::store::api::Failure;
+use crate::store::url::HostPort;
 
 pub enum Endpoint {
     Tcp { host: String, port: u16, tls: Option<Arc<Tls>> },
@@ -81,7 +81,7 @@ fn resolve(host: &str, port: u16, deadline: Instant) -> Result<Vec<SocketAddr>, 
             let _ = sender.send(name.to_socket_addrs().map(Vec::from_iter));
         }
     };
-    Crew::named(&format!("look up {host}")).run(look_up).map_err(unreachable)?;
+    ThreadPool::named(&format!("look up {host}"), 4).run(look_up).map_err(unreachable)?;
     match receiver.recv_timeout(Instant::now().until(deadline)) {
         Ok(found) => found.map_err(unreachable),
         Err(_) => Err(Failure::timed_out().hint("looking up its name took all of that time")),

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
+use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::rules::Instant;
 
 /// A prompt reply costs one blocking call, with no call to set its timeout. After this long,
 /// `poll` takes over, which keeps to the deadline exactly.
-const FIRST_WAIT: Duration = Duration::from_millis(20);
+const FIRST_WAIT: Duration = Duration::from_millis(2);
 
 // On Apple's systems, socket2 sets SO_NOSIGPIPE instead.
 #[cfg(target_vendor = "apple")]
@@ -22,6 +23,8 @@ const SEND_FLAGS: libc::c_int = libc::MSG_NOSIGNAL;
 pub struct Socket {
     inner: socket2::Socket,
     pub deadline: Instant,
+    /// Whether a read gives up after the first wait.
+    pub is_brief: bool,
 }
 
 impl Socket {
@@ -33,7 +36,7 @@ impl Socket {
         }
         inner.set_read_timeout(Some(FIRST_WAIT))?;
         inner.set_write_timeout(Some(FIRST_WAIT))?;
-        Ok(Self { inner, deadline })
+        Ok(Self { inner, deadline, is_brief: false })
     }
 
     /// False if the server has hung up, or has sent something unasked.
@@ -54,7 +57,10 @@ impl Socket {
         loop {
             match transfer() {
                 Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
-                    self.wait(events)?
+                    if self.is_brief && events == libc::POLLIN {
+                        return Err(WouldBlock.into());
+                    }
+                    self.wait(events)?;
                 }
                 result => return result,
             }
@@ -70,6 +76,13 @@ impl Socket {
                 return Ok(());
             }
         }
+    }
+}
+
+// A forked child never touches the sockets that it inherits, so its copy would keep this open.
+impl Drop for Socket {
+    fn drop(&mut self) {
+        let _ = self.inner.shutdown(Shutdown::Both);
     }
 }
 

@@ -7,9 +7,8 @@ use rustls::{ClientConnection, StreamOwned};
 use super::Tls;
 use super::socket::Socket;
 use crate::rules::Instant;
-use crate::store::Failure;
+use crate::store::api::Failure;
 
-/// Dropping it sends nothing, so a forked child may drop its parent's.
 pub enum Stream {
     Plain(Socket),
     Tls(Box<StreamOwned<ClientConnection, Socket>>),
@@ -19,6 +18,11 @@ impl Stream {
     /// Reads and writes fail with `TimedOut` from then on.
     pub fn set_deadline(&mut self, deadline: Instant) {
         self.socket().deadline = deadline;
+    }
+
+    /// While it is set, a read that has nothing to give soon fails with `WouldBlock`.
+    pub fn set_brief(&mut self, is_brief: bool) {
+        self.socket().is_brief = is_brief;
     }
 
     pub fn is_quiet(&mut self) -> bool {

@@ -14,8 +14,8 @@ use super::lenient::Lenient;
 use super::socket::Socket;
 use crate::Result;
 use crate::runtime::PerProcess;
-use crate::store::address::{Address, invalid};
-use crate::store::{Failure, FailureKind};
+use crate::store::api::{Failure, FailureKind};
+use crate::store::url::{Address, invalid};
 
 /// How much of a server's certificate is checked, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

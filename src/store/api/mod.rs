@@ -1,0 +1,15 @@
+//! The boundary between the engine and the backends: what is asked, and what comes back.
+
+mod backend;
+mod failure;
+mod key;
+mod one_at_a_time;
+mod record;
+mod request;
+
+pub use backend::{Capabilities, Connection, Risk, Store, Subscription, Ticket};
+pub use failure::{Failure, FailureKind};
+pub use key::{Key, Kind, digest, shorten};
+pub use one_at_a_time::one_at_a_time;
+pub use record::{Entry, Record, printable};
+pub use request::{Answer, LARGEST_SIDE_RECORD, Op, Receipt, Reply, Request};

@@ -1,0 +1,151 @@
+//! memcached, in the format of TSLock and ShedLock.
+
+mod binary;
+#[cfg(feature = "memcache-client")]
+mod borrowed;
+mod clock;
+mod risks;
+mod routing;
+mod session;
+mod steps;
+mod text;
+mod wire;
+
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[cfg(feature = "memcache-client")]
+pub use borrowed::borrow_memcache;
+
+use crate::rules::Instant;
+use crate::store::api::shorten;
+use crate::store::api::{Capabilities, Connection, Kind, one_at_a_time};
+use crate::store::api::{Failure, Key, Risk, Store};
+use crate::store::net::{Endpoint, Tls};
+use crate::store::url::{Address, Login, invalid};
+use crate::{Error, Result};
+use routing::Routing;
+use steps::Batch;
+use wire::{Protocol, Wire};
+
+const DEFAULT_PORT: u16 = 11211;
+const LONGEST_KEY: usize = 250;
+
+pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
+    let protocols = [("binary", Protocol::Binary), ("text", Protocol::Text)];
+    let protocol = address.take_choice("protocol", &protocols)?.unwrap_or(Protocol::Binary);
+    let routings = [("memjs", Routing::Memjs), ("spymemcached", Routing::Spymemcached)];
+    let routing = address.take_choice("hash", &routings)?.unwrap_or(Routing::Memjs);
+    let tls = Tls::from_address(address, address.scheme == "memcacheds")?;
+
+    let endpoints = match (address.hosts.as_slice(), address.path.as_str()) {
+        ([], "" | "/") => return Err(invalid("it names no memcached server")),
+        ([], _) if tls.is_some() => return Err(invalid("a unix socket takes no TLS")),
+        ([], path) => vec![Endpoint::Unix(path.into())],
+        (hosts, "" | "/") => {
+            hosts.iter().map(|host| Endpoint::tcp(host, DEFAULT_PORT, tls.clone())).collect()
+        }
+        _ => {
+            let hint = "a unix socket is memcached:///path.sock, and an env is ?env=NAME";
+            return Err(invalid("memcached takes servers or a path, not both").with_hint(hint));
+        }
+    };
+    let server = |endpoint| Server { endpoint, has_answered: Arc::default() };
+    let servers = endpoints.into_iter().map(server).collect();
+    Ok(Arc::new(Memcached { servers, protocol, routing, login: address.login.take() }))
+}
+
+struct Memcached {
+    servers: Vec<Server>,
+    protocol: Protocol,
+    routing: Routing,
+    login: Option<Login>,
+}
+
+struct Server {
+    endpoint: Endpoint,
+    has_answered: Arc<AtomicBool>,
+}
+
+impl Memcached {
+    fn open(&self, server: usize, deadline: Instant) -> Result<Wire, Failure> {
+        Wire::open(
+            self.servers[server].endpoint.connect(deadline)?,
+            self.protocol,
+            self.login.as_ref(),
+        )
+    }
+}
+
+impl Store for Memcached {
+    fn servers(&self) -> Vec<String> {
+        self.servers.iter().map(|server| format!("memcached at {}", server.endpoint)).collect()
+    }
+
+    // There is no failover: a lock on a second server would be a second holder.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { has_slow_writes: true, ..Capabilities::default() }
+    }
+
+    fn key(&self, kind: Kind, env: &str, name: &str) -> Result<Key> {
+        if self.protocol == Protocol::Text && name.contains(' ') {
+            return Err(Error::invalid(format!(
+                "lock name {name:?} has a space, which memcached's text protocol can't carry"
+            ))
+            .with_hint("rename the lock, or use protocol=binary"));
+        }
+        let key = item_key(kind, env, name);
+        Ok(Key { server: self.routing.server(&key.text, self.servers.len()), ..key })
+    }
+
+    fn connect(&self, server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
+        let mut wire = self.open(server, deadline)?;
+        let has_answered = self.servers[server].has_answered.clone();
+        Ok(one_at_a_time(move |request, deadline| {
+            wire.set_deadline(deadline);
+            let mut batch = Batch::new(slice::from_ref(request));
+            let result = batch.run(&mut wire);
+            has_answered.fetch_or(result.is_ok(), Ordering::Relaxed);
+            batch.answers(result).remove(0)
+        }))
+    }
+
+    fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk> {
+        let read = |mut wire: Wire| Ok((wire.stats("")?, wire.stats("settings")?));
+        match self.open(server, deadline).and_then(read) {
+            Ok((stats, settings)) => risks::find(&stats, &settings),
+            Err(_) if self.silence_hint(server).is_some() => Vec::new(),
+            Err(_) => vec![risks::unknown()],
+        }
+    }
+
+    // A server that speaks only the other protocol tends to hang, or to hang up.
+    fn silence_hint(&self, server: usize) -> Option<&'static str> {
+        let is_first_contact = !self.servers[server].has_answered.load(Ordering::Relaxed);
+        is_first_contact.then_some(self.protocol.hint_at_the_other())
+    }
+}
+
+fn item_key(kind: Kind, env: &str, name: &str) -> Key {
+    Key::new(
+        kind,
+        name,
+        shorten(["shedlock:", env, ":", name].concat(), LONGEST_KEY, char::len_utf8),
+    )
+}
+
+/// The values in `bytes`, read as replies in each protocol.
+#[cfg(any(test, fuzzing))]
+pub fn read_replies(bytes: &[u8]) -> Vec<Vec<u8>> {
+    use session::{Command, Response};
+    let _ = (binary::read_stats(&mut &*bytes), text::read_stats(&mut &*bytes));
+    let _ = (binary::read_login(&mut &*bytes), text::read_login(&mut &*bytes));
+    let commands = [Command::Get { key: "k" }, Command::Delete { key: "k" }];
+    let read = |command| [binary::read(&mut &*bytes, command), text::read(&mut &*bytes, command)];
+    let value = |response| match response {
+        Ok(Response::Item { value, .. }) => Some(value),
+        _ => None,
+    };
+    commands.iter().flat_map(read).filter_map(value).collect()
+}

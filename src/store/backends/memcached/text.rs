@@ -1,0 +1,119 @@
+//! memcached's text protocol, in the subset that proxies pass on.
+
+use std::io::{self, BufRead, Read};
+
+use super::session::{
+    ALREADY_EXPIRED, Command, LARGEST_VALUE, MOST_STATS, Response, Stats, out_of_memory, oversized,
+};
+use crate::store::api::{Failure, FailureKind};
+use crate::store::url::Login;
+
+pub const WRONG_PROTOCOL: &str =
+    "a SASL login or -B binary needs ?protocol=binary, and TLS needs memcacheds://";
+
+const LONGEST_LINE: u64 = 1024;
+
+pub fn write(out: &mut Vec<u8>, command: &Command) {
+    let text = match command {
+        Command::Get { key } => format!("gets {key}\r\n"),
+        Command::Add { key, value, expiry } => {
+            format!("add {key} 0 {expiry} {}\r\n{value}\r\n", value.len())
+        }
+        Command::Swap { key, value, expiry, cas } => {
+            format!("cas {key} 0 {expiry} {} {cas}\r\n{value}\r\n", value.len())
+        }
+        // `delete` takes no CAS.
+        Command::Remove { key, cas } => format!("cas {key} 0 {ALREADY_EXPIRED} 0 {cas}\r\n\r\n"),
+        Command::Delete { key } => format!("delete {key}\r\n"),
+    };
+    out.extend_from_slice(text.as_bytes());
+}
+
+pub fn read(reader: &mut impl BufRead, command: &Command) -> Result<Response, Failure> {
+    let line = read_line(reader)?;
+    let words: Vec<_> = line.split(' ').collect();
+    Ok(match (command, words.as_slice()) {
+        (_, ["SERVER_ERROR", "out", "of", "memory", ..]) => Response::Failed(out_of_memory()),
+        // A proxy says this when its own connection broke, perhaps after the command went down it.
+        (_, ["SERVER_ERROR", ..]) => Response::Failed(
+            Failure::saying("failed", line.as_bytes()).kind(FailureKind::Dropped).in_doubt(),
+        ),
+        (_, ["CLIENT_ERROR", "unauthenticated", ..]) => {
+            return Err(Failure::new("needs a login").hint("write memcached://user:password@host"));
+        }
+        (Command::Get { .. }, ["END"]) => Response::Declined,
+        (Command::Get { key }, ["VALUE", found, _flags, length, cas]) if found == key => {
+            let (Ok(length), Ok(cas)) = (length.parse(), cas.parse()) else {
+                return Err(malformed());
+            };
+            Response::Item { value: read_value(reader, length)?, cas }
+        }
+        (Command::Get { .. }, _) => return Err(malformed()),
+        (_, ["STORED" | "DELETED"]) => Response::Done { cas: None },
+        (_, ["NOT_STORED" | "EXISTS" | "NOT_FOUND"]) => Response::Declined,
+        _ => return Err(malformed()),
+    })
+}
+
+/// A server without logins takes this for an item. The expiry of -1 keeps it from storing the
+/// password.
+pub fn write_login(out: &mut Vec<u8>, Login { user, password }: &Login) {
+    let login = format!("{user} {password}");
+    out.extend_from_slice(format!("set login 0 -1 {}\r\n{login}\r\n", login.len()).as_bytes());
+}
+
+pub fn read_login(reader: &mut impl BufRead) -> Result<(), Failure> {
+    match read_line(reader)?.split(' ').next() {
+        Some("STORED") => Ok(()),
+        Some("CLIENT_ERROR") => {
+            Err(Failure::new("refused the login").hint("check the user name and the password"))
+        }
+        _ => Err(malformed()),
+    }
+}
+
+pub fn write_stats(out: &mut Vec<u8>, group: &str) {
+    out.extend_from_slice(format!("stats {group}").trim_end().as_bytes());
+    out.extend_from_slice(b"\r\n");
+}
+
+pub fn read_stats(reader: &mut impl BufRead) -> Result<Stats, Failure> {
+    let mut stats = Stats::new();
+    for _ in 0..MOST_STATS {
+        match read_line(reader)?.splitn(3, ' ').collect::<Vec<_>>().as_slice() {
+            ["END"] => return Ok(stats),
+            ["STAT", name, value] => stats.insert((*name).to_owned(), (*value).to_owned()),
+            _ => return Err(malformed()),
+        };
+    }
+    Err(oversized())
+}
+
+fn read_line(reader: &mut impl BufRead) -> Result<String, Failure> {
+    let mut line = Vec::new();
+    let length = reader.take(LONGEST_LINE).read_until(b'\n', &mut line)?;
+    match line.strip_suffix(b"\r\n") {
+        Some(line) => Ok(String::from_utf8_lossy(line).into_owned()),
+        None if line.ends_with(b"\n") || length as u64 == LONGEST_LINE => Err(malformed()),
+        None => Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
+    }
+}
+
+fn read_value(reader: &mut impl BufRead, length: usize) -> Result<Vec<u8>, Failure> {
+    const END: &[u8] = b"\r\nEND\r\n";
+    if length > LARGEST_VALUE {
+        return Err(oversized());
+    }
+    let mut value = vec![0; length + END.len()];
+    reader.read_exact(&mut value)?;
+    if !value.ends_with(END) {
+        return Err(malformed());
+    }
+    value.truncate(length);
+    Ok(value)
+}
+
+// What a wrong server says is left out, since it may echo the password.
+fn malformed() -> Failure {
+    Failure::new("did not answer in memcached's text protocol").hint(WRONG_PROTOCOL).in_doubt()
+}

@@ -1,0 +1,14 @@
+//! Each store's protocol.
+
+#[cfg(any(feature = "memcached", feature = "couchbase"))]
+pub mod cas;
+#[cfg(feature = "couchbase")]
+pub mod couchbase;
+pub mod file;
+#[cfg(feature = "memcached")]
+pub mod memcached;
+pub mod memory;
+#[cfg(feature = "postgres")]
+pub mod postgres;
+#[cfg(feature = "redis")]
+pub mod redis;

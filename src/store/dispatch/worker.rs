@@ -1,0 +1,200 @@
+//! Keeps one connection busy from a lane's queue, for as long as there is work.
+
+use std::mem;
+use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
+
+use super::call::Call;
+use super::lane::{Lane, State};
+use super::pipeline::{Pipeline, Received};
+use super::queue::{Priority, is_hopeless};
+use crate::rules::Instant;
+use crate::runtime::Step;
+use crate::store::api::{Failure, FailureKind};
+
+/// How many answers a worker handles before other clients' workers get the thread.
+const ANSWERS_PER_STEP: usize = 256;
+
+/// Starts a worker if the queue calls for one, and unlocks the lane.
+///
+/// Where writes are quick, one connection carries everything. Where they may be slow, a worker is
+/// started whenever requests are left waiting, and `eagerly` without waiting for the last to start.
+pub fn start_worker(lane: &Arc<Lane>, mut state: MutexGuard<'_, State>, eagerly: bool) {
+    let is_wanted =
+        if lane.has_slow_writes { eagerly || state.starting == 0 } else { state.responsive == 0 };
+    if !is_wanted || state.queue.is_empty() {
+        return;
+    }
+    let now = lane.host.now();
+    let mut has_work = |at| state.may_serve(at, now) && state.queue.front(at).is_some();
+    if !Priority::ALL.into_iter().any(&mut has_work) || !state.can_lend(now) {
+        return;
+    }
+    state.starting += 1;
+    state.responsive += 1;
+    let mut worker = Worker {
+        lane: lane.clone(),
+        pipeline: state.lend(),
+        role: None,
+        latency: None,
+        phase: Phase::Starting,
+    };
+    drop(state);
+    let _ = lane.host.start_job(&lane.threads, Box::new(move || worker.step()));
+}
+
+/// Dropping it gives its connection back.
+struct Worker {
+    lane: Arc<Lane>,
+    pipeline: Option<Pipeline>,
+    /// The least urgent priority in flight.
+    role: Option<Priority>,
+    /// Of the last answer, until the lane has been told.
+    latency: Option<Duration>,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Starting,
+    Connecting,
+    Serving,
+    /// It takes no more requests, and waits for those in flight.
+    Draining,
+}
+
+impl Worker {
+    fn step(&mut self) -> Step {
+        if self.phase == Phase::Starting && !self.connect() {
+            return Step::Finished;
+        }
+        for count in 0..ANSWERS_PER_STEP {
+            self.fill();
+            let Some(pipeline) = self.pipeline.as_mut().filter(|it| !it.is_empty()) else {
+                return Step::Finished;
+            };
+            match pipeline.receive(&*self.lane.host) {
+                Received::Answer(latency) => self.latency = Some(latency),
+                Received::Nothing if count == 0 => return Step::Waited,
+                Received::Nothing => break,
+                Received::Broken => return Step::Finished,
+            }
+        }
+        Step::Progressed
+    }
+
+    fn connect(&mut self) -> bool {
+        self.phase = Phase::Connecting;
+        let Some(deadline) = self.lane.state().queue.last_deadline() else { return false };
+        // A little early, so that callers hear the reason before their own timers fire.
+        let now = self.lane.host.now();
+        match self.lane.open(self.pipeline.take(), now + now.until(deadline) / 50 * 49) {
+            Ok(opened) => self.pipeline = opened,
+            Err(failure) => {
+                let timed_out = failure.kind == FailureKind::TimedOut;
+                self.fail_queued(&failure, |call| !timed_out || call.deadline <= deadline);
+            }
+        }
+        self.pipeline.is_some()
+    }
+
+    fn fail_queued(&self, failure: &Failure, is_affected: impl Fn(&Call) -> bool) {
+        let failed = self.lane.state().queue.remove_all(is_affected);
+        failed.into_iter().for_each(|call| call.outcome.settle(Err(failure.clone())));
+    }
+
+    /// Moves what it may from the queue to the connection.
+    fn fill(&mut self) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        let (lane, mut refused) = (&self.lane, Vec::new());
+        let (mut state, now) = (lane.state(), lane.host.now());
+        let was_answered = self.latency.take().map(|it| state.note_answer(it, now)).is_some();
+        if self.phase == Phase::Connecting {
+            (self.phase, state.starting) = (Phase::Serving, state.starting - 1);
+        }
+        if self.phase == Phase::Serving && (pipeline.is_retiring || pipeline.is_stalled(now)) {
+            (self.phase, state.responsive) = (Phase::Draining, state.responsive - 1);
+        }
+        if pipeline.is_empty() {
+            state.assign(&mut self.role, None);
+        }
+        // A write that is still unanswered may be a slow one, so nothing more goes behind it.
+        let is_blocked = lane.has_slow_writes && pipeline.has_writes() && !was_answered;
+        while self.phase == Phase::Serving
+            && !is_blocked
+            && let Some(priority) = next_priority(lane, &mut state, pipeline, self.role, now)
+            && let Some(call) = state.queue.pop(priority)
+        {
+            if is_hopeless(&call, now, state.latency) {
+                refused.push(call);
+                continue;
+            }
+            let least_urgent = self.role.max(Some(priority));
+            state.assign(&mut self.role, least_urgent);
+            pipeline.send(call, now);
+        }
+        let last_answer = state.last_answer;
+        start_worker(lane, state, false);
+        for call in refused {
+            call.outcome.settle(Err(unsent_in_time(call.queued_at, last_answer)));
+        }
+    }
+}
+
+/// The most urgent priority that has a request for this connection.
+fn next_priority(
+    lane: &Lane,
+    state: &mut State,
+    pipeline: &Pipeline,
+    role: Option<Priority>,
+    now: Instant,
+) -> Option<Priority> {
+    let can_spread = state.starting > 0 || state.can_lend(now);
+    for priority in Priority::ALL {
+        let is_allowed = role == Some(priority) || state.may_serve(priority, now);
+        let Some(call) = state.queue.front(priority).filter(|_| is_allowed) else { continue };
+        let op = &call.request.op;
+        if !pipeline.has_room(op) {
+            return None;
+        }
+        if pipeline.is_empty() || !lane.has_slow_writes {
+            return Some(priority);
+        }
+        // A slow key travels alone, and other writes share a connection only when they have to.
+        let is_alone = priority == Priority::SlowKey || role == Some(Priority::SlowKey);
+        let only_reads = op.is_read() && !pipeline.has_writes();
+        if !is_alone && (only_reads || !can_spread) {
+            return Some(priority);
+        }
+    }
+    None
+}
+
+/// Why a request that spent its time in the queue failed. If the server was answering meanwhile,
+/// the fault is not the server's.
+pub fn unsent_in_time(queued_at: Instant, last_answer: Option<Instant>) -> Failure {
+    if last_answer <= Some(queued_at) {
+        return Failure::timed_out();
+    }
+    Failure::new(
+        "is answering, but this client is overloaded: the call spent its time in the queue",
+    )
+    .kind(FailureKind::Overloaded)
+    .hint("make fewer calls at once, or lengthen the timeout")
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let phase = mem::replace(&mut self.phase, Phase::Draining);
+        if phase == Phase::Starting {
+            let failure = Failure::new("can't be reached, since no thread could be started");
+            self.fail_queued(&failure, |_| true);
+        }
+        let mut state = self.lane.state();
+        state.starting -= usize::from(matches!(phase, Phase::Starting | Phase::Connecting));
+        state.responsive -= usize::from(phase != Phase::Draining);
+        state.assign(&mut self.role, None);
+        self.lane.give_back(&mut state, self.pipeline.take());
+        start_worker(&self.lane, state, false);
+    }
+}
