@@ -1,6 +1,6 @@
 # The Python package.
 
-APT += git
+APT += git uwsgi-core uwsgi-plugin-python3
 BENCHES += bench-python
 MATURIN := VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin
 PYTHON_DIST ?= dist

@@ -40,7 +40,7 @@ def program(source, url="memory:", **variables):
 def output(process):
     """What the process goes on to print. It must end well, with nothing on standard error."""
     printed, complaints = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, complaints) == (0, "")
+    assert (process.returncode, complaints) == (0, ""), printed + complaints
     return printed
 
 

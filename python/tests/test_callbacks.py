@@ -125,7 +125,7 @@ def test_a_closed_client_is_let_go_though_its_callback_refers_to_it():
 
 
 def test_events_for_a_stuck_callback_are_dropped_with_one_warning(monkeypatch, caplog):
-    monkeypatch.setattr("tslock._dispatch.LONGEST_BACKLOG", 5)
+    monkeypatch.setattr("tslock._callbacks.LONGEST_BACKLOG", 5)
     release, events = threading.Event(), []
     with tslock.connect(
         "memory:", on_event=lambda e: release.wait() and events.append(e)

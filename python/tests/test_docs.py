@@ -1,5 +1,6 @@
-"""The manual's examples run, and users' code passes `mypy --strict`."""
+"""The manual's examples run, and users' code passes `mypy --strict` and pyright."""
 
+import os
 import re
 import subprocess
 import sys
@@ -24,12 +25,21 @@ def plain(day: str) -> int: return 1
 @client.locked("job")
 async def job() -> int: return 1
 
+async def fetch() -> str: return ""
+
 async def main() -> None:
     assert_type(plain("mon"), int | None)
     assert_type(await job(), int | None)
-    assert_type(client.execute_with_lock("job", int), tslock.Outcome[int])
-    assert_type(await awaited.execute_with_lock("job", job), tslock.Outcome[int | None])
-    assert_type(await awaited.execute_with_lock("job", int), tslock.Outcome[int])
+    outcome = client.execute_with_lock("job", int)
+    assert_type(outcome.value, int | None)
+    if outcome.executed is True:
+        assert_type(outcome.value, int)
+    else:
+        assert_type(outcome.holder, str)
+    if (awaited_outcome := await awaited.execute_with_lock("job", fetch)).executed:
+        assert_type(awaited_outcome.value, str)  # pyright: ignore  # It needs the `is True`.
+    outcomes: list[tslock.Outcome[int]] = [outcome, tslock.Outcome(executed=False)]
+    outcomes.append(await awaited.execute_with_lock("job", int))
     assert_type(await awaited.acquire("job", **tslock.Options(lease=5)), tslock.aio.Lock)
     plain(1)  # type: ignore[arg-type]
     client.try_lock("job", leese="5s")  # type: ignore[call-arg]
@@ -42,10 +52,17 @@ def test_an_example_runs(example, server):
     run_program(example, server.url)
 
 
-def test_users_code_passes_mypy_strict(tmp_path):
+@pytest.mark.parametrize(
+    "checker",
+    [["mypy", "--strict", "--python-version=3.10"], ["pyright", "--pythonpath", sys.executable]],
+    ids=["mypy", "pyright"],
+)
+def test_users_code_passes_a_type_checker(tmp_path, checker):
     assert EXAMPLES
     for number, source in enumerate([TYPES, *EXAMPLES]):
         (tmp_path / f"user_{number}.py").write_text(source)
-    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-version=3.10", "."]
-    checked = subprocess.run(mypy, cwd=tmp_path, capture_output=True, text=True)
+    # pyright's launcher would otherwise ask the network for a newer release.
+    environment = {**os.environ, "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+    command = [sys.executable, "-m", *checker, "."]
+    checked = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout + checked.stderr

@@ -9,13 +9,18 @@
 "tslock".
 """
 
-import importlib
-from typing import TYPE_CHECKING
+from __future__ import annotations
 
-from ._blocking import Client, Lock, connect, current_lock
+import importlib
+from typing import TYPE_CHECKING, cast
+
+from ._blocking import Client, connect
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
+from ._lock import Lock
 from ._native import VERSION as _VERSION
-from ._values import Duration, Event, Options, Outcome, Status
+from ._tasks import running_lock as _running_lock
+from ._template import Template
+from ._types import Duration, Event, Options, Outcome, Status
 
 __all__ = [
     "Client",
@@ -29,6 +34,7 @@ __all__ = [
     "Outcome",
     "Status",
     "StoreError",
+    "Template",
     "aio",
     "connect",
     "current_lock",
@@ -43,3 +49,19 @@ else:
         if name == "aio":
             return importlib.import_module(".aio", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def current_lock() -> Lock | aio.Lock | None:
+    """The lock of the task that this code runs in, or `None` outside `execute_with_lock` and
+    `locked`. It is an `aio.Lock` on the event loop where an `aio.Client` is awaiting the task."""
+    lock = _running_lock()
+    if lock is None or isinstance(lock, Lock):
+        return lock
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        # As under `asyncio.to_thread`, where nothing would await an async lock's calls.
+        return Lock(lock._native)
+    return cast("aio.Lock", lock)

@@ -15,12 +15,14 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from . import _blocking, _native, _tasks
-from ._base import PATIENCE_AT_CLOSE, BaseClient, BaseLock, taking_events
-from ._dispatch import is_delivering
+from . import _native, _tasks
+from ._asyncio import LoopSubscriber, run, run_in_order, settle
+from ._callbacks import is_delivering, start_dispatcher
+from ._client import PATIENCE_AT_CLOSE, BaseClient, taking_events
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
-from ._loop import LoopSubscriber, run, run_in_order, settle
-from ._values import Duration, Event, Options, Outcome, Status, read_status
+from ._functions import check_callable
+from ._lock import BaseLock
+from ._types import Duration, Event, Executed, Options, Outcome, Skipped, Status
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -61,7 +63,7 @@ class Lock(BaseLock):
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Calls `callback()`, plain or async, on this event loop when the lock is first lost, or
         now if it already is. Its exception is logged."""
-        _tasks.check_callable("callback", callback)
+        check_callable("callback", callback)
         subscriber = LoopSubscriber(callback)
         with contextlib.suppress(RuntimeError):
             subscriber.loop = asyncio.get_running_loop()
@@ -113,7 +115,7 @@ class _Acquisition(Coroutine[Any, Any, Lock]):
 class Client(BaseClient):
     """A `tslock.Client` whose calls are awaited, on any event loop and on several in turn."""
 
-    _blocking_lock, _own_lock = _blocking.Lock, Lock
+    _lock_type = Lock
 
     async def try_lock(self, name: str, **options: Unpack[Options]) -> Lock | None:
         """Takes the lock, or returns `None` if it is held. See `tslock.Options` for the options."""
@@ -131,26 +133,27 @@ class Client(BaseClient):
     @overload
     async def execute_with_lock(
         self, name: str, task: Callable[[], Coroutine[Any, Any, _T]], **options: Unpack[Options]
-    ) -> Outcome[_T]: ...
+    ) -> Executed[_T] | Skipped[_T]: ...
     @overload
     async def execute_with_lock(
         self, name: str, task: Callable[[], asyncio.Future[_T]], **options: Unpack[Options]
-    ) -> Outcome[_T]: ...
+    ) -> Executed[_T] | Skipped[_T]: ...
     @overload
     async def execute_with_lock(
         self, name: str, task: Callable[[], _T], **options: Unpack[Options]
-    ) -> Outcome[_T]: ...
+    ) -> Executed[_T] | Skipped[_T]: ...
     async def execute_with_lock(
         self, name: str, task: Callable[[], Any], **options: Unpack[Options]
     ) -> Outcome[Any]:
         """Calls `task()` under the lock and awaits what it returns, or skips it if the lock is
         held. The lock is released however the task ends, cancellation included."""
-        _tasks.check_callable("task", task)
+        check_callable("task", task)
         return await self._execute_async(name, task, options)
 
     async def status(self, name: str) -> Status | None:
         """Who holds the lock, or `None` if it is free."""
-        return read_status(name, await self._run(self._native.status(name)))
+        held = await self._run(self._native.status(name))
+        return None if held is None else Status(**held)
 
     async def force_unlock(self, name: str) -> bool:
         """For operators: frees the lock whoever holds it. True if it was held."""
@@ -158,7 +161,8 @@ class Client(BaseClient):
 
     async def close(self) -> None:
         """Ends waits and refuses new locks; see `tslock.Client.close`."""
-        await self._run(self._native.close())
+        self._follow_loop()
+        await run(self._native.close())
         loop = asyncio.get_running_loop()
         delivered = loop.create_future()
 
@@ -176,6 +180,7 @@ class Client(BaseClient):
         await self.close()
 
     def _run(self, call: _native.Call[_T]) -> Awaitable[_T]:
+        start_dispatcher()
         self._follow_loop()
         return run(call)
 
@@ -205,7 +210,7 @@ def connect(
     """
     listener = None
     if on_event is not None:
-        _tasks.check_callable("on_event", on_event)
+        check_callable("on_event", on_event)
         listener = LoopSubscriber(taking_events(on_event))
     return Client(url, env, holder, timeout, listener)
 

@@ -6,31 +6,21 @@ use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use tslock::binding::{Io, block_on, block_on_checking, generation};
+use tslock::binding::{Io, block_on_checking, generation};
 
 use crate::errors::exception;
-use crate::lock::{Lock, Task};
-use crate::mailbox::{Address, Mailbox};
-use crate::notices::gathering;
+use crate::logging::capture;
+use crate::mailbox::{Address, LogRecord, Mailbox};
 
 /// A wait looks for Ctrl-C within twice this.
 const SLICE: Duration = Duration::from_millis(40);
 
-#[derive(IntoPyObject)]
-pub enum Reply {
-    Flag(bool),
-    Lock(Lock),
-    Task(Task),
-    Holder(String),
-    /// The holder, and two times in Unix seconds.
-    Status(String, Option<f64>, Option<f64>),
-}
-
-/// Python's `None` is `None` here too.
-type Answer = tslock::Result<Option<Reply>>;
-type Work = Pin<Box<dyn Future<Output = Answer> + Send>>;
+/// A call's result, which becomes a Python object once the GIL is back.
+type Reply = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
+type Work = Pin<Box<dyn Future<Output = tslock::Result<Reply>> + Send>>;
 
 #[derive(Default)]
 enum Stage {
@@ -45,18 +35,30 @@ pub struct Call {
     /// Never locked: the mutex only makes the call `Sync`.
     stage: Mutex<Stage>,
     generation: u32,
-    /// What the call logged, for its caller to pass on.
-    #[pyo3(get)]
-    warnings: Vec<String>,
+    give_back: Option<fn(&Bound<'_, PyAny>)>,
+    logged: Vec<LogRecord>,
 }
 
 impl Call {
-    pub fn new<F>(work: impl FnOnce(Io) -> F + Send + 'static) -> Self
+    pub fn new<F, T>(work: impl FnOnce(Io) -> F + Send + 'static) -> Self
     where
-        F: Future<Output = Answer> + Send + 'static,
+        F: Future<Output = tslock::Result<T>> + Send + 'static,
+        T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        let stage = Stage::Planned(Box::new(|io| Box::pin(work(io))));
-        Self { stage: Mutex::new(stage), generation: generation(), warnings: Vec::new() }
+        let start = |io| -> Work {
+            Box::pin(async move {
+                let value = work(io).await?;
+                Ok(Box::new(move |py: Python<'_>| value.into_py_any(py)) as Reply)
+            })
+        };
+        let stage = Mutex::new(Stage::Planned(Box::new(start)));
+        Self { stage, generation: generation(), give_back: None, logged: Vec::new() }
+    }
+
+    /// For a call that may win a lock: what to do with its result if Ctrl-C came meanwhile.
+    pub fn if_interrupted(mut self, give_back: fn(&Bound<'_, PyAny>)) -> Self {
+        self.give_back = Some(give_back);
+        self
     }
 
     fn stage(&mut self) -> &mut Stage {
@@ -78,8 +80,14 @@ impl Call {
 
 #[pymethods]
 impl Call {
+    /// What the call logged, if anything, for its caller to pass on.
+    #[getter]
+    fn logged(&self) -> Option<&[LogRecord]> {
+        (!self.logged.is_empty()).then_some(&self.logged)
+    }
+
     /// Does the call's I/O on this thread, without the GIL.
-    fn wait(&mut self, py: Python<'_>) -> PyResult<Option<Reply>> {
+    fn wait(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let reply = loop {
             let mut work = self.resume(Io::Blocking)?;
             let mut began = None;
@@ -88,40 +96,34 @@ impl Call {
                 _ => Err(()),
             };
             let slice = || block_on_checking(&mut work, SLICE, check);
-            match py.detach(|| gathering(&mut self.warnings, slice)) {
-                Ok(answer) => break answer.map_err(|error| exception(py, &error))?,
+            match py.detach(|| capture(&mut self.logged, slice)) {
+                Ok(answer) => break answer.map_err(|error| exception(py, &error))?(py)?,
                 Err(()) => *self.stage() = Stage::Running(work),
             }
             py.check_signals().inspect_err(|_| self.cancel())?;
         };
         // Left for Python to notice, a signal that came during the I/O would strand the win.
-        if let Some(Reply::Lock(_) | Reply::Task(_)) = reply
+        if let Some(give_back) = self.give_back
             && let Err(interrupt) = py.check_signals()
         {
-            // Not in the background: Ctrl-C usually ends the process.
-            let discard = || match reply {
-                Some(Reply::Lock(lock)) => block_on(lock.0.discard(Io::Blocking)),
-                Some(Reply::Task(task)) => task.discard(),
-                _ => {}
-            };
-            py.detach(|| gathering(&mut self.warnings, discard));
+            capture(&mut self.logged, || give_back(reply.bind(py)));
             return Err(interrupt);
         }
         Ok(reply)
     }
 
-    /// Gives `(reply,)`, or `None` and later a signal to `address`. It never blocks.
+    /// Gives `(reply,)`, or `None` and later a message to `address`. It never blocks.
     fn poll(
         &mut self,
         py: Python<'_>,
         mailbox: &Mailbox,
         address: Address,
-    ) -> PyResult<Option<(Option<Reply>,)>> {
+    ) -> PyResult<Option<(Py<PyAny>,)>> {
         let mut work = self.resume(Io::Background)?;
         let waker = mailbox.waker(address);
         let poll = || work.as_mut().poll(&mut Context::from_waker(&waker));
-        match gathering(&mut self.warnings, poll) {
-            Poll::Ready(Ok(reply)) => Ok(Some((reply,))),
+        match capture(&mut self.logged, poll) {
+            Poll::Ready(Ok(reply)) => Ok(Some((reply(py)?,))),
             Poll::Ready(Err(error)) => Err(exception(py, &error)),
             Poll::Pending => {
                 *self.stage() = Stage::Running(work);

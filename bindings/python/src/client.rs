@@ -1,23 +1,28 @@
 //! The client's calls.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tslock::Builder;
 use tslock::binding::{self, Attempt, ClientHandle};
 
-use crate::call::{Call, Reply};
+use crate::call::Call;
 use crate::errors::exception;
 use crate::input::{self, duration, text};
-use crate::lock::{Lock, Task};
-use crate::mailbox::{Address, Letter};
-use crate::notices::{Subscription, gathering};
+use crate::lock::{Lock, Task, give_back};
+use crate::logging::capture;
+use crate::mailbox::{Address, LogRecord, Message, Subscription};
+use crate::output::Fields;
+
+#[derive(IntoPyObject)]
+enum TaskOrSkip {
+    Task(Task),
+    Skip(String),
+}
 
 #[pyclass(frozen, module = "tslock._native")]
 pub struct Client(ClientHandle);
 
-/// Gives the client, and the warnings for the caller to log. Events go to `listener`.
+/// Gives the client, and log records for the caller to pass on. Events go to `listener`.
 #[pyfunction]
 pub fn connect(
     py: Python<'_>,
@@ -26,7 +31,7 @@ pub fn connect(
     holder: Option<&Bound<'_, PyAny>>,
     timeout: Option<&Bound<'_, PyAny>>,
     listener: Option<Address>,
-) -> PyResult<(Client, Vec<String>)> {
+) -> PyResult<(Client, Vec<LogRecord>)> {
     let mut builder = Builder::default();
     if let Some(url) = url {
         builder = builder.url(text("url", url)?);
@@ -41,12 +46,13 @@ pub fn connect(
         builder = builder.timeout(duration("timeout", timeout)?);
     }
     if let Some(listener) = listener.map(Subscription) {
-        builder = builder.on_event(move |event| listener.send(Letter::Event(event.clone().into())));
+        builder =
+            builder.on_event(move |event| listener.send(Message::Event(event.clone().into())));
     }
-    let mut warnings = Vec::new();
+    let mut logged = Vec::new();
     // With the GIL, so that no Python thread changes the environment while the core reads it.
-    let core = gathering(&mut warnings, || binding::connect(builder));
-    Ok((Client(core.map_err(|error| exception(py, &error))?), warnings))
+    let core = capture(&mut logged, || binding::connect(builder));
+    Ok((Client(core.map_err(|error| exception(py, &error))?), logged))
 }
 
 #[pymethods]
@@ -63,19 +69,16 @@ impl Client {
 
     fn try_lock(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        Ok(Call::new(async move |io| {
-            Ok(core.try_lock(io, &name, &options).await?.map(|won| Reply::Lock(Lock(won))))
-        }))
+        let work = async move |io| Ok(core.try_lock(io, &name, &options).await?.map(Lock));
+        Ok(Call::new(work).if_interrupted(give_back))
     }
 
     fn acquire(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        Ok(Call::new(async move |io| {
-            Ok(Some(Reply::Lock(Lock(core.acquire(io, &name, &options).await?))))
-        }))
+        let work = async move |io| core.acquire(io, &name, &options).await.map(Lock);
+        Ok(Call::new(work).if_interrupted(give_back))
     }
 
-    /// Replies with the task, or with the holder who has the lock.
     fn begin_task(
         &self,
         name: &Bound<'_, PyAny>,
@@ -84,33 +87,30 @@ impl Client {
     ) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
         let outer = outer.map(Task::scope).unwrap_or_default();
-        Ok(Call::new(async move |io| {
-            Ok(Some(match core.begin_task(io, &name, &options, &outer).await? {
-                Attempt::Won(task) => Reply::Task(Task::new(task)),
-                Attempt::HeldBy(holder) => Reply::Holder(holder),
-            }))
-        }))
+        let work = async move |io| {
+            Ok(match core.begin_task(io, &name, &options, &outer).await? {
+                Attempt::Won(task) => TaskOrSkip::Task(Task::new(task)),
+                Attempt::HeldBy(holder) => TaskOrSkip::Skip(holder),
+            })
+        };
+        Ok(Call::new(work).if_interrupted(give_back))
     }
 
     fn status(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |io| {
-            Ok(core.status(io, &name).await?.map(|held| {
-                Reply::Status(held.holder, seconds(held.acquired_at), seconds(held.expires_at))
-            }))
-        }))
+        Ok(Call::new(async move |io| Ok(core.status(io, &name).await?.map(Fields))))
     }
 
     fn force_unlock(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |io| Ok(Some(Reply::Flag(core.force_unlock(io, &name).await?)))))
+        Ok(Call::new(async move |io| core.force_unlock(io, &name).await))
     }
 
     fn close(&self) -> Call {
         let core = self.0.clone();
         Call::new(async move |_| {
             core.close().await;
-            Ok(None)
+            Ok(())
         })
     }
 
@@ -118,8 +118,4 @@ impl Client {
     fn flush(&self, py: Python<'_>) {
         py.detach(|| binding::block_on(self.0.flush()));
     }
-}
-
-fn seconds(time: Option<SystemTime>) -> Option<f64> {
-    Some(time?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
 }

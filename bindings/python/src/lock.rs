@@ -5,11 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use tslock::binding::{self, Io, LockHandle, Scope, block_on};
 
-use crate::call::{Call, Reply};
+use crate::call::Call;
 use crate::errors::exception;
 use crate::input;
-use crate::mailbox::{Address, Letter};
-use crate::notices::Subscription;
+use crate::mailbox::{Address, Message, Subscription};
 
 #[pyclass(frozen, module = "tslock._native")]
 pub struct Lock(pub LockHandle);
@@ -33,19 +32,19 @@ impl Lock {
 
     fn on_lost(&self, address: Address) {
         let subscription = Subscription(address);
-        self.0.on_lost(move || subscription.send(Letter::Signal));
+        self.0.on_lost(move || subscription.send(Message::Wake));
     }
 
     fn unlock(&self) -> Call {
         let lock = self.0.clone();
-        Call::new(async move |io| Ok(Some(Reply::Flag(lock.unlock(io).await?))))
+        Call::new(async move |io| lock.unlock(io).await)
     }
 
     fn leave(&self) -> Call {
         let lock = self.0.clone();
         Call::new(async move |io| {
             lock.leave(io).await;
-            Ok(None)
+            Ok(())
         })
     }
 
@@ -55,12 +54,12 @@ impl Lock {
 
     fn extend(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move |io| lock.extend(io, duration).await.map(|()| None)))
+        Ok(Call::new(async move |io| lock.extend(io, duration).await))
     }
 
     fn renew(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move |io| lock.renew(io, duration).await.map(|()| None)))
+        Ok(Call::new(async move |io| lock.renew(io, duration).await))
     }
 
     fn auto_renew(
@@ -71,9 +70,7 @@ impl Lock {
         let lock = self.0.clone();
         let interval = input::duration("interval", interval)?;
         let max_lifetime = input::duration("max_lifetime", max_lifetime)?;
-        Ok(Call::new(async move |io| {
-            lock.auto_renew(io, interval, max_lifetime).await.map(|()| None)
-        }))
+        Ok(Call::new(async move |io| lock.auto_renew(io, interval, max_lifetime).await))
     }
 }
 
@@ -103,8 +100,8 @@ impl Task {
     fn finish(&self) -> Call {
         let running = self.take();
         Call::new(async move |io| match running {
-            Some(task) => Ok(Some(Reply::Flag(task.finish(io).await))),
-            None => Ok(None),
+            Some(task) => Ok(task.finish(io).await),
+            None => Ok(false),
         })
     }
 }
@@ -119,15 +116,21 @@ impl Task {
         self.scope.clone()
     }
 
-    pub fn discard(self) {
-        self.take().into_iter().for_each(|task| block_on(task.discard(Io::Blocking)));
-    }
-
     fn take(&self) -> Option<binding::Task> {
         self.running().take()
     }
 
     fn running(&self) -> MutexGuard<'_, Option<binding::Task>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Gives back the lock or the task that a call won, if it did. Not in the background, since Ctrl-C
+/// usually ends the process.
+pub fn give_back(reply: &Bound<'_, PyAny>) {
+    if let Ok(lock) = reply.cast::<Lock>().map(Bound::get) {
+        reply.py().detach(|| block_on(lock.0.discard(Io::Blocking)));
+    } else if let Some(task) = reply.cast::<Task>().ok().and_then(|task| task.get().take()) {
+        reply.py().detach(|| block_on(task.discard(Io::Blocking)));
     }
 }

@@ -1,109 +1,165 @@
-//! How the core's threads reach Python: a queue, and a descriptor that is readable while it has
-//! letters.
+//! How the core's threads reach Python: a queue that a thread waits on, or an event loop watches.
 
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io;
 use std::mem;
-use std::os::fd::{AsRawFd, RawFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::os::fd::RawFd;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Wake, Waker};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use tslock::Event;
+use tslock::binding::{PerProcess, generation};
 
-use crate::errors::exception;
+use crate::output::Fields;
+use crate::pipe::Pipe;
 
-/// A number that Python chose, to know whom a letter is for.
+/// A number that Python chose, to know whom a message is for.
 pub type Address = u64;
 
-pub enum Letter {
-    /// What the addressee was waiting for has happened.
-    Signal,
-    Warning(String),
+/// A level of Python's `logging`, and the text.
+pub type LogRecord = (u8, String);
+
+pub enum Message {
+    /// What the recipient was waiting for has happened.
+    Wake,
+    Log(LogRecord),
     Event(Box<Event>),
-    /// No more letters will come to this address.
+    /// No more messages will come to this address.
     End,
 }
 
+/// In a forked child, an inherited mailbox takes no message and gives none.
 #[pyclass(frozen, module = "tslock._native")]
 #[derive(Clone)]
 pub struct Mailbox(Arc<Shared>);
 
-/// The pipe holds one byte while there are letters and none otherwise, so it never blocks.
 struct Shared {
-    letters: Mutex<Vec<(Address, Letter)>>,
-    reader: PipeReader,
-    writer: PipeWriter,
+    generation: u32,
+    state: Mutex<State>,
+    filled: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    messages: Vec<(Address, Message)>,
+    /// Set while there are messages. Only an event loop needs it, so most programs have no
+    /// descriptor of ours here to trip over.
+    pipe: Option<Pipe>,
 }
 
 #[pymethods]
 impl Mailbox {
     #[new]
-    pub fn new() -> io::Result<Self> {
-        let (reader, writer) = io::pipe()?;
-        Ok(Self(Arc::new(Shared { letters: Mutex::default(), reader, writer })))
+    fn new() -> Self {
+        let (state, filled) = Default::default();
+        Self(Arc::new(Shared { generation: generation(), state, filled }))
     }
 
-    fn fileno(&self) -> RawFd {
-        self.0.reader.as_raw_fd()
+    /// This process's mailbox for events, losses and log records.
+    #[staticmethod]
+    pub fn for_callbacks() -> Self {
+        static MAILBOX: PerProcess<Mailbox> = PerProcess::new();
+        MAILBOX.get(|_| Self::new()).clone()
     }
 
-    fn signal(&self, address: Address) {
-        self.post(address, Letter::Signal);
-    }
-
-    /// The letters so far, each as the arguments for its addressee, or `None` for the end.
-    fn take(&self, py: Python<'_>) -> PyResult<Vec<(Address, Py<PyAny>)>> {
-        let mut waiting = self.letters();
-        if !waiting.is_empty() {
-            (&self.0.reader).read_exact(&mut [0])?;
+    /// A descriptor that is readable while there are messages.
+    fn fileno(&self) -> io::Result<RawFd> {
+        let mut state = self.state().ok_or_else(|| io::Error::other("not in this process"))?;
+        if let Some(pipe) = &state.pipe {
+            return Ok(pipe.fileno());
         }
-        let letters = mem::take(&mut *waiting);
+        let pipe = Pipe::new()?;
+        if !state.messages.is_empty() {
+            pipe.set()?;
+        }
+        Ok(state.pipe.insert(pipe).fileno())
+    }
+
+    /// Blocks, without the GIL, until there are messages.
+    fn wait(&self, py: Python<'_>) {
+        py.detach(|| {
+            if let Some(state) = self.state() {
+                drop(self.0.filled.wait_while(state, |state| state.messages.is_empty()));
+            }
+        });
+    }
+
+    fn wake(&self, address: Address) {
+        self.post(address, Message::Wake);
+    }
+
+    /// The messages so far, each as the arguments for its recipient, or `None` for the end.
+    fn take(&self, py: Python<'_>) -> PyResult<Vec<(Address, Py<PyAny>)>> {
+        let Some(mut state) = self.state().filter(|state| !state.messages.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        state.pipe.as_ref().map_or(Ok(()), Pipe::clear)?;
+        let messages = mem::take(&mut state.messages);
         // Making Python objects can run finalizers, which may post.
-        drop(waiting);
-        letters.into_iter().map(|(address, letter)| Ok((address, letter.open(py)?))).collect()
+        drop(state);
+        messages.into_iter().map(|(address, sent)| Ok((address, sent.arguments(py)?))).collect()
     }
 }
 
 impl Mailbox {
-    pub fn post(&self, address: Address, letter: Letter) {
-        let mut letters = self.letters();
-        if letters.is_empty() && (&self.0.writer).write_all(&[0]).is_err() {
-            // The host has closed our descriptors, so nobody is listening.
-            return;
+    pub fn post(&self, address: Address, message: Message) {
+        let Some(mut state) = self.state() else { return };
+        if state.messages.is_empty() {
+            if state.pipe.as_ref().is_some_and(|pipe| pipe.set().is_err()) {
+                // The host has closed the event loop's descriptors, so nobody is listening.
+                return;
+            }
+            self.0.filled.notify_one();
         }
-        letters.push((address, letter));
+        state.messages.push((address, message));
     }
 
-    /// A waker that signals `address`.
+    /// A waker that posts to `address`.
     pub fn waker(&self, address: Address) -> Waker {
-        Waker::from(Arc::new(Signaller(self.clone(), address)))
+        Waker::from(Arc::new(Recipient(Arc::downgrade(&self.0), address)))
     }
 
-    fn letters(&self) -> MutexGuard<'_, Vec<(Address, Letter)>> {
-        self.0.letters.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `None` in a forked child: one of the parent's threads may have held the mutex.
+    fn state(&self) -> Option<MutexGuard<'_, State>> {
+        let lock = || self.0.state.lock().unwrap_or_else(PoisonError::into_inner);
+        (self.0.generation == generation()).then(lock)
     }
 }
 
-impl Letter {
-    fn open(self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+impl Message {
+    fn arguments(self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         match self {
-            Self::Signal => ().into_pyobject(py)?.into_py_any(py),
-            Self::Warning(message) => (message,).into_py_any(py),
-            Self::Event(event) => {
-                let elapsed = event.elapsed.map(|elapsed| elapsed.as_secs_f64());
-                let error = event.error.map(|error| exception(py, &error).into_value(py));
-                (event.kind.as_str(), event.name, event.holder, elapsed, error).into_py_any(py)
-            }
+            Self::Wake => ().into_pyobject(py)?.into_py_any(py),
+            Self::Log(record) => record.into_py_any(py),
+            Self::Event(event) => (Fields(*event),).into_py_any(py),
             Self::End => Ok(py.None()),
         }
     }
 }
 
-struct Signaller(Mailbox, Address);
+/// Weak, so that a waker left in the core keeps no pipe open after its event loop has closed.
+struct Recipient(Weak<Shared>, Address);
 
-impl Wake for Signaller {
+impl Wake for Recipient {
     fn wake(self: Arc<Self>) {
-        self.0.signal(self.1);
+        if let Some(shared) = self.0.upgrade() {
+            Mailbox(shared).wake(self.1);
+        }
+    }
+}
+
+/// Stands in the core for a Python callback. Dropping it tells Python to let go of the callback.
+pub struct Subscription(pub Address);
+
+impl Subscription {
+    pub fn send(&self, message: Message) {
+        Mailbox::for_callbacks().post(self.0, message);
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.send(Message::End);
     }
 }

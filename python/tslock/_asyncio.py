@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
-import os
 import threading
 import weakref
 from collections import deque
@@ -13,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from . import _native
-from ._dispatch import Job, Subscriber, addresses, call_safely, dispatcher, log, logger
+from ._callbacks import Job, Subscriber, call_safely, log, logger
 
 T = TypeVar("T")
 
@@ -33,14 +32,14 @@ class _Waker:
                 settle(future)
 
 
-# By the loop's id, since a key would keep the loop alive.
-_wakers: weakref.WeakValueDictionary[int, _Waker] = weakref.WeakValueDictionary()
-os.register_at_fork(after_in_child=_wakers.clear)
+# By generation and the loop's id, since a key would keep the loop alive.
+_wakers: weakref.WeakValueDictionary[tuple[int, int], _Waker] = weakref.WeakValueDictionary()
 
 
 def _waker() -> _Waker:
     loop = asyncio.get_running_loop()
-    return _wakers.get(id(loop)) or _wakers.setdefault(id(loop), _Waker(loop))
+    key = _native.generation(), id(loop)
+    return _wakers.get(key) or _wakers.setdefault(key, _Waker(loop))
 
 
 def settle(future: asyncio.Future[None]) -> None:
@@ -51,8 +50,7 @@ def settle(future: asyncio.Future[None]) -> None:
 async def run(call: _native.Call[T]) -> T:
     """Awaits `call`. It is polled from here, so no cancellation can come between a win and its
     caller."""
-    dispatcher()
-    waker, address = _waker(), next(addresses)
+    waker, address = _waker(), id(call)
     try:
         while (ready := call.poll(waker.mailbox, address)) is None:
             woken = waker.waiting[address] = waker.loop.create_future()
@@ -61,7 +59,8 @@ async def run(call: _native.Call[T]) -> T:
     finally:
         waker.waiting.pop(address, None)
         call.cancel()
-        log(call.warnings)
+        if call.logged:
+            log(call.logged)
 
 
 class LoopSubscriber(Subscriber):

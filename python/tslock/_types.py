@@ -1,8 +1,8 @@
 """What calls take and give."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
-from typing import Generic, TypeAlias, TypedDict, TypeVar
+from datetime import datetime, timedelta
+from typing import Generic, Literal, TypeAlias, TypedDict, TypeVar
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -48,6 +48,21 @@ class Outcome(Generic[T_co]):
     """Whether the lock was lost before the task ended, so that another run may have overlapped."""
 
 
+# What a type checker is told that `execute_with_lock` gives, so that testing `executed` narrows
+# the rest. At run time both are a plain `Outcome`, which compares equal to one that a test makes.
+@dataclass(frozen=True, kw_only=True)
+class Executed(Outcome[T_co]):
+    executed: Literal[True]
+    value: T_co
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skipped(Outcome[T_co]):
+    executed: Literal[False]
+    value: None = None
+    holder: str = "unknown"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Status:
     """A held lock, as the store shows it."""
@@ -76,18 +91,3 @@ class Event:
     """Seconds spent trying (acquired, skipped), holding (released) or running (task_finished)."""
     error: Exception | None = None
     """The cause of a loss or failure."""
-
-
-def read_status(name: str, held: tuple[str, float | None, float | None] | None) -> Status | None:
-    if held is None:
-        return None
-    holder, acquired, expires = held
-    return Status(name=name, holder=holder, acquired_at=_time(acquired), expires_at=_time(expires))
-
-
-def _time(seconds: float | None) -> datetime | None:
-    try:
-        return None if seconds is None else datetime.fromtimestamp(seconds, timezone.utc)
-    except (OverflowError, OSError, ValueError):
-        # Another library's lock may say anything, such as "infinity".
-        return None

@@ -1,8 +1,8 @@
-"""Takes events, losses and warnings from the core's threads to the user's code.
+"""Takes events, losses and log records from the core's threads to the user's code.
 
 One daemon thread empties the native mailbox, and leaves the user's code to others. Each subscriber
-has a thread of its own while it has a backlog, so a slow one holds up no other. Only when Python
-refuses new threads, as it shuts down, do they share one.
+has a thread of its own while it has a backlog, so a slow one holds up no other. When no more
+threads can be started, they share that first one.
 """
 
 from __future__ import annotations
@@ -11,22 +11,19 @@ import atexit
 import contextvars
 import itertools
 import logging
-import os
-import selectors
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from . import _native
+from . import _green, _native
+from ._errors import StoreError
 
-T = TypeVar("T")
 Job = Callable[[], object]
 
-LOG = 0  # The address of the core's warnings.
+LOG = 0  # The address of the core's log records.
 LONGEST_BACKLOG = 100_000  # Bounds the memory that a stuck callback can take.
 PATIENCE_AT_EXIT = 2.0
 
@@ -35,9 +32,9 @@ addresses = itertools.count(LOG + 1)
 is_delivering = contextvars.ContextVar("tslock.is_delivering", default=False)
 
 
-def log(warnings: list[str]) -> None:
-    for warning in warnings:
-        logger.warning("%s", warning)
+def log(records: list[tuple[int, str]]) -> None:
+    for level, message in records:
+        logger.log(level, "%s", message)
 
 
 def call_safely(job: Job) -> object:
@@ -63,7 +60,7 @@ class Subscriber:
             call_safely(jobs.popleft())
 
 
-log_subscriber = Subscriber(partial(logger.warning, "%s"))
+log_subscriber = Subscriber(lambda *record: log([record]))
 log_subscriber.address = LOG
 subscribers = {LOG: log_subscriber}
 _weak_subscribers: WeakValueDictionary[int, Subscriber] = WeakValueDictionary()
@@ -77,18 +74,22 @@ def weaken(listener: Subscriber) -> None:
 
 class Dispatcher:
     def __init__(self) -> None:
-        self._mailbox = _native.notices()
+        self._generation = _native.generation()
+        self._mailbox = _native.Mailbox.for_callbacks()
         self._marks: dict[int, tuple[Subscriber, Job]] = {}
         self._backlogs: dict[Subscriber, deque[Job]] = {}
         self._changed = threading.Condition()
         self._stopped = False
-        self._thread = threading.Thread(target=self._watch, name="tslock-dispatch", daemon=True)
 
     def start(self) -> None:
         try:
-            self._thread.start()
-        except RuntimeError:
-            # Python 3.12 starts no thread once the main one has ended. Locks need none of ours.
+            threading.Thread(target=self._watch, name="tslock-dispatch", daemon=True).start()
+        except RuntimeError as error:
+            if threading.main_thread().is_alive():
+                # A lock whose loss could not be reported is not worth having.
+                del _dispatchers[self._generation]
+                raise StoreError(f"tslock could not start its thread: {error}") from error
+            # Python 3.12 starts no thread once the main one has ended, and a last job must run.
             self._stopped = True
 
     def after_backlog(self, subscriber: Subscriber, job: Job) -> None:
@@ -96,7 +97,7 @@ class Dispatcher:
         # Through the mailbox, since a signal handler that calls this must take no mutex.
         address = next(addresses)
         self._marks[address] = subscriber, job
-        self._mailbox.signal(address)
+        self._mailbox.wake(address)
         if self._stopped:
             self._route()
 
@@ -114,11 +115,16 @@ class Dispatcher:
                 backlog.clear()
 
     def _watch(self) -> None:
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._mailbox, selectors.EVENT_READ)
-            while not self._stopped:
-                self._route()
-                selector.select()
+        while not self._stopped:
+            if self._generation != _native.generation():
+                # Monkey-patched, this thread is a greenlet, which has lived on in a forked child.
+                # It must not end there either: `threading` has forgotten it, and would complain.
+                threading.Event().wait()
+            self._route()
+            if hub := _green.current_hub():
+                hub.wait_readable(self._mailbox.fileno())
+            else:
+                self._mailbox.wait()
 
     def _route(self) -> None:
         with self._changed:
@@ -144,7 +150,7 @@ class Dispatcher:
             elif not subscriber.overflowed:
                 subscriber.overflowed = True
                 message = "the event callback is not keeping up, so events are being dropped"
-                self._add(log_subscriber, partial(log, [message]))
+                self._add(log_subscriber, partial(logger.warning, message))
 
     def _add(self, subscriber: Subscriber, job: Job) -> None:
         self._backlogs.setdefault(subscriber, deque()).append(job)
@@ -167,34 +173,31 @@ class Dispatcher:
             return jobs
 
 
-# One entry at most: `setdefault` settles a race with no mutex for a fork or a signal to catch.
-_current: dict[None, Dispatcher] = {}
+# By generation, since a server such as uWSGI forks without calling Python's hooks. `setdefault`
+# settles a race with no mutex for a fork or a signal to catch.
+_dispatchers: dict[int, Dispatcher] = {}
 
 
-def dispatcher() -> Dispatcher:
-    """This process's dispatcher, started if need be."""
-    if not _current:
+def start_dispatcher() -> None:
+    """Comes before any call that may take a lock or send an event."""
+    generation = _native.generation()
+    if generation not in _dispatchers:
         made = Dispatcher()
-        if _current.setdefault(None, made) is made:
+        if _dispatchers.setdefault(generation, made) is made:
             made.start()
-    return _current[None]
 
 
-def wait(call: _native.Call[T]) -> T:
-    """Blocks on `call`. The two tests spare every lock and unlock two function calls."""
-    if not _current:
-        dispatcher()
-    try:
-        return call.wait()
-    finally:
-        if call.warnings:
-            log(call.warnings)
+def after_callbacks(listener: Subscriber | None, done: Job) -> None:
+    """Calls `done` when the events and log records so far are out, or now inside a callback."""
+    dispatcher = _dispatchers.get(_native.generation())
+    if dispatcher is None or is_delivering.get():
+        done()
+    else:
+        after_log = partial(dispatcher.after_backlog, log_subscriber, done)
+        dispatcher.after_backlog(listener or log_subscriber, after_log)
 
 
 @atexit.register
 def _finish() -> None:
-    if _current:
-        dispatcher().finish()
-
-
-os.register_at_fork(after_in_child=_current.clear)
+    if dispatcher := _dispatchers.get(_native.generation()):
+        dispatcher.finish()

@@ -1,0 +1,60 @@
+"""Names made from a call's arguments."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+import tslock
+
+client = tslock.connect("memory:")
+
+
+def job(customer, order=None, *, region="eu"):
+    return tslock.current_lock().name
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "name"),
+    [
+        ("invoice:{customer}", [7], "invoice:7"),
+        ("{region}:{customer:04}", [7], "eu:0007"),
+        ("{customer.id}:{order[n]}", [SimpleNamespace(id="a"), {"n": 2}], "a:2"),
+        ("{{jobs}}:{customer}", ["{region}"], "{jobs}:{region}"),
+    ],
+)
+def test_a_template_is_filled_from_the_arguments_and_defaults(text, arguments, name):
+    assert client.locked(tslock.Template(text))(job)(*arguments) == name
+
+
+def test_a_template_serves_an_async_method_called_by_keyword():
+    class Billing:
+        tenant = "acme"
+
+        @client.locked(tslock.Template("{self.tenant}:{invoice}"))
+        async def bill(self, amount, invoice):
+            return tslock.current_lock().name
+
+    assert asyncio.run(Billing().bill(invoice=3, amount=9)) == "acme:3"
+
+
+def test_a_plain_name_keeps_its_braces():
+    assert client.locked("invoice:{customer}")(job)(7) == "invoice:{customer}"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{custmer}", "{custmer}, but the parameters are: customer, order, region"),
+        ("{}", "parameters are"),
+        ("{0}", "parameters are"),
+        ("{customer", "not a valid template"),
+    ],
+)
+def test_a_bad_template_fails_at_decoration(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        client.locked(tslock.Template(text))(job)
+
+
+def test_an_argument_that_prints_as_its_address_is_refused():
+    with pytest.raises(TypeError, match="each process would take a different lock"):
+        client.locked(tslock.Template("{customer}"))(job)(object())

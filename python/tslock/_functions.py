@@ -1,0 +1,47 @@
+"""What may be a task or a callback. A lazy one would do its work only after the unlock."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def check_callable(argument: str, function: object) -> None:
+    """Refuses what can't be called, or would do its work only when iterated."""
+    if not callable(function):
+        if isinstance(function, CoroutineType):
+            function.close()
+        given = type(function).__name__
+        raise TypeError(f"{argument} must be a function to call, not {given}")
+    if _is(inspect.isgeneratorfunction, function) or _is(inspect.isasyncgenfunction, function):
+        raise TypeError(f"{argument} is a generator function, so calling it would do no work")
+
+
+def check_blocking(argument: str, function: object) -> None:
+    check_callable(argument, function)
+    if is_async(function):
+        raise TypeError(f"{argument} is async, and a blocking client can't await; use tslock.aio")
+
+
+def is_async(function: object) -> bool:
+    return _is(inspect.iscoroutinefunction, function)
+
+
+def _is(kind: Callable[[object], bool], function: object) -> bool:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return kind(function) or (not inspect.isroutine(function) and kind(type(function).__call__))
+
+
+def refuse_lazy(value: T, unfinished: type) -> T:
+    """Catches what a lambda or a decorator hid from `check_callable`."""
+    if isinstance(value, (unfinished, GeneratorType, AsyncGeneratorType)):
+        if isinstance(value, CoroutineType):
+            value.close()
+        raise TypeError(
+            f"the task returned a {type(value).__name__}, whose work would run after the unlock"
+        )
+    return value

@@ -1,0 +1,98 @@
+"""The blocking lock, and what the async one shares with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from . import _native
+from ._callbacks import Subscriber, call_safely, subscribers
+from ._functions import check_blocking
+from ._types import Duration
+from ._wait import wait
+
+
+class BaseLock:
+    def __init__(self, native: _native.Lock) -> None:
+        self._native = native
+
+    @property
+    def name(self) -> str:
+        """The lock's name."""
+        return self._native.name
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the lock is ours right now, from local knowledge and with no I/O."""
+        return self._native.is_held
+
+    @property
+    def lost(self) -> bool:
+        """Whether exclusivity was ever in doubt: the deadline passed, or the store showed the lock
+        gone or another's. Once true it stays true. A normal unlock is not a loss."""
+        return self._native.lost
+
+    def _subscribe(self, subscriber: Subscriber) -> None:
+        # The core would keep an unlocked lock's callback, which can never be called.
+        if self.is_held or self.lost:
+            subscribers[subscriber.address] = subscriber
+            self._native.on_lost(subscriber.address)
+
+    def __repr__(self) -> str:
+        state = "held" if self.is_held else "lost" if self.lost else "not held"
+        return f"<{type(self).__module__}.Lock {self.name!r} {state}>"
+
+
+class Lock(BaseLock):
+    """A lock that a `Client` took. Leaving a `with` unlocks it; garbage collection does not."""
+
+    __module__ = "tslock"
+
+    def unlock(self) -> bool:
+        """Stops renewal, and releases the lock if it is still ours.
+
+        Returns:
+            Whether it was ours without a break. A second call repeats the answer.
+
+        Raises:
+            StoreError: The release failed, and is being retried in the background.
+        """
+        return wait(self._native.unlock())
+
+    def extend(self, duration: Duration) -> None:
+        """Moves the limit to `duration` from now, never below the minimum.
+
+        A lease goes on renewing up to it, and a lock with no limit is only confirmed.
+
+        Raises:
+            LockLost: The lock ran out, changed hands or was unlocked.
+        """
+        wait(self._native.extend(duration))
+
+    def renew(self, duration: Duration) -> None:
+        """Like `extend`, but takes the lock again if it ran out and is free.
+
+        Raises:
+            LockUnavailable: Another holds it.
+        """
+        wait(self._native.renew(duration))
+
+    def auto_renew(self, interval: Duration, max_lifetime: Duration) -> None:
+        """Makes the duration last asked for a lease, renewed every `interval` for `max_lifetime`
+        from now. It replaces any earlier lease. The interval must be shorter than that duration."""
+        wait(self._native.auto_renew(interval, max_lifetime))
+
+    def on_lost(self, callback: Callable[[], object]) -> None:
+        """Calls `callback()` on another thread when the lock is first lost, or here and now if it
+        already is. Its exception is logged."""
+        check_blocking("callback", callback)
+        if self.lost:
+            call_safely(callback)
+        else:
+            self._subscribe(Subscriber(callback))
+
+    def __enter__(self) -> Lock:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Unlocks. A loss or a failed release is logged, never raised."""
+        wait(self._native.leave())
