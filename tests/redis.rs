@@ -4,6 +4,8 @@
 
 #[path = "support/database.rs"]
 mod database;
+#[path = "support/large.rs"]
+mod large;
 mod support;
 
 use database::{canned, connect, doctor, examples, fails_with, hour, is_refused, locks};
@@ -91,6 +93,13 @@ fn a_key_that_is_no_lock_is_an_error_until_it_is_forced_away() {
 }
 
 #[test]
+fn a_large_value_fails_only_its_own_name() {
+    let server = Server::start("redis");
+    Peer::of(&server).run("SETRANGE job-lock:default:large 70000 x");
+    large::only_its_own_name_fails(&connect(&server.url));
+}
+
+#[test]
 fn the_pages_urls_lead_to_their_database() {
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("redis.sock").display().to_string();
@@ -147,9 +156,22 @@ fn a_wrong_login_or_a_missing_right_is_named_and_shows_no_password() {
 
     peer.run("ACL SETUSER narrow on >s3cret ~other:* +@all");
     fails_with(&with("narrow:s3cret"), "the user needs ~job-lock:*");
-    peer.run("ACL SETUSER narrow ~job-lock:* -del");
-    let error = with("narrow:s3cret").acquire("job", &hour()).unwrap().unlock().unwrap_err();
-    assert!(error.to_string().contains("the user needs"), "{error}");
+}
+
+#[test]
+fn a_lock_that_could_not_be_released_is_never_taken() {
+    let refuses = |server: &Server, command: &str| {
+        let message = fails_with(&connect(&server.url), "refused the request");
+        let (problem, _hint) = message.split_once("hint:").unwrap();
+        assert!(problem.to_uppercase().contains(command), "{message}");
+        eventually("nothing is left", || !Peer::of(server).ask::<bool>(&format!("EXISTS {KEY}")));
+    };
+    let server = Server::start("redis");
+    for command in ["EVAL", "DEL", "PEXPIRE", "GET"] {
+        Peer::of(&server).run(&format!("ACL SETUSER default +@all -{command}"));
+        refuses(&server, command);
+        refuses(&Server::start_with("redis", &["--rename-command", command, ""]), command);
+    }
 }
 
 #[test]
@@ -183,7 +205,7 @@ fn a_replica_is_an_error_and_doctor_sees_both_ends() {
 
 #[test]
 fn a_demoted_primary_is_left_for_a_new_connection() {
-    let client = answering(&["-READONLY no writes\r\n$-1\r\n", "+OK\r\n$-1\r\n"]);
+    let client = answering(&["-READONLY no writes\r\n", "+OK\r\n"]);
     std::mem::forget(client.acquire("job", &hour()).unwrap());
 }
 
@@ -193,9 +215,8 @@ fn a_redirect_or_a_sentinel_is_a_clear_error() {
         "-MOVED 3999 other.invalid:6381\r\n",
         "-ASK 3999 other.invalid:6381\r\n",
         "-CLUSTERDOWN Hash slot not served\r\n",
-        "-ERR unknown command 'SET', with args beginning with: 'job-lock:default:job'\r\n",
     ] {
-        fails_with(&answering(&[&reply.repeat(2)]), "Cluster and Sentinel are not supported");
+        fails_with(&answering(&[reply]), "Cluster and Sentinel are not supported");
     }
 }
 
@@ -204,9 +225,9 @@ fn a_reply_outside_the_protocol_is_an_error() {
     let (deep, endless) = ("*1\r\n".repeat(10_000), format!("*{}\r\n", i64::MAX));
     for (reply, cause) in [
         ("HTTP/1.1 400 Bad Request\r\n\r\n", "not in Redis's protocol"),
-        (":7\r\n:7\r\n", "does not fit the request"),
+        (":7\r\n", "does not fit the request"),
         (&deep, "not in Redis's protocol"),
-        (&(endless + &":1\r\n".repeat(20_000)), "too large"),
+        (&(endless + &":1\r\n".repeat(600_000)), "too large"),
     ] {
         fails_with(&answering(&[reply]), cause);
     }

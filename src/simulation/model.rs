@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::rules::Instant;
 use crate::store::api::{Entry, Kind, Op, Reply, Request};
-use crate::store::backends::cas::seconds_to_keep;
+use crate::store::backends::cas::lifetime;
 use crate::store::backends::memory::Table;
 
 /// A bug put in on purpose, to show that the checks can fail.
@@ -28,7 +28,7 @@ impl Model {
 
     /// `early` is below two seconds.
     pub fn apply(&mut self, mut request: Request, now: Instant, early: Duration) -> Reply {
-        let stored = Duration::from_secs(seconds_to_keep(&request.op));
+        let stored = Duration::from_secs(lifetime(&request.op).unwrap_or_default());
         match &mut request.op {
             Op::Release { keep: Duration::ZERO, .. }
                 if self.flaw == Some(Flaw::UnguardedDelete) =>

@@ -48,6 +48,10 @@ pub fn open(url: &str) -> Result<Opened> {
         "redis" | "rediss" => if_built!("redis", redis, &mut address),
         "couchbase" | "couchbases" => if_built!("couchbase", couchbase, &mut address),
         "postgres" | "postgresql" => if_built!("postgres", postgres, &mut address),
+        // SQLAlchemy names its driver in the scheme.
+        scheme if scheme.starts_with("postgresql+") || scheme.starts_with("postgres+") => {
+            if_built!("postgres", postgres, &mut address)
+        }
         "file" => file::open(&address),
         "memory" => memory::open(&address),
         unknown => Err(invalid(format!("unknown scheme {unknown:?}")).with_hint(SCHEMES)),

@@ -8,6 +8,7 @@ use url::{Url, form_urlencoded};
 
 use crate::{Error, Result};
 
+const LONGEST_QUOTE: usize = 100;
 const ENCODE_HINT: &str =
     "in a user name or password, write / ? # @ % & as %2F %3F %23 %40 %25 %26";
 
@@ -81,10 +82,17 @@ impl Address {
         let literals = form_urlencoded::parse(literal.as_bytes());
         for ((name, value), (_, literal)) in url.query_pairs().zip(literals) {
             let name = name.trim().to_ascii_lowercase();
-            if parameters.insert(name.clone(), (value.into_owned(), literal.into_owned())).is_some()
-            {
-                return Err(invalid(format!("it has the parameter {name:?} twice")));
-            }
+            let values = match parameters.remove(&name) {
+                None => (value.into_owned(), literal.into_owned()),
+                // This is how SQLAlchemy lists several.
+                Some((a, b)) if name == "host" => {
+                    (format!("{a},{value}"), format!("{b},{literal}"))
+                }
+                Some(_) => {
+                    return Err(invalid(format!("it has the parameter {} twice", quoted(&name))));
+                }
+            };
+            parameters.insert(name, values);
         }
         Ok(Self {
             scheme: scheme.to_ascii_lowercase(),
@@ -103,10 +111,15 @@ impl Address {
     }
 
     /// The same for a value such as a password, where `+` is not a space.
-    #[cfg(feature = "postgres")]
     pub fn take_literal(&mut self, name: &'static str) -> Option<String> {
         self.asked_for.push(name);
         self.parameters.remove(name).map(|(_, literal)| literal)
+    }
+
+    /// Accepts other clients' parameters that make no difference to a lock.
+    pub fn ignore(&mut self, names: &[&str]) {
+        self.parameters
+            .retain(|given, _| !names.iter().any(|name| name.eq_ignore_ascii_case(given)));
     }
 
     /// Takes a parameter that names one of `choices`, in any letter case.
@@ -119,7 +132,7 @@ impl Address {
         let choice = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
         choice.map(|&(_, value)| Some(value)).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
-            invalid(format!("{name} is {given:?}, but must be {}", words.join(" or ")))
+            invalid(format!("{name} is {}, but must be {}", quoted(&given), words.join(" or ")))
         })
     }
 
@@ -127,13 +140,20 @@ impl Address {
     pub fn finish(self) -> Result<()> {
         self.parameters.keys().next().map_or(Ok(()), |unknown| {
             let (scheme, known) = (&self.scheme, self.asked_for.join(", "));
-            Err(invalid(format!("unknown parameter {unknown:?}; {scheme}: takes {known}")))
+            let unknown = quoted(unknown);
+            Err(invalid(format!("unknown parameter {unknown}; {scheme}: takes {known}")))
         })
     }
 }
 
 pub fn invalid(why: impl fmt::Display) -> Error {
     Error::invalid(format!("invalid store URL: {why}"))
+}
+
+/// A user's text in quotes, for a message. Only the start of a long one is shown.
+pub fn quoted(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(LONGEST_QUOTE)];
+    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
 }
 
 /// A slip in a separator makes a password, or its end, part of something that a message would show.
@@ -161,7 +181,7 @@ fn parse_host(text: &str) -> Result<HostPort> {
     // What follows the colon could be a password that lacks its "@host".
     let shown = text.rsplit_once(':').filter(|_| !text.ends_with(']')).map_or(text, |it| it.0);
     let url = Url::parse(&format!("store://{text}"))
-        .map_err(|cause| invalid(format!("{cause}, at the server {shown:?}")))?;
+        .map_err(|cause| invalid(format!("{cause}, at the server {}", quoted(shown))))?;
     let host = url.host_str().ok_or_else(|| invalid("its list of servers has an empty entry"))?;
     Ok(HostPort { host: decode(host.trim_matches(['[', ']']))?, port: url.port() })
 }

@@ -6,6 +6,9 @@ use std::thread;
 
 use tslock::{Client, ErrorKind, Options};
 
+#[path = "../support/large.rs"]
+mod large;
+
 use crate::support::{Server, at_most, ms, secs};
 
 fn peer(port: u16) -> memcache::Client {
@@ -206,6 +209,16 @@ fn the_wrong_protocol_login_or_certificate_is_named() {
 }
 
 #[test]
+fn a_large_value_fails_only_its_own_name() {
+    let server = Server::start("memcached");
+    peer(server.ports[0]).set("shedlock:default:large", "x".repeat(70_000), 0).unwrap();
+    for protocol in ["binary", "text"] {
+        let builder = Client::builder().url(format!("{}?protocol={protocol}", server.url));
+        large::only_its_own_name_fails(&builder.timeout(secs(20)).connect().unwrap());
+    }
+}
+
+#[test]
 fn a_text_login_sent_to_a_server_without_logins_stores_no_password() {
     let server = Server::start("memcached");
     let url = format!("memcached://app:s3cret@127.0.0.1:{}?protocol=text", server.ports[0]);
@@ -215,7 +228,8 @@ fn a_text_login_sent_to_a_server_without_logins_stores_no_password() {
 
 #[test]
 fn a_malformed_oversized_or_endless_reply_is_an_error() {
-    let huge_packet = [&[0x81, 0x02, 0, 0, 0, 0, 0, 0][..], &[0xff; 4], &[0; 12]].concat();
+    let refused_add = [&[0x81, 0x02, 0, 0, 0, 0, 0, 2][..], &[0; 16]].concat();
+    let huge_packet = [&refused_add, &[0x81, 0, 0, 0, 0, 0, 0, 0][..], &[0xff; 16]].concat();
     let huge_value = b"STORED\r\nVALUE shedlock:default:job 0 99999999999 1\r\n".to_vec();
     for (protocol, reply, pause, cause) in [
         ("binary", b"HTTP/1.1 400 Bad Request\r\n".to_vec(), 0, "binary protocol"),

@@ -10,6 +10,7 @@ from .server import kind, program
 
 # No more than docs/redis.md asks for.
 RIGHTS = "~job-lock:* +set +get +del +pexpire +pttl +eval +select"
+HISTORY_RIGHTS = "~tslock:* &tslock:* +scan +publish +subscribe"
 
 
 def run(server, address, *arguments):
@@ -27,9 +28,10 @@ def plain(server, *arguments):
 
 
 @kind("redis-acl")
-def acl(server):
+def acl(server, history_rights=HISTORY_RIGHTS):
+    """With an empty argument, the user may keep only locks and ticks."""
     users = server.folder / "users.acl"
-    users.write_text(f"user default off\nuser {USER} on >{PASSWORD} {RIGHTS}\n")
+    users.write_text(f"user default off\nuser {USER} on >{PASSWORD} {RIGHTS} {history_rights}\n")
     plain(server, "--aclfile", users)
     server.template = f"redis://{LOGIN}127.0.0.1:{{}}/3"
 

@@ -4,6 +4,8 @@
 pub mod cas;
 #[cfg(feature = "couchbase")]
 pub mod couchbase;
+#[cfg(any(feature = "memcached", feature = "couchbase", feature = "redis"))]
+mod damage;
 pub mod file;
 #[cfg(feature = "memcached")]
 pub mod memcached;

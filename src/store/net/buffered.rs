@@ -6,6 +6,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use super::stream::Stream;
 use crate::rules::Instant;
 
+/// On one connection. At 50 ms away, that is 20,000 round trips a second.
+pub const MOST_IN_FLIGHT: usize = 1024;
 /// What the buffer for requests keeps of the memory that a burst took.
 const RESTING_CAPACITY: usize = 16 * 1024;
 
@@ -27,10 +29,40 @@ impl Buffered {
 
     /// Whether a reply has begun to arrive, after waiting a few milliseconds for one.
     pub fn has_reply(&mut self) -> io::Result<bool> {
-        if !self.incoming.buffer().is_empty() {
-            return Ok(true);
-        }
         self.send()?;
+        self.fill_briefly()
+    }
+
+    /// False if the server has hung up, or has sent something unasked.
+    pub fn is_quiet(&mut self) -> bool {
+        self.incoming.buffer().is_empty() && self.incoming.get_mut().is_quiet()
+    }
+
+    /// Sends the requests that have gathered, until there are replies to read.
+    fn send(&mut self) -> io::Result<()> {
+        while self.incoming.buffer().is_empty() && !self.outgoing.is_empty() {
+            let stream = self.incoming.get_mut();
+            stream.set_brief(true);
+            let written = stream.write(&self.outgoing);
+            stream.set_brief(false);
+            match written {
+                // What TLS has taken and not yet sent goes out with the next read or write.
+                Ok(count) => drop(self.outgoing.drain(..count)),
+                // A server may stop reading until its replies have been read.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.fill_briefly()?;
+                }
+                // One that hung up may have said why.
+                Err(error) => {
+                    return self.fill_briefly().is_ok_and(|it| it).then_some(()).ok_or(error);
+                }
+            }
+            self.outgoing.shrink_to(RESTING_CAPACITY.max(self.outgoing.len() * 2));
+        }
+        Ok(())
+    }
+
+    fn fill_briefly(&mut self) -> io::Result<bool> {
         self.incoming.get_mut().set_brief(true);
         let arrived = self.incoming.fill_buf().map(|bytes| !bytes.is_empty());
         self.incoming.get_mut().set_brief(false);
@@ -39,22 +71,6 @@ impl Buffered {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
             other => other,
         }
-    }
-
-    /// False if the server has hung up, or has sent something unasked.
-    pub fn is_quiet(&mut self) -> bool {
-        self.incoming.buffer().is_empty() && self.incoming.get_mut().is_quiet()
-    }
-
-    /// Sends the requests that have gathered, unless there are replies to read first.
-    fn send(&mut self) -> io::Result<()> {
-        if self.incoming.buffer().is_empty() && !self.outgoing.is_empty() {
-            self.incoming.get_mut().write_all(&self.outgoing)?;
-            self.incoming.get_mut().flush()?;
-            self.outgoing.clear();
-            self.outgoing.shrink_to(RESTING_CAPACITY);
-        }
-        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ mod socket;
 mod stream;
 mod tls;
 
-pub use buffered::Buffered;
+pub use buffered::{Buffered, MOST_IN_FLIGHT};
 pub use endpoint::Endpoint;
 pub use stream::Stream;
 pub use tls::{Tls, Verify};

@@ -23,7 +23,7 @@ const SEND_FLAGS: libc::c_int = libc::MSG_NOSIGNAL;
 pub struct Socket {
     inner: socket2::Socket,
     pub deadline: Instant,
-    /// Whether a read gives up after the first wait.
+    /// Whether a read or a write gives up after the first wait.
     pub is_brief: bool,
 }
 
@@ -57,7 +57,7 @@ impl Socket {
         loop {
             match transfer() {
                 Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
-                    if self.is_brief && events == libc::POLLIN {
+                    if self.is_brief {
                         return Err(WouldBlock.into());
                     }
                     self.wait(events)?;

@@ -20,7 +20,7 @@ impl Stream {
         self.socket().deadline = deadline;
     }
 
-    /// While it is set, a read that has nothing to give soon fails with `WouldBlock`.
+    /// While it is set, a read or a write that makes no progress soon fails with `WouldBlock`.
     pub fn set_brief(&mut self, is_brief: bool) {
         self.socket().is_brief = is_brief;
     }

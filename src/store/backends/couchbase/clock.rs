@@ -8,11 +8,12 @@ use couchbase::options::kv_options::UpsertOptions;
 use couchbase::subdoc::lookup_in_specs::{GetSpecOptions, LookupInSpec};
 use uuid::Uuid;
 
-use super::link::failure;
+use super::refusal::failure;
 use crate::store::api::Failure;
+use crate::store::backends::cas;
 
 /// From here up, the SDK sends an expiry as a date, which it works out by this machine's clock.
-pub const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub const THIRTY_DAYS: Duration = Duration::from_secs(cas::THIRTY_DAYS);
 /// Long enough to read a trial document back.
 pub const BRIEFLY: Duration = Duration::from_secs(10);
 

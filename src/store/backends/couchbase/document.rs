@@ -10,7 +10,7 @@ use crate::store::api::{Entry, Record};
 /// Tells every SDK that the document is JSON.
 pub const JSON_FLAGS: u32 = 0x0200_0000;
 
-pub fn write(name: &str, record: &Record) -> Vec<u8> {
+pub fn write(name: &str, record: &Record) -> String {
     let time = Timestamp::try_from(record.acquired_at).unwrap_or_default();
     let document = json!({
         "name": name,
@@ -18,7 +18,7 @@ pub fn write(name: &str, record: &Record) -> Vec<u8> {
         "requestedDateTime": time.as_millisecond(),
         "token": record.token,
     });
-    document.to_string().into_bytes()
+    document.to_string()
 }
 
 /// Reads what we or any version of the .NET library wrote. Anything else is an unknown holder's.

@@ -1,26 +1,25 @@
 //! Couchbase, through its official SDK, in the format of Couchbase.Extensions.Locks.
 
 mod clock;
+mod commands;
+mod connection;
 mod document;
-mod job;
-mod link;
+mod login;
+mod refusal;
 mod risks;
-mod session;
-mod steps;
+mod sdk;
 mod target;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use couchbase::durability_level::DurabilityLevel;
 
 use crate::Result;
 use crate::rules::Instant;
-use crate::runtime::{PerProcess, lock};
-use crate::store::api::shorten;
-use crate::store::api::{Capabilities, Connection, Kind, one_at_a_time};
-use crate::store::api::{Failure, Key, Risk, Store};
+use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, shorten};
 use crate::store::url::Address;
-use session::Line;
+use connection::CouchbaseConnection;
+use sdk::Sdk;
 use target::Target;
 
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
@@ -32,23 +31,12 @@ pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
     ];
     let durability = address.take_choice("durability", &levels)?.flatten().cloned();
     let target = Arc::new(Target::from_address(address)?);
-    Ok(Arc::new(Couchbase { target, durability, line: PerProcess::new() }))
+    Ok(Arc::new(Couchbase { target, durability }))
 }
 
 struct Couchbase {
     target: Arc<Target>,
     durability: Option<DurabilityLevel>,
-    line: PerProcess<Mutex<Option<Arc<Line>>>>,
-}
-
-impl Couchbase {
-    fn kept_line(&self) -> &Mutex<Option<Arc<Line>>> {
-        self.line.get(|_| Mutex::default())
-    }
-
-    fn line(&self) -> Arc<Line> {
-        lock(self.kept_line()).get_or_insert_with(|| Line::to(&self.target)).clone()
-    }
 }
 
 impl Store for Couchbase {
@@ -58,30 +46,29 @@ impl Store for Couchbase {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { has_slow_writes: true, ..Capabilities::default() }
+        Capabilities::default()
     }
 
-    fn key(&self, kind: Kind, env: &str, name: &str) -> Result<Key> {
-        let key = match env {
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        let key = match namespace {
+            _ if !kind.is_lock() => format!("tslock:{namespace}:{name}"),
             "default" => format!("__lock_{name}"),
-            _ => format!("__lock_{env}:{name}"),
+            _ => format!("__lock_{namespace}:{name}"),
         };
         Ok(Key::new(kind, name, shorten(key, self.target.longest_key(), char::len_utf8)))
     }
 
-    fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let (line, durability) = (self.line(), self.durability.clone());
-        Ok(one_at_a_time(move |request, deadline| {
-            let (request, durability) = (request.clone(), durability.clone());
-            line.run(|turn| steps::carry_out(turn, request, durability), deadline)
-        }))
+    fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
+        let sdk = Sdk::logged_in(&self.target, deadline)?;
+        Ok(Box::new(CouchbaseConnection::new(sdk, self.durability.clone())))
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        risks::find(&self.line(), self.durability.is_some(), deadline)
+        let find = |sdk: Arc<Sdk>| risks::find(&sdk, self.durability.is_some(), deadline);
+        Sdk::logged_in(&self.target, deadline).map(find).unwrap_or_default()
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {
-        lock(self.kept_line()).as_ref().map(|line| line.silence_hint())
+        Some("a node may be down or failing over")
     }
 }

@@ -10,9 +10,9 @@ use rand::rngs::SysRng;
 use uuid::Uuid;
 
 use super::clock::{BRIEFLY, THIRTY_DAYS, trial};
-use super::job::Turn;
-use super::link::failure;
-use super::session::Line;
+use super::login::Handles;
+use super::refusal::failure;
+use super::sdk::Sdk;
 use crate::duration::format_duration;
 use crate::rules::Instant;
 use crate::store::api::{Failure, Risk};
@@ -20,9 +20,9 @@ use crate::store::api::{Failure, Risk};
 /// Far more than rounding and round trips can take from a trial.
 const LEEWAY: Duration = Duration::from_secs(60);
 
-pub fn find(line: &Arc<Line>, is_durable: bool, deadline: Instant) -> Vec<Risk> {
+pub fn find(sdk: &Sdk, is_durable: bool, deadline: Instant) -> Vec<Risk> {
     // If the cluster can't be used at all, the probe has said why.
-    let Ok(limit) = line.run(longest_expiry, deadline) else { return Vec::new() };
+    let Ok(limit) = sdk.run(longest_expiry, deadline) else { return Vec::new() };
     let mut risks = Vec::from_iter(limit.map(|limit| {
         let limit = format_duration(limit);
         Risk::new(
@@ -31,7 +31,7 @@ pub fn find(line: &Arc<Line>, is_durable: bool, deadline: Instant) -> Vec<Risk> 
             "keep locks in a collection with no maxTTL, or give each a lease shorter than that",
         )
     }));
-    let settings = line.run(bucket_settings, deadline).unwrap_or_else(|_| {
+    let settings = sdk.run(bucket_settings, deadline).unwrap_or_else(|_| {
         risks.push(Risk::new(
             "no_settings",
             "it did not show the bucket's settings, so ejection and replicas can't be checked",
@@ -60,8 +60,8 @@ pub fn find(line: &Arc<Line>, is_durable: bool, deadline: Instant) -> Vec<Risk> 
 
 /// A trial shows what the bucket's and the collection's `maxTTL` come to, and needs no right to
 /// read either.
-async fn longest_expiry(turn: Arc<Turn>) -> Result<Option<Duration>, Failure> {
-    let collection = &turn.link.sdk().await?.collection;
+async fn longest_expiry(handles: Arc<Handles>) -> Result<Option<Duration>, Failure> {
+    let collection = &handles.collection;
     let token = Uuid::from_u64_pair(0, SysRng.try_next_u64().unwrap_or_default());
     let asked = THIRTY_DAYS - LEEWAY;
     let long = trial(collection, asked, token).await?;
@@ -70,8 +70,8 @@ async fn longest_expiry(turn: Arc<Turn>) -> Result<Option<Duration>, Failure> {
     Ok((granted + LEEWAY < asked).then_some(granted))
 }
 
-async fn bucket_settings(turn: Arc<Turn>) -> Result<BucketSettings, Failure> {
-    let sdk = turn.link.sdk().await?;
-    let settings = sdk.cluster.buckets().get_bucket(sdk.collection.bucket_name(), None).await;
+async fn bucket_settings(handles: Arc<Handles>) -> Result<BucketSettings, Failure> {
+    let Handles { cluster, collection } = &*handles;
+    let settings = cluster.buckets().get_bucket(collection.bucket_name(), None).await;
     settings.map_err(|error| failure(&error))
 }

@@ -1,11 +1,11 @@
 //! memcached's binary protocol.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
-use super::session::{
-    Command, LARGEST_VALUE, MOST_STATS, Response, Stats, out_of_memory, oversized,
-};
-use crate::store::api::Failure;
+use super::protocol::{Command, MOST_STATS, Stats, TOO_MANY_CONNECTIONS};
+use super::protocol::{full, needs_login, out_of_memory, refused_login};
+use crate::store::api::{Failure, FailureKind};
+use crate::store::backends::cas::{Response, Verb};
 use crate::store::url::Login;
 
 pub const WRONG_PROTOCOL: &str = "a proxy, ElastiCache Serverless or a -Y login needs ?protocol=text, and TLS needs memcacheds://";
@@ -28,44 +28,41 @@ const AUTH_ERROR: u16 = 0x20;
 const UNKNOWN_COMMAND: u16 = 0x81;
 const OUT_OF_MEMORY: u16 = 0x82;
 
-fn opcode(command: &Command) -> u8 {
-    match command {
-        Command::Get { .. } => GET,
-        Command::Add { .. } => ADD,
-        Command::Swap { .. } => REPLACE,
-        Command::Remove { .. } | Command::Delete { .. } => DELETE,
+/// No reply but an item is near this long.
+const LONGEST_MESSAGE: usize = 4096;
+
+fn opcode(verb: Verb) -> u8 {
+    match verb {
+        Verb::Get => GET,
+        Verb::Add => ADD,
+        Verb::Swap(_) => REPLACE,
+        Verb::Remove(_) | Verb::Delete => DELETE,
     }
 }
 
-pub fn write(out: &mut Vec<u8>, command: &Command) {
+pub fn write(out: &mut Vec<u8>, Command { verb, key, value, expiry, .. }: Command) {
     // An item's extras are its flags, which are zero, and its expiry.
-    let extras = |expiry: &u32| u64::from(*expiry).to_be_bytes();
-    let opcode = opcode(command);
-    match command {
-        Command::Get { key } | Command::Delete { key } => {
-            write_packet(out, opcode, &[], key, "", 0)
-        }
-        Command::Remove { key, cas } => write_packet(out, opcode, &[], key, "", *cas),
-        Command::Add { key, value, expiry } => {
-            write_packet(out, opcode, &extras(expiry), key, value, 0);
-        }
-        Command::Swap { key, value, expiry, cas } => {
-            write_packet(out, opcode, &extras(expiry), key, value, *cas);
-        }
+    let (opcode, extras) = (opcode(verb), u64::from(expiry).to_be_bytes());
+    match verb {
+        Verb::Get | Verb::Delete => write_packet(out, opcode, &[], key, "", 0),
+        Verb::Remove(cas) => write_packet(out, opcode, &[], key, "", cas),
+        Verb::Add => write_packet(out, opcode, &extras, key, value, 0),
+        Verb::Swap(cas) => write_packet(out, opcode, &extras, key, value, cas),
     }
 }
 
-pub fn read(reader: &mut impl BufRead, command: &Command) -> Result<Response, Failure> {
-    let Packet { status, cas, value, .. } = read_packet(reader, opcode(command))?;
-    Ok(match (status, command) {
-        (OK, Command::Get { .. }) => Response::Item { value, cas },
-        (OK, _) => Response::Done { cas: Some(cas) },
-        (NOT_FOUND | EXISTS | NOT_STORED, _) => Response::Declined,
-        (OUT_OF_MEMORY, _) => Response::Failed(out_of_memory()),
-        (AUTH_ERROR, _) => {
-            return Err(Failure::new("needs a login").hint("write memcached://user:password@host"));
-        }
-        _ => Response::Failed(Failure::saying("refused the request", &value)),
+pub fn read(reader: &mut impl BufRead, command: Command) -> Result<Response, Failure> {
+    let Head { status, cas, value_length, .. } = read_head(reader, opcode(command.verb))?;
+    if (status, command.verb) == (OK, Verb::Get) {
+        return command.read_item(reader, value_length, cas);
+    }
+    let message = read_message(reader, value_length)?;
+    Ok(match status {
+        OK => Response::Done { cas },
+        NOT_FOUND | EXISTS | NOT_STORED => Response::Declined,
+        OUT_OF_MEMORY => Response::Failed(out_of_memory()),
+        AUTH_ERROR => return Err(needs_login()),
+        _ => Response::Failed(Failure::saying("refused the request", message.as_bytes())),
     })
 }
 
@@ -74,12 +71,15 @@ pub fn write_login(out: &mut Vec<u8>, Login { user, password }: &Login) {
 }
 
 pub fn read_login(reader: &mut impl BufRead) -> Result<(), Failure> {
+    let Head { status, value_length, .. } = read_head(reader, SASL_AUTH)?;
     // What a wrong server says is left out, since it may echo the password.
-    match read_packet(reader, SASL_AUTH)?.status {
+    read_message(reader, value_length)?;
+    match status {
         OK => Ok(()),
         UNKNOWN_COMMAND => Err(Failure::new("has no SASL logins")
+            .kind(FailureKind::Denied)
             .hint("take the login out of the URL, or start it with -S")),
-        _ => Err(Failure::new("refused the login").hint("check the user name and the password")),
+        _ => Err(refused_login()),
     }
 }
 
@@ -90,13 +90,14 @@ pub fn write_stats(out: &mut Vec<u8>, group: &str) {
 pub fn read_stats(reader: &mut impl BufRead) -> Result<Stats, Failure> {
     let mut stats = Stats::new();
     for _ in 0..MOST_STATS {
-        let Packet { status, key, value, .. } = read_packet(reader, STAT)?;
+        let Head { status, key, value_length, .. } = read_head(reader, STAT)?;
+        let value = read_message(reader, value_length)?;
         if status != OK || key.is_empty() {
             return Ok(stats);
         }
-        stats.insert(String::from_utf8_lossy(&key).into(), String::from_utf8_lossy(&value).into());
+        stats.insert(key, value);
     }
-    Err(oversized())
+    Err(malformed())
 }
 
 fn write_packet(out: &mut Vec<u8>, opcode: u8, extras: &[u8], key: &str, value: &str, cas: u64) {
@@ -111,38 +112,42 @@ fn write_packet(out: &mut Vec<u8>, opcode: u8, extras: &[u8], key: &str, value: 
     }
 }
 
-struct Packet {
+/// A packet, up to its value.
+struct Head {
     status: u16,
     cas: u64,
-    key: Vec<u8>,
-    value: Vec<u8>,
+    key: String,
+    value_length: usize,
 }
 
-fn read_packet(reader: &mut impl BufRead, opcode: u8) -> Result<Packet, Failure> {
-    let malformed = || {
-        Failure::new("did not answer in memcached's binary protocol")
-            .hint(WRONG_PROTOCOL)
-            .in_doubt()
-    };
+fn read_head(reader: &mut impl BufRead, opcode: u8) -> Result<Head, Failure> {
     // A text error can be shorter than a header, so the first byte is checked by itself.
+    let start = reader.fill_buf()?;
+    if start.starts_with(TOO_MANY_CONNECTIONS.as_bytes()) {
+        return Err(full());
+    } else if start.first().is_some_and(|&magic| magic != RESPONSE) {
+        return Err(malformed());
+    }
     let mut header = [0; 24];
-    reader.read_exact(&mut header[..1])?;
-    if header[0] != RESPONSE {
-        return Err(malformed());
-    }
-    reader.read_exact(&mut header[1..])?;
+    reader.read_exact(&mut header)?;
     let number = |bytes: &[u8]| bytes.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
-    let extras_end = usize::from(header[4]);
-    let key_end = extras_end + number(&header[2..4]) as usize;
-    let length = number(&header[8..12]) as usize;
-    if header[1] != opcode || key_end > length {
+    let (extras, key) = (usize::from(header[4]), number(&header[2..4]) as usize);
+    let value_length = (number(&header[8..12]) as usize).checked_sub(extras + key);
+    let value_length = value_length.filter(|_| header[1] == opcode).ok_or_else(malformed)?;
+    reader.read_exact(&mut [0; u8::MAX as usize][..extras])?;
+    let (status, cas) = (number(&header[6..8]) as u16, number(&header[16..]));
+    Ok(Head { status, cas, key: read_message(reader, key)?, value_length })
+}
+
+fn read_message(reader: &mut impl Read, length: usize) -> Result<String, Failure> {
+    if length > LONGEST_MESSAGE {
         return Err(malformed());
     }
-    if length > LARGEST_VALUE {
-        return Err(oversized());
-    }
-    let mut value = vec![0; length];
-    reader.read_exact(&mut value)?;
-    let key = value.drain(..key_end).skip(extras_end).collect();
-    Ok(Packet { status: number(&header[6..8]) as u16, cas: number(&header[16..]), key, value })
+    let mut message = vec![0; length];
+    reader.read_exact(&mut message)?;
+    Ok(String::from_utf8_lossy(&message).into_owned())
+}
+
+fn malformed() -> Failure {
+    Failure::new("did not answer in memcached's binary protocol").hint(WRONG_PROTOCOL).in_doubt()
 }

@@ -1,47 +1,35 @@
 //! Locks through an application's own `memcache::Client`.
 
 use std::collections::HashMap;
-use std::slice;
 use std::sync::Arc;
 
 use memcache::{CommandError, MemcacheError};
 use once_cell::race::OnceBool;
 
-use super::item_key;
-use super::routing::Routing;
-use super::session::{ALREADY_EXPIRED, Command, Response, Session};
-use super::steps::Batch;
+use super::exchange::Exchange;
+use super::keys::{Routing, item_key};
+use super::protocol::{ALREADY_EXPIRED, Command};
+use super::risks;
 use crate::Result;
 use crate::rules::Instant;
-use crate::store::api::{Answer, Failure, FailureKind, Key, Reply, Request, Risk, Store};
-use crate::store::api::{Capabilities, Connection, Kind, one_at_a_time};
+use crate::store::api::{Answer, Capabilities, Connection, Entry, Failure, FailureKind};
+use crate::store::api::{Key, Kind, Request, Risk, Store, one_at_a_time};
+use crate::store::backends::cas::{Context, PLACEHOLDER, Response, Verb};
+use crate::store::backends::damage::oversized;
 
-pub fn borrow_memcache(mut pool: memcache::Client) -> Arc<dyn Store> {
+const PLACEHOLDER_SECS: u32 = 2;
+
+pub fn borrow_memcache(mut client: memcache::Client) -> Arc<dyn Store> {
     // The crate's own hash picks other servers than a URL does, and may change with the compiler.
-    pool.hash_function = |key| Routing::Memjs.hash(key).into();
-    Arc::new(Borrowed { pool, speaks_text: OnceBool::new() })
+    client.hash_function = |key| Routing::Memjs.hash(key).into();
+    Arc::new(Borrowed(Arc::new(Pool { client, speaks_text: OnceBool::new() })))
 }
 
-struct Borrowed {
-    pool: memcache::Client,
+struct Borrowed(Arc<Pool>);
+
+struct Pool {
+    client: memcache::Client,
     speaks_text: OnceBool,
-}
-
-impl Borrowed {
-    /// In the text protocol, the crate would send a key with a space as two words.
-    fn check_space(&self) -> Result<(), Failure> {
-        let speaks_text = self.speaks_text.get_or_try_init(|| {
-            let servers = self.pool.version().map_err(failure)?;
-            Ok::<_, Failure>(servers.iter().any(|(url, _)| url.contains("protocol=ascii")))
-        })?;
-        if speaks_text {
-            return Err(Failure::new(
-                "uses the text protocol, which can't carry a space in a name",
-            )
-            .hint("rename the lock, or use the binary protocol"));
-        }
-        Ok(())
-    }
 }
 
 impl Store for Borrowed {
@@ -49,71 +37,93 @@ impl Store for Borrowed {
         vec!["memcached, through the application's pool,".to_owned()]
     }
 
+    // The crate sends one command at a time, so only more connections make it do more at once.
     fn capabilities(&self) -> Capabilities {
         Capabilities { has_slow_writes: true, ..Capabilities::default() }
     }
 
-    fn key(&self, kind: Kind, env: &str, name: &str) -> Result<Key> {
-        Ok(item_key(kind, env, name))
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        Ok(item_key(kind, namespace, name))
     }
 
-    fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let borrowed = Self { pool: self.pool.clone(), speaks_text: OnceBool::new() };
-        Ok(one_at_a_time(move |request, _| borrowed.call(request)))
+    fn connect(&self, _server: usize, _deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
+        let pool = self.0.clone();
+        Ok(one_at_a_time(move |request, _| pool.call(request)))
     }
 
     fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
-        vec![super::risks::unknown()]
+        vec![risks::unknown()]
     }
 }
 
-impl Borrowed {
+impl Pool {
     fn call(&self, request: &Request) -> Answer {
-        if request.key.text.contains(' ') {
-            self.check_space()?;
+        // In the text protocol, the crate would send a key with a space as two words.
+        if request.key.text.contains(' ') && self.speaks_text()? {
+            return Err(Failure::new(
+                "uses the text protocol, which can't carry a space in a name",
+            )
+            .hint("rename the lock, or use the binary protocol"));
         }
-        let mut batch = Batch::new(slice::from_ref(request));
-        let result = batch.run(&mut &self.pool);
-        // The next call may go down another of the pool's connections, so no CAS is kept for it.
-        batch.answers(result).remove(0).map(|reply| match reply {
-            Reply::Done(_) => Reply::Done(None),
-            reply => reply,
+        // Each call may go down another of the pool's connections, so it trusts no earlier CAS.
+        let mut context = Context::new(Entry::from_value);
+        let mut exchange = Exchange::new(request.clone(), &context);
+        loop {
+            let send = |command: Command| match command.verb {
+                Verb::Add if !command.is_lock && self.speaks_text()? => self.add_surely(command),
+                _ => self.send(command),
+            };
+            if let Some(answer) = exchange.advance(&mut context, send)? {
+                return answer;
+            }
+        }
+    }
+
+    fn speaks_text(&self) -> Result<bool, Failure> {
+        self.speaks_text.get_or_try_init(|| {
+            let servers = self.client.version().map_err(failure)?;
+            Ok(servers.iter().any(|(url, _)| url.contains("protocol=ascii")))
         })
     }
-}
 
-impl Session for &memcache::Client {
-    fn connection(&self) -> u64 {
-        0
+    /// In the text protocol the crate reports a refused `add` as a success, and two writers of a
+    /// side record may have the same value, so reading it back would prove nothing. A swap is
+    /// reported truly.
+    fn add_surely(&self, command: Command) -> Result<Response, Failure> {
+        self.send(Command { value: PLACEHOLDER, expiry: PLACEHOLDER_SECS, ..command })?;
+        match self.send(Command { verb: Verb::Get, ..command })? {
+            Response::Item { value, cas } if value == PLACEHOLDER.as_bytes() => {
+                self.send(Command { verb: Verb::Swap(cas), ..command })
+            }
+            _ => Ok(Response::Declined),
+        }
     }
 
-    fn exchange(&mut self, commands: &[Command]) -> Result<Vec<Response>, Failure> {
-        commands.iter().map(|command| send(self, command)).collect()
+    fn send(&self, command: Command) -> Result<Response, Failure> {
+        let Command { verb, key, value, expiry, .. } = command;
+        let done = |done| if done { Response::Done { cas: 0 } } else { Response::Declined };
+        let item = |mut found: HashMap<_, (Vec<u8>, u32, Option<u64>)>| match found.remove(key) {
+            Some((value, ..)) if value.len() > command.largest_value() => {
+                Response::Failed(oversized())
+            }
+            Some((value, _flags, cas)) => Response::Item { value, cas: cas.unwrap_or_default() },
+            None => Response::Declined,
+        };
+        let response = match verb {
+            Verb::Get => self.client.gets(&[key]).map(item),
+            Verb::Add => self.client.add(key, value, expiry).map(|()| done(true)),
+            Verb::Swap(cas) => self.client.cas(key, value, expiry, cas).map(done),
+            // The crate's `delete` takes no CAS.
+            Verb::Remove(cas) => self.client.cas(key, "", ALREADY_EXPIRED, cas).map(done),
+            Verb::Delete => self.client.delete(key).map(done),
+        };
+        response.or_else(|error| match error {
+            MemcacheError::CommandError(CommandError::KeyExists | CommandError::KeyNotFound) => {
+                Ok(Response::Declined)
+            }
+            error => Err(failure(error)),
+        })
     }
-}
-
-fn send(pool: &memcache::Client, command: &Command) -> Result<Response, Failure> {
-    let done = |done| if done { Response::Done { cas: None } } else { Response::Declined };
-    let response = match command {
-        Command::Get { key } => {
-            pool.gets(&[key]).map(|mut found: HashMap<_, (_, u32, Option<u64>)>| {
-                found.remove(*key).map_or(Response::Declined, |(value, _flags, cas)| {
-                    Response::Item { value, cas: cas.unwrap_or_default() }
-                })
-            })
-        }
-        Command::Add { key, value, expiry } => pool.add(key, value, *expiry).map(|()| done(true)),
-        Command::Swap { key, value, expiry, cas } => pool.cas(key, value, *expiry, *cas).map(done),
-        // The crate's `delete` takes no CAS.
-        Command::Remove { key, cas } => pool.cas(key, "", ALREADY_EXPIRED, *cas).map(done),
-        Command::Delete { key } => pool.delete(key).map(done),
-    };
-    response.or_else(|error| match error {
-        MemcacheError::CommandError(CommandError::KeyExists | CommandError::KeyNotFound) => {
-            Ok(Response::Declined)
-        }
-        error => Err(failure(error)),
-    })
 }
 
 fn failure(error: MemcacheError) -> Failure {

@@ -5,37 +5,51 @@
 
 use uuid::Uuid;
 
-use super::session::{ALREADY_EXPIRED, Command, Response, Session};
+use super::protocol::{ALREADY_EXPIRED, Command};
 use crate::store::api::Failure;
+use crate::store::backends::cas::{Response, Verb};
 
 /// With this many guesses in each round trip, the search takes eight.
 const GUESSES: u32 = 16;
+const TRIAL: [Verb; 3] = [Verb::Add, Verb::Get, Verb::Delete];
 
-/// A Unix time that the server had not yet reached during this call, to the second. `token` keeps
-/// the trial items apart from other clients'.
-pub fn server_time(session: &mut impl Session, token: Uuid) -> Result<u64, Failure> {
-    let key = &format!("tslock:clock:{token}");
-    let (mut past, mut future) = (ALREADY_EXPIRED, i32::MAX.cast_unsigned());
-    while future - past > 1 {
-        let step = (future - past).div_ceil(GUESSES);
-        let guesses: Vec<_> = (past + step..future).step_by(step as usize).collect();
-        let trial = |&expiry: &u32| {
-            let add = Command::Add { key, value: String::new(), expiry };
-            [add, Command::Get { key }, Command::Delete { key }]
-        };
-        let responses = session.exchange(&guesses.iter().flat_map(trial).collect::<Vec<_>>())?;
-        for (guess, trial) in guesses.into_iter().zip(responses.chunks(3)) {
+pub struct ClockSearch {
+    key: String,
+    past: u32,
+    future: u32,
+}
+
+impl ClockSearch {
+    /// `token` keeps the trial items apart from other clients'.
+    pub fn new(token: Uuid) -> Self {
+        let future = i32::MAX.cast_unsigned();
+        Self { key: format!("tslock:clock:{token}"), past: ALREADY_EXPIRED, future }
+    }
+
+    fn guesses(&self) -> impl Iterator<Item = u32> + use<> {
+        let step = (self.future - self.past).div_ceil(GUESSES);
+        (self.past + step..self.future).step_by(step as usize)
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = Command<'_>> {
+        let trial = |expiry| TRIAL.map(|verb| Command { expiry, ..Command::new(verb, &self.key) });
+        self.guesses().flat_map(trial)
+    }
+
+    /// In the end it gives a Unix time that the server had not yet reached, to the second.
+    pub fn advance(&mut self, responses: &[Response]) -> Result<Option<u64>, Failure> {
+        for (guess, trial) in self.guesses().zip(responses.chunks(TRIAL.len())) {
             match trial {
                 [Response::Failed(failure), ..] | [_, Response::Failed(failure), _] => {
                     return Err(failure.clone());
                 }
                 [_, Response::Item { .. }, _] => {
-                    future = guess;
+                    self.future = guess;
                     break;
                 }
-                _ => past = guess,
+                _ => self.past = guess,
             }
         }
+        Ok((self.future - self.past <= 1).then_some(self.future.into()))
     }
-    Ok(future.into())
 }

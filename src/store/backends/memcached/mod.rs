@@ -4,14 +4,13 @@ mod binary;
 #[cfg(feature = "memcache-client")]
 mod borrowed;
 mod clock;
+mod connection;
+mod exchange;
+mod keys;
+mod protocol;
 mod risks;
-mod routing;
-mod session;
-mod steps;
 mod text;
-mod wire;
 
-use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,18 +18,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use borrowed::borrow_memcache;
 
 use crate::rules::Instant;
-use crate::store::api::shorten;
-use crate::store::api::{Capabilities, Connection, Kind, one_at_a_time};
-use crate::store::api::{Failure, Key, Risk, Store};
+use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store};
 use crate::store::net::{Endpoint, Tls};
 use crate::store::url::{Address, Login, invalid};
 use crate::{Error, Result};
-use routing::Routing;
-use steps::Batch;
-use wire::{Protocol, Wire};
+use connection::{MemcachedConnection, Protocol};
+use keys::{Routing, item_key};
 
 const DEFAULT_PORT: u16 = 11211;
-const LONGEST_KEY: usize = 250;
 
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
     let protocols = [("binary", Protocol::Binary), ("text", Protocol::Text)];
@@ -69,12 +64,19 @@ struct Server {
 }
 
 impl Memcached {
-    fn open(&self, server: usize, deadline: Instant) -> Result<Wire, Failure> {
-        Wire::open(
-            self.servers[server].endpoint.connect(deadline)?,
-            self.protocol,
-            self.login.as_ref(),
-        )
+    fn open(&self, server: usize, deadline: Instant) -> Result<MemcachedConnection, Failure> {
+        let Server { endpoint, has_answered } = &self.servers[server];
+        let (stream, has_answered) = (endpoint.connect(deadline)?, has_answered.clone());
+        // If the server is full, a client with other connections can make do with those.
+        let has_others = Arc::strong_count(&has_answered) > 2;
+        let mut connection = MemcachedConnection::new(stream, self.protocol, has_answered);
+        let started = match &self.login {
+            Some(login) => connection.log_in(login),
+            None if has_others => connection.check_admission(),
+            None => Ok(()),
+        };
+        started.map_err(|failure| connection.explain(failure))?;
+        Ok(connection)
     }
 }
 
@@ -83,36 +85,28 @@ impl Store for Memcached {
         self.servers.iter().map(|server| format!("memcached at {}", server.endpoint)).collect()
     }
 
-    // There is no failover: a lock on a second server would be a second holder.
     fn capabilities(&self) -> Capabilities {
-        Capabilities { has_slow_writes: true, ..Capabilities::default() }
+        Capabilities::default()
     }
 
-    fn key(&self, kind: Kind, env: &str, name: &str) -> Result<Key> {
-        if self.protocol == Protocol::Text && name.contains(' ') {
+    // There is no failover: a lock on a second server would be a second holder.
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        if self.protocol == Protocol::Text && kind.is_lock() && name.contains(' ') {
             return Err(Error::invalid(format!(
                 "lock name {name:?} has a space, which memcached's text protocol can't carry"
             ))
             .with_hint("rename the lock, or use protocol=binary"));
         }
-        let key = item_key(kind, env, name);
+        let key = item_key(kind, namespace, name);
         Ok(Key { server: self.routing.server(&key.text, self.servers.len()), ..key })
     }
 
     fn connect(&self, server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let mut wire = self.open(server, deadline)?;
-        let has_answered = self.servers[server].has_answered.clone();
-        Ok(one_at_a_time(move |request, deadline| {
-            wire.set_deadline(deadline);
-            let mut batch = Batch::new(slice::from_ref(request));
-            let result = batch.run(&mut wire);
-            has_answered.fetch_or(result.is_ok(), Ordering::Relaxed);
-            batch.answers(result).remove(0)
-        }))
+        Ok(Box::new(self.open(server, deadline)?))
     }
 
     fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk> {
-        let read = |mut wire: Wire| Ok((wire.stats("")?, wire.stats("settings")?));
+        let read = |mut it: MemcachedConnection| Ok((it.stats("")?, it.stats("settings")?));
         match self.open(server, deadline).and_then(read) {
             Ok((stats, settings)) => risks::find(&stats, &settings),
             Err(_) if self.silence_hint(server).is_some() => Vec::new(),
@@ -120,32 +114,24 @@ impl Store for Memcached {
         }
     }
 
-    // A server that speaks only the other protocol tends to hang, or to hang up.
+    // A server that speaks only the other protocol may say nothing.
     fn silence_hint(&self, server: usize) -> Option<&'static str> {
         let is_first_contact = !self.servers[server].has_answered.load(Ordering::Relaxed);
         is_first_contact.then_some(self.protocol.hint_at_the_other())
     }
 }
 
-fn item_key(kind: Kind, env: &str, name: &str) -> Key {
-    Key::new(
-        kind,
-        name,
-        shorten(["shedlock:", env, ":", name].concat(), LONGEST_KEY, char::len_utf8),
-    )
-}
-
 /// The values in `bytes`, read as replies in each protocol.
 #[cfg(any(test, fuzzing))]
 pub fn read_replies(bytes: &[u8]) -> Vec<Vec<u8>> {
-    use session::{Command, Response};
+    use super::cas::{Response, Verb};
     let _ = (binary::read_stats(&mut &*bytes), text::read_stats(&mut &*bytes));
     let _ = (binary::read_login(&mut &*bytes), text::read_login(&mut &*bytes));
-    let commands = [Command::Get { key: "k" }, Command::Delete { key: "k" }];
+    let commands = [Verb::Get, Verb::Delete].map(|verb| protocol::Command::new(verb, "k"));
     let read = |command| [binary::read(&mut &*bytes, command), text::read(&mut &*bytes, command)];
     let value = |response| match response {
         Ok(Response::Item { value, .. }) => Some(value),
         _ => None,
     };
-    commands.iter().flat_map(read).filter_map(value).collect()
+    commands.into_iter().flat_map(read).filter_map(value).collect()
 }

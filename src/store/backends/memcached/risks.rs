@@ -1,6 +1,6 @@
 //! What in a server's figures and settings could cost a lock.
 
-use super::session::Stats;
+use super::protocol::Stats;
 use crate::store::api::Risk;
 
 const RECENT_SECS: u64 = 10 * 60;

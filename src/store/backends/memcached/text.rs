@@ -2,54 +2,53 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::session::{
-    ALREADY_EXPIRED, Command, LARGEST_VALUE, MOST_STATS, Response, Stats, out_of_memory, oversized,
-};
+use super::protocol::{ALREADY_EXPIRED, Command, MOST_STATS, Stats, TOO_MANY_CONNECTIONS};
+use super::protocol::{full, needs_login, out_of_memory, refused_login};
 use crate::store::api::{Failure, FailureKind};
+use crate::store::backends::cas::{Response, Verb};
 use crate::store::url::Login;
 
 pub const WRONG_PROTOCOL: &str =
     "a SASL login or -B binary needs ?protocol=binary, and TLS needs memcacheds://";
 
 const LONGEST_LINE: u64 = 1024;
+const END_OF_ITEM: &[u8] = b"\r\nEND\r\n";
 
-pub fn write(out: &mut Vec<u8>, command: &Command) {
-    let text = match command {
-        Command::Get { key } => format!("gets {key}\r\n"),
-        Command::Add { key, value, expiry } => {
-            format!("add {key} 0 {expiry} {}\r\n{value}\r\n", value.len())
-        }
-        Command::Swap { key, value, expiry, cas } => {
-            format!("cas {key} 0 {expiry} {} {cas}\r\n{value}\r\n", value.len())
-        }
+pub fn write(out: &mut Vec<u8>, Command { verb, key, value, expiry, .. }: Command) {
+    let length = value.len();
+    let text = match verb {
+        Verb::Get => format!("gets {key}\r\n"),
+        Verb::Add => format!("add {key} 0 {expiry} {length}\r\n{value}\r\n"),
+        Verb::Swap(cas) => format!("cas {key} 0 {expiry} {length} {cas}\r\n{value}\r\n"),
         // `delete` takes no CAS.
-        Command::Remove { key, cas } => format!("cas {key} 0 {ALREADY_EXPIRED} 0 {cas}\r\n\r\n"),
-        Command::Delete { key } => format!("delete {key}\r\n"),
+        Verb::Remove(cas) => format!("cas {key} 0 {ALREADY_EXPIRED} 0 {cas}\r\n\r\n"),
+        Verb::Delete => format!("delete {key}\r\n"),
     };
     out.extend_from_slice(text.as_bytes());
 }
 
-pub fn read(reader: &mut impl BufRead, command: &Command) -> Result<Response, Failure> {
+pub fn read(reader: &mut impl BufRead, command: Command) -> Result<Response, Failure> {
     let line = read_line(reader)?;
     let words: Vec<_> = line.split(' ').collect();
-    Ok(match (command, words.as_slice()) {
+    Ok(match (command.verb, words.as_slice()) {
         (_, ["SERVER_ERROR", "out", "of", "memory", ..]) => Response::Failed(out_of_memory()),
         // A proxy says this when its own connection broke, perhaps after the command went down it.
         (_, ["SERVER_ERROR", ..]) => Response::Failed(
             Failure::saying("failed", line.as_bytes()).kind(FailureKind::Dropped).in_doubt(),
         ),
-        (_, ["CLIENT_ERROR", "unauthenticated", ..]) => {
-            return Err(Failure::new("needs a login").hint("write memcached://user:password@host"));
-        }
-        (Command::Get { .. }, ["END"]) => Response::Declined,
-        (Command::Get { key }, ["VALUE", found, _flags, length, cas]) if found == key => {
+        (_, ["CLIENT_ERROR", "unauthenticated", ..]) => return Err(needs_login()),
+        (Verb::Get, ["END"]) => Response::Declined,
+        (Verb::Get, ["VALUE", key, _flags, length, cas]) if *key == command.key => {
             let (Ok(length), Ok(cas)) = (length.parse(), cas.parse()) else {
                 return Err(malformed());
             };
-            Response::Item { value: read_value(reader, length)?, cas }
+            let item = command.read_item(reader, length, cas)?;
+            let mut end = [0; END_OF_ITEM.len()];
+            reader.read_exact(&mut end)?;
+            if end == END_OF_ITEM { item } else { return Err(malformed()) }
         }
-        (Command::Get { .. }, _) => return Err(malformed()),
-        (_, ["STORED" | "DELETED"]) => Response::Done { cas: None },
+        (Verb::Get, _) => return Err(malformed()),
+        (_, ["STORED" | "DELETED"]) => Response::Done { cas: 0 },
         (_, ["NOT_STORED" | "EXISTS" | "NOT_FOUND"]) => Response::Declined,
         _ => return Err(malformed()),
     })
@@ -65,9 +64,7 @@ pub fn write_login(out: &mut Vec<u8>, Login { user, password }: &Login) {
 pub fn read_login(reader: &mut impl BufRead) -> Result<(), Failure> {
     match read_line(reader)?.split(' ').next() {
         Some("STORED") => Ok(()),
-        Some("CLIENT_ERROR") => {
-            Err(Failure::new("refused the login").hint("check the user name and the password"))
-        }
+        Some("CLIENT_ERROR") => Err(refused_login()),
         _ => Err(malformed()),
     }
 }
@@ -86,31 +83,18 @@ pub fn read_stats(reader: &mut impl BufRead) -> Result<Stats, Failure> {
             _ => return Err(malformed()),
         };
     }
-    Err(oversized())
+    Err(malformed())
 }
 
 fn read_line(reader: &mut impl BufRead) -> Result<String, Failure> {
     let mut line = Vec::new();
     let length = reader.take(LONGEST_LINE).read_until(b'\n', &mut line)?;
     match line.strip_suffix(b"\r\n") {
+        Some(line) if line == TOO_MANY_CONNECTIONS.as_bytes() => Err(full()),
         Some(line) => Ok(String::from_utf8_lossy(line).into_owned()),
         None if line.ends_with(b"\n") || length as u64 == LONGEST_LINE => Err(malformed()),
         None => Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
     }
-}
-
-fn read_value(reader: &mut impl BufRead, length: usize) -> Result<Vec<u8>, Failure> {
-    const END: &[u8] = b"\r\nEND\r\n";
-    if length > LARGEST_VALUE {
-        return Err(oversized());
-    }
-    let mut value = vec![0; length + END.len()];
-    reader.read_exact(&mut value)?;
-    if !value.ends_with(END) {
-        return Err(malformed());
-    }
-    value.truncate(length);
-    Ok(value)
 }
 
 // What a wrong server says is left out, since it may echo the password.

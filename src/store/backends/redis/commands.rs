@@ -1,103 +1,172 @@
 //! The commands for each operation, and what their replies mean.
+//!
+//! A script is sent whole each time: `EVALSHA` would cost another round trip after every restart.
 
 use std::time::{Duration, SystemTime};
 
-use redis::{Cmd, Value, cmd};
 use uuid::Uuid;
 
 use super::refusal;
-use super::wire::Wire;
-use crate::store::api::{Answer, Entry, Failure, FailureKind, Op, Reply, Request};
+use super::resp::Value;
+use crate::store::api::{Answer, Entry, Failure, FailureKind, Kind, LARGEST_SIDE_RECORD};
+use crate::store::api::{Op, Reply, Request};
+use crate::store::backends::damage::{oversized, side_record};
+
+/// No lock's value is near this long.
+const LARGEST_LOCK: usize = 64 * 1024;
+/// How many keys one `SCAN` looks at.
+const PAGE: &str = "1000";
+
+/// Takes a lock as `SET … NX` and `GET` do, but first tries each command that it will need, on a
+/// lock of one millisecond. A lock that can't be released would stop the job until its limit.
+const REHEARSE_AND_TAKE: &str = "\
+local key, value = KEYS[1], ARGV[1]
+for _, step in ipairs{
+  {'SET', key, value, 'NX', 'PX', '1'}, {'GET', key}, {'PEXPIRE', key, '1'}, {'DEL', key}
+} do
+  local reply = redis.pcall(unpack(step))
+  if not reply then return redis.call('GET', key) end
+  if type(reply) == 'table' and reply.err then return {err = reply.err .. ' (' .. step[1] .. ')'} end
+end
+return redis.call('SET', key, value, 'PX', ARGV[2])";
 
 /// If the value ends in `ARGV[1]`, runs the command in the other arguments on the key.
-///
-/// It is sent whole each time: `EVALSHA` would cost another round trip after every restart.
 const IF_MINE: &str = "\
 local value = redis.call('GET', KEYS[1])
 if not value or value:sub(-#ARGV[1]) ~= ARGV[1] then return 0 end
 redis.call(ARGV[2], KEYS[1], unpack(ARGV, 3))
 return 1";
 
-pub fn queue(wire: &mut Wire, request: &Request) {
-    let key = &request.key.text;
+/// The same if `ARGV[1]` is `=` and the whole value, or is empty and there is none.
+const IF_UNCHANGED: &str = "\
+local value = redis.call('GET', KEYS[1])
+if (value and '=' .. value or '') ~= ARGV[1] then return 0 end
+redis.call(ARGV[2], KEYS[1], unpack(ARGV, 3))
+return 1";
+
+/// twemproxy hangs up on a bare `PUBLISH`.
+const PUBLISH: &str = "redis.call('PUBLISH', KEYS[1], ARGV[1]) return 1";
+
+pub fn key(kind: Kind, namespace: &str, name: &str) -> String {
+    [if kind.is_lock() { "job-lock:" } else { "tslock:" }, namespace, ":", name].concat()
+}
+
+pub fn largest_value(kind: Kind) -> usize {
+    if kind.is_lock() { LARGEST_LOCK } else { LARGEST_SIDE_RECORD }
+}
+
+/// Passes the request's one or two commands to `send`.
+pub fn write(request: &Request, must_rehearse: bool, mut send: impl FnMut(&[&str])) {
+    let key = request.key.text.as_str();
+    let mut run =
+        |script, arguments: &[&str]| send(&[&["EVAL", script, "1", key], arguments].concat());
+    let mine = |token: &Uuid| format!(":{token}");
     match &request.op {
+        Op::Take { record, ttl } if must_rehearse => {
+            run(REHEARSE_AND_TAKE, &[&record.to_value(), &millis(*ttl)]);
+        }
         // One `SET … NX GET` would do, but only from Redis 7.
         Op::Take { record, ttl } => {
-            let value = record.to_value();
-            wire.queue(cmd("SET").arg(key).arg(value).arg("NX").arg("PX").arg(millis(*ttl)));
-            wire.queue(cmd("GET").arg(key));
+            send(&["SET", key, &record.to_value(), "NX", "PX", &millis(*ttl)]);
+            send(&["GET", key]);
         }
         // Unlike `SET`, `PEXPIRE` works when the server's memory is full.
         Op::Extend { token, record, ttl } if *token == record.token => {
-            wire.queue(if_mine(key, token, "PEXPIRE").arg(millis(*ttl)));
+            run(IF_MINE, &[&mine(token), "PEXPIRE", &millis(*ttl)]);
         }
         Op::Extend { token, record, ttl } => {
-            let value = record.to_value();
-            wire.queue(if_mine(key, token, "SET").arg(value).arg("PX").arg(millis(*ttl)));
+            run(IF_MINE, &[&mine(token), "SET", &record.to_value(), "PX", &millis(*ttl)]);
         }
         Op::Release { record, keep } if keep.is_zero() => {
-            wire.queue(&if_mine(key, &record.token, "DEL"));
+            run(IF_MINE, &[&mine(&record.token), "DEL"]);
         }
         Op::Release { record, keep } => {
-            wire.queue(if_mine(key, &record.token, "PEXPIRE").arg(millis(*keep)));
+            run(IF_MINE, &[&mine(&record.token), "PEXPIRE", &millis(*keep)]);
         }
         Op::Inspect => {
-            wire.queue(cmd("GET").arg(key));
-            wire.queue(cmd("PTTL").arg(key));
+            send(&["GET", key]);
+            send(&["PTTL", key]);
         }
-        Op::Clear => wire.queue(cmd("DEL").arg(key)),
-        _ => {}
-    }
-}
-
-/// Reads the replies to what `queue` sent. The outer error is the connection's.
-pub fn read(wire: &mut Wire, op: &Op) -> Result<Answer, Failure> {
-    Ok(match op {
-        Op::Take { .. } => match (wire.read()?, wire.read()?) {
-            (Value::Okay, _) => Ok(Reply::Done(None)),
-            (Value::Nil, Value::BulkString(value)) => Ok(Reply::Held(Entry::from_value(&value))),
-            (Value::Nil, Value::Nil) => Err(Failure::contended()),
-            (Value::Nil, other) | (other, _) => Err(failure(other)),
-        },
-        Op::Inspect => match (wire.read()?, wire.read()?) {
-            (Value::Nil, _) | (_, Value::Int(-2)) => Ok(Reply::Missing),
-            (Value::BulkString(value), left) => {
-                Ok(Reply::Held(Entry { expires_at: expiry(&left), ..Entry::from_value(&value) }))
+        Op::Clear => send(&["DEL", key]),
+        Op::Replace { expected, value, ttl } => {
+            let expected = &expected.as_ref().map(|it| format!("={it}")).unwrap_or_default();
+            match (value, ttl) {
+                (None, _) => run(IF_UNCHANGED, &[expected, "DEL"]),
+                (Some(value), None) => run(IF_UNCHANGED, &[expected, "SET", value]),
+                (Some(value), Some(ttl)) => {
+                    run(IF_UNCHANGED, &[expected, "SET", value, "PX", &millis(*ttl)]);
+                }
             }
-            (other, _) => Err(failure(other)),
-        },
-        Op::Extend { .. } | Op::Release { .. } | Op::Clear => match wire.read()? {
-            Value::Int(1) => Ok(Reply::Done(None)),
-            Value::Int(0) => Ok(Reply::Missing),
-            other => match failure(other) {
-                // Whatever the key holds, it is not our lock.
-                Failure { kind: FailureKind::Damaged, .. } => Ok(Reply::Missing),
-                failure => Err(failure),
-            },
-        },
-        _ => Err(Failure::new("keeps no side records")),
-    })
-}
-
-fn if_mine(key: &str, token: &Uuid, command: &str) -> Cmd {
-    let mut script = cmd("EVAL");
-    script.arg(IF_MINE).arg(1).arg(key).arg(format!(":{token}")).arg(command);
-    script
-}
-
-/// Rounded up, and one more since Redis rounds its own clock down.
-fn millis(ttl: Duration) -> u64 {
-    ttl.as_nanos().div_ceil(1_000_000) as u64 + 1
-}
-
-fn expiry(left: &Value) -> Option<SystemTime> {
-    let Value::Int(millis) = *left else { return None };
-    SystemTime::now().checked_add(Duration::from_millis(millis.try_into().ok()?))
-}
-
-fn failure(reply: Value) -> Failure {
-    match reply {
-        Value::ServerError(error) => refusal::of("the request", &error),
-        _ => Failure::new("sent a reply that does not fit the request").in_doubt(),
+        }
+        Op::List { namespace, prefix, cursor } => {
+            let pattern = escape(&self::key(request.key.kind, namespace, prefix)) + "*";
+            send(&["SCAN", cursor.as_deref().unwrap_or("0"), "MATCH", &pattern, "COUNT", PAGE]);
+        }
+        Op::Notify { message } => run(PUBLISH, &[message]),
+        // Nothing is left to prune, so that is never asked.
+        Op::Read | Op::Prune { .. } => send(&["GET", key]),
     }
+}
+
+/// What the replies to `write`'s commands mean.
+pub fn answer(request: &Request, first: Value, second: Option<Value>) -> Answer {
+    let fail = |reply| match reply {
+        Value::Error(words) => refusal::of(&words, request),
+        Value::Oversized => oversized(),
+        _ => Failure::new("sent a reply that does not fit the request").in_doubt(),
+    };
+    match (&request.op, first, second) {
+        (Op::Take { .. }, Value::Status, _) => Ok(Reply::Done(None)),
+        (Op::Take { .. }, Value::Nil, Some(found)) | (Op::Take { .. }, found, None) => {
+            match found {
+                Value::Bytes(value) => Ok(Reply::Held(Entry::from_value(&value))),
+                Value::Nil => Err(Failure::contended()),
+                other => Err(fail(other)),
+            }
+        }
+        (Op::Inspect | Op::Read, Value::Nil, _) | (Op::Inspect, _, Some(Value::Integer(-2))) => {
+            Ok(Reply::Missing)
+        }
+        (Op::Inspect, Value::Bytes(value), left) => {
+            Ok(Reply::Held(Entry { expires_at: expiry(left), ..Entry::from_value(&value) }))
+        }
+        (Op::Read, Value::Bytes(value), _) => Ok(Reply::Value(side_record(&value)?, None)),
+        (Op::List { namespace, .. }, page @ Value::Array(_), _) => {
+            names(&page, &key(request.key.kind, namespace, "")).ok_or_else(|| fail(page))
+        }
+        (op, Value::Integer(0), None) if !op.is_read() => Ok(Reply::Missing),
+        (op, Value::Integer(1), None) if !op.is_read() => Ok(Reply::Done(None)),
+        (op, other, _) => match (op, fail(other)) {
+            // Whatever the key holds, it is not our lock.
+            (
+                Op::Extend { .. } | Op::Release { .. },
+                Failure { kind: FailureKind::Damaged, .. },
+            ) => Ok(Reply::Missing),
+            (_, failure) => Err(failure),
+        },
+    }
+}
+
+fn names(page: &Value, start: &str) -> Option<Reply> {
+    let [cursor, keys] = page.items() else { return None };
+    let names = keys.items().iter().filter_map(|key| key.text()?.strip_prefix(start));
+    let next = Some(cursor.text()?).filter(|&cursor| cursor != "0").map(str::to_owned);
+    Some(Reply::Names { names: names.map(str::to_owned).collect(), next })
+}
+
+/// A pattern that matches only `text`.
+fn escape(text: &str) -> String {
+    let escaped = |c| r"\*?[]".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
+}
+
+/// Rounded up, and one more since Redis rounds its own clock down. It adds them to that clock in 64
+/// bits.
+fn millis(ttl: Duration) -> String {
+    (ttl.as_nanos().div_ceil(1_000_000) + 1).min(1 << 62).to_string()
+}
+
+fn expiry(left: Option<Value>) -> Option<SystemTime> {
+    let Value::Integer(millis) = left? else { return None };
+    SystemTime::now().checked_add(Duration::from_millis(millis.try_into().ok()?))
 }

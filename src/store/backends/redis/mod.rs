@@ -1,19 +1,19 @@
 //! Redis and Valkey, in the format of TSLock and ShedLock.
 
 mod commands;
+mod connection;
 mod refusal;
+mod resp;
 mod risks;
-mod wire;
 
 use std::sync::Arc;
 
 use crate::Result;
 use crate::rules::Instant;
-use crate::store::api::{Capabilities, Connection, Kind, one_at_a_time};
-use crate::store::api::{Failure, Key, Risk, Store};
+use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, Subscription};
 use crate::store::net::{Endpoint, Tls};
 use crate::store::url::{Address, Login, invalid};
-use wire::Wire;
+use connection::RedisConnection;
 
 const DEFAULT_PORT: u16 = 6379;
 const FORMS: &str = "write redis://host:port/DATABASE or redis:///path.sock?db=DATABASE";
@@ -37,18 +37,22 @@ pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
         })?,
         _ => return Err(invalid("it gives the database twice").with_hint(FORMS)),
     };
-    Ok(Arc::new(Redis { endpoint, login: address.login.take(), database }))
+    Ok(Arc::new(Redis { endpoint, login: address.login.take(), database, in_use: Arc::new(()) }))
 }
 
 struct Redis {
     endpoint: Endpoint,
     login: Option<Login>,
     database: u32,
+    /// Each open connection has a copy.
+    in_use: Arc<()>,
 }
 
 impl Redis {
-    fn open(&self, deadline: Instant) -> Result<Wire, Failure> {
-        Wire::open(self.endpoint.connect(deadline)?, self.login.as_ref(), self.database)
+    fn open(&self, deadline: Instant) -> Result<RedisConnection, Failure> {
+        let mut connection = RedisConnection::new(self.endpoint.connect(deadline)?, &self.in_use);
+        connection.start(self.login.as_ref(), self.database)?;
+        Ok(connection)
     }
 }
 
@@ -58,24 +62,22 @@ impl Store for Redis {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { has_slow_writes: true, ..Capabilities::default() }
+        Capabilities { lists: true, notifies: true, ..Capabilities::default() }
     }
 
-    fn key(&self, kind: Kind, env: &str, name: &str) -> Result<Key> {
-        Ok(Key::new(kind, name, ["job-lock:", env, ":", name].concat()))
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        Ok(Key::new(kind, name, commands::key(kind, namespace, name)))
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let mut wire = self.open(deadline)?;
-        Ok(one_at_a_time(move |request, deadline| {
-            wire.set_deadline(deadline);
-            commands::queue(&mut wire, request);
-            wire.send()?;
-            commands::read(&mut wire, &request.op)?
-        }))
+        Ok(Box::new(self.open(deadline)?))
+    }
+
+    fn subscribe(&self, key: &Key, deadline: Instant) -> Result<Box<dyn Subscription>, Failure> {
+        Ok(Box::new(self.open(deadline)?.subscribe(&key.text)?))
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        self.open(deadline).and_then(|mut wire| risks::find(&mut wire)).unwrap_or_default()
+        self.open(deadline).and_then(|mut it| risks::find(&mut it)).unwrap_or_default()
     }
 }

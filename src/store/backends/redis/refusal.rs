@@ -1,53 +1,94 @@
-//! Redis's errors, as failures. A command that it refuses has changed nothing.
+//! Redis's errors, as failures.
 
-use redis::ServerError;
-
-use crate::store::api::{Failure, FailureKind};
+use crate::store::api::{Failure, FailureKind, Op, Request};
+use crate::store::backends::damage::damaged;
 
 pub const ONE_PRIMARY: &str = "give one primary's address; Cluster and Sentinel are not supported";
+pub const WAKING_RIGHTS: &str = "the user needs ~tslock:* &tslock:* +publish +subscribe";
+const LOCK_RIGHTS: &str = "the user needs ~job-lock:* +set +get +del +pexpire +pttl +eval +select";
+const RECORD_RIGHTS: &str = "the user needs ~tslock:* +set +get +del +eval";
+const LISTING_RIGHTS: &str = "the user needs ~tslock:* +scan";
 const LOGIN: &str = "write redis://:PASSWORD@host, or redis://USER:PASSWORD@host for an ACL user";
-const RIGHTS: &str = "the user needs ~job-lock:* +set +get +del +pexpire +pttl +eval +select";
 
-pub fn of(what: &str, error: &ServerError) -> Failure {
-    let details = error.details().unwrap_or_default();
-    let words = format!("{} {details}", error.code());
-    let saying = |what: &str| Failure::saying(what, words.as_bytes());
-    let refused = || saying(&format!("refused {what}"));
-    // Before Redis 7, an error inside a script has the code ERR, and its own further on.
-    let in_script = details.starts_with("Error running script");
-    let is = |code| error.code() == code || (in_script && details.contains(code));
-    match error.code() {
-        "MOVED" | "ASK" | "CLUSTERDOWN" => saying("is a node of a cluster").hint(ONE_PRIMARY),
-        "LOADING" | "BUSY" => saying("is not ready").kind(FailureKind::Busy),
-        "NOAUTH" => Failure::new("wants a login").hint(LOGIN),
-        "NOPERM" => refused().hint(RIGHTS),
-        // After a failover, a new connection may lead to the new primary.
-        _ if is("READONLY") || is("MASTERDOWN") => {
-            Failure::new("is a read-only replica").kind(FailureKind::Dropped).hint(ONE_PRIMARY)
-        }
-        _ if is("WRONGTYPE") => Failure::new("has something other than a lock under this key")
-            .kind(FailureKind::Damaged)
-            .hint("rename the lock, or remove the key with a forced unlock"),
-        _ if is("OOM") => Failure::new("is out of memory").hint("raise its maxmemory"),
-        _ if details.starts_with("unknown command") => {
-            Failure::new("lacks a command that locks need, as a Sentinel does").hint(ONE_PRIMARY)
-        }
-        // A script's missing right, in the words of old servers and of new ones.
-        _ if details.contains("can't run this command") || details.starts_with("ACL failure") => {
-            refused().hint(RIGHTS)
-        }
-        _ => refused(),
+/// An error that the server sends unasked, before it hangs up.
+pub fn of_connection(words: &str) -> Option<Failure> {
+    let refused = Failure::saying("refused the connection", first_sentence(words).as_bytes());
+    if words.starts_with("ERR max number of clients") {
+        Some(refused.kind(FailureKind::Full).hint("raise its maxclients"))
+    } else if words.starts_with("DENIED") {
+        let hint = "give it a password with requirepass, and put that in the URL";
+        Some(refused.kind(FailureKind::Denied).hint(hint))
+    } else {
+        None
     }
 }
 
 /// The server's own words are left out, since some errors repeat the command's arguments.
-pub fn of_login(error: &ServerError) -> Failure {
-    let details = error.details().unwrap_or_default();
-    if details.starts_with("max number of clients") {
-        Failure::new("has too many clients").hint("raise its maxclients")
-    } else if details.contains("without any password configured") {
+pub fn of_login(words: &str) -> Failure {
+    if words.contains("without any password configured") {
         Failure::new("refused the login: it has no password").hint("leave it out of the URL")
     } else {
         Failure::new("refused the login").hint(LOGIN)
     }
+    .kind(FailureKind::Denied)
+}
+
+pub fn of_database(words: &str, database: u32) -> Failure {
+    known(words, LOCK_RIGHTS).unwrap_or_else(|| {
+        Failure::saying(&format!("refused database {database}"), words.as_bytes())
+    })
+}
+
+pub fn of(words: &str, request: &Request) -> Failure {
+    let rights = match request.op {
+        Op::List { .. } => LISTING_RIGHTS,
+        Op::Notify { .. } => WAKING_RIGHTS,
+        _ if request.key.kind.is_lock() => LOCK_RIGHTS,
+        _ => RECORD_RIGHTS,
+    };
+    known(words, rights).unwrap_or_else(|| unknown(words))
+}
+
+/// A proxy answers in its own words when its connection broke, perhaps after the command went down
+/// it.
+pub fn unknown(words: &str) -> Failure {
+    Failure::saying("failed", words.as_bytes()).kind(FailureKind::Dropped).in_doubt()
+}
+
+/// An error of Redis's own, after which nothing has changed. `rights` is what the command needs.
+pub fn known(words: &str, rights: &'static str) -> Option<Failure> {
+    let saying = |what| Failure::saying(what, first_sentence(words).as_bytes());
+    let denied = || saying("refused the request").kind(FailureKind::Denied);
+    let code = words.split(' ').next().unwrap_or_default();
+    // Before Redis 7, an error inside a script has its code further on.
+    let is = |wanted| code == wanted || words.contains(&format!(": -{wanted} "));
+    let has = |phrase| words.contains(phrase);
+    Some(match code {
+        "MOVED" | "ASK" | "CLUSTERDOWN" => saying("is a node of a cluster").hint(ONE_PRIMARY),
+        "LOADING" | "BUSY" => saying("is not ready").kind(FailureKind::Busy),
+        "NOAUTH" => Failure::new("wants a login").kind(FailureKind::Denied).hint(LOGIN),
+        "NOPERM" => denied().hint(rights),
+        _ if words.starts_with("ERR unknown command") || has("Unknown Redis command") => {
+            denied().hint("tslock needs that command under its own name; a Sentinel keeps no locks")
+        }
+        // A script's missing right, in the words of old servers and of new ones.
+        _ if has("The user executing the script can't") || has("ACL failure in script") => {
+            denied().hint(rights)
+        }
+        // After a failover, a new connection may lead to the new primary.
+        _ if is("READONLY") || is("MASTERDOWN") => {
+            Failure::new("is a read-only replica").kind(FailureKind::Dropped).hint(ONE_PRIMARY)
+        }
+        _ if is("WRONGTYPE") || has(": WRONGTYPE ") => {
+            damaged("has something other than a lock or its records under this key")
+        }
+        _ if is("OOM") => Failure::new("is out of memory").hint("raise its maxmemory"),
+        _ if is("MISCONF") || is("NOREPLICAS") => saying("refused the request"),
+        _ => return None,
+    })
+}
+
+/// The rest is advice, or repeats the command's arguments.
+fn first_sentence(words: &str) -> &str {
+    [". ", ", with args"].iter().fold(words, |kept, end| kept.split(end).next().unwrap_or(kept))
 }

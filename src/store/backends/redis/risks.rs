@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
-use redis::{cmd, from_redis_value};
-
+use super::connection::RedisConnection;
 use super::refusal::ONE_PRIMARY;
-use super::wire::Wire;
-use crate::store::api::printable;
-use crate::store::api::{Failure, Risk};
+use super::resp::Value;
+use crate::store::api::{Failure, Risk, printable};
 
 const KEEP_EVERY_WRITE: &str = "set appendonly yes and appendfsync always";
 
-pub fn find(wire: &mut Wire) -> Result<Vec<Risk>, Failure> {
-    let Ok(info) = from_redis_value::<String>(wire.ask(&cmd("INFO"))?) else {
+pub fn find(connection: &mut RedisConnection) -> Result<Vec<Risk>, Failure> {
+    let reply = connection.ask(&["INFO"])?;
+    let Some(info) = reply.text() else {
         let problem = "it refuses INFO, so eviction, persistence and replicas can't be checked";
         return Ok(vec![Risk::new("no_stats", problem, "run doctor as a user with +info")]);
     };
@@ -57,7 +56,7 @@ pub fn find(wire: &mut Wire) -> Result<Vec<Risk>, Failure> {
     if count("aof_enabled") == 0 {
         let problem = "it has no append-only file, so a restart can forget any lock";
         risks.push(Risk::new("persistence", problem, KEEP_EVERY_WRITE));
-    } else if syncs_late(wire)? {
+    } else if syncs_late(connection)? {
         let problem = "it syncs its append-only file late, so a crash can forget recent locks";
         risks.push(Risk::new("persistence", problem, KEEP_EVERY_WRITE));
     }
@@ -65,8 +64,7 @@ pub fn find(wire: &mut Wire) -> Result<Vec<Risk>, Failure> {
 }
 
 /// Hosted servers tend to refuse `CONFIG`, and then the default is assumed, which is late.
-fn syncs_late(wire: &mut Wire) -> Result<bool, Failure> {
-    let setting = wire.ask(cmd("CONFIG").arg("GET").arg("appendfsync"))?;
-    Ok(!from_redis_value::<Vec<String>>(setting)
-        .is_ok_and(|pair| pair == ["appendfsync", "always"]))
+fn syncs_late(connection: &mut RedisConnection) -> Result<bool, Failure> {
+    let setting = connection.ask(&["CONFIG", "GET", "appendfsync"])?;
+    Ok(setting.items().last().and_then(Value::text) != Some("always"))
 }

@@ -1,4 +1,22 @@
-//! Which server keeps a key. Peers must agree on it, or each would find the lock free.
+//! An item's key, and which server keeps it. Peers must agree on both, or each would find the lock
+//! free.
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+use crate::store::api::{Key, Kind, shorten};
+
+const LONGEST_KEY: usize = 250;
+/// With these escaped, both protocols can carry any side record's key.
+const UNSAFE_IN_TEXT: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
+
+pub fn item_key(kind: Kind, namespace: &str, name: &str) -> Key {
+    let text = if kind.is_lock() {
+        ["shedlock:", namespace, ":", name].concat()
+    } else {
+        format!("tslock:{namespace}:{}", utf8_percent_encode(name, UNSAFE_IN_TEXT))
+    };
+    Key::new(kind, name, shorten(text, LONGEST_KEY, char::len_utf8))
+}
 
 #[derive(Clone, Copy)]
 pub enum Routing {

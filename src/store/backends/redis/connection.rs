@@ -1,0 +1,163 @@
+//! One connection to one Redis server.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::resp::{self, Value};
+use super::{commands, refusal};
+use crate::rules::Instant;
+use crate::store::api::{Answer, Connection, Failure, FailureKind, LARGEST_SIDE_RECORD};
+use crate::store::api::{Op, Reply, Request, Subscription, Ticket};
+use crate::store::net::{Buffered, MOST_IN_FLIGHT, Stream};
+use crate::store::url::Login;
+
+const WRONG_PORT: &str = "check that Redis is on this port; if it serves TLS, use rediss://";
+const NO_SCAN: &str = "a proxy such as twemproxy hangs up on SCAN, so list through Redis itself";
+/// How long a message that has begun to arrive may take.
+const MESSAGE_TIME: Duration = Duration::from_secs(2);
+
+pub struct RedisConnection {
+    stream: Buffered,
+    /// In the order in which their replies will come.
+    in_flight: VecDeque<InFlight>,
+    has_answered: bool,
+    /// Whether the server has shown that it will let a lock be extended and released.
+    has_rehearsed: bool,
+    /// The client's open connections share it.
+    in_use: Arc<()>,
+}
+
+struct InFlight {
+    ticket: Ticket,
+    request: Request,
+    commands: usize,
+}
+
+impl RedisConnection {
+    pub fn new(stream: Stream, in_use: &Arc<()>) -> Self {
+        Self {
+            stream: Buffered::new(stream),
+            in_flight: VecDeque::new(),
+            has_answered: false,
+            has_rehearsed: false,
+            in_use: in_use.clone(),
+        }
+    }
+
+    /// Waits for the login and the choice of database, so that no lock lands in the wrong one.
+    pub fn start(&mut self, login: Option<&Login>, database: u32) -> Result<(), Failure> {
+        let reply = match login {
+            Some(Login { user, password }) if user.is_empty() => self.ask(&["AUTH", password])?,
+            Some(Login { user, password }) => self.ask(&["AUTH", user, password])?,
+            None => Value::Status,
+        };
+        if let Value::Error(words) = reply {
+            return Err(refusal::of_login(&words));
+        }
+        if database != 0
+            && let Value::Error(words) = self.ask(&["SELECT", &database.to_string()])?
+        {
+            return Err(refusal::of_database(&words, database));
+        }
+        // A server that is full accepts a connection, and says so only then. A client with other
+        // connections can make do with those.
+        if !self.has_answered && Arc::strong_count(&self.in_use) > 2 {
+            self.ask(&["PTTL", "job-lock:"])?;
+        }
+        Ok(())
+    }
+
+    /// One command, while nothing else is in flight. The reply may be the server's refusal.
+    pub fn ask(&mut self, words: &[&str]) -> Result<Value, Failure> {
+        resp::write(&mut self.stream.outgoing, words);
+        self.read(LARGEST_SIDE_RECORD)
+    }
+
+    pub fn subscribe(mut self, channel: &str) -> Result<impl Subscription + use<>, Failure> {
+        match self.ask(&["SUBSCRIBE", channel])? {
+            Value::Error(words) => Err(refusal::known(&words, refusal::WAKING_RIGHTS)
+                .unwrap_or_else(|| refusal::unknown(&words))),
+            _ => Ok(Subscriber(self)),
+        }
+    }
+
+    fn read(&mut self, largest: usize) -> Result<Value, Failure> {
+        let value = resp::read(&mut self.stream, largest).map_err(|it| self.explain(it))?;
+        if let Value::Error(words) = &value
+            && let Some(failure) = refusal::of_connection(words)
+        {
+            return Err(failure);
+        }
+        self.has_answered = true;
+        Ok(value)
+    }
+
+    fn explain(&self, failure: Failure) -> Failure {
+        let is_listing = |it: &InFlight| matches!(it.request.op, Op::List { .. });
+        match failure.kind {
+            FailureKind::Dropped if self.in_flight.iter().any(is_listing) => failure.hint(NO_SCAN),
+            FailureKind::Dropped | FailureKind::Other if !self.has_answered => {
+                failure.hint(WRONG_PORT)
+            }
+            _ => failure,
+        }
+    }
+}
+
+impl Connection for RedisConnection {
+    fn has_room(&self, _op: &Op, in_flight: usize) -> bool {
+        in_flight < MOST_IN_FLIGHT
+    }
+
+    fn send(&mut self, ticket: Ticket, request: Request, _deadline: Instant) {
+        let mut commands = 0;
+        commands::write(&request, !self.has_rehearsed, |words| {
+            resp::write(&mut self.stream.outgoing, words);
+            commands += 1;
+        });
+        self.in_flight.push_back(InFlight { ticket, request, commands });
+    }
+
+    fn receive(&mut self, deadline: Instant) -> Result<Option<(Ticket, Answer)>, Failure> {
+        self.stream.set_deadline(deadline);
+        if !self.stream.has_reply().map_err(|error| self.explain(error.into()))? {
+            return Ok(None);
+        }
+        let Some(InFlight { ticket, request, commands }) = self.in_flight.pop_front() else {
+            return Ok(None);
+        };
+        let largest = commands::largest_value(request.key.kind);
+        let first = self.read(largest)?;
+        let second = (commands > 1).then(|| self.read(largest)).transpose()?;
+        let answer = commands::answer(&request, first, second);
+        match (&request.op, &answer) {
+            (Op::Take { .. }, Ok(Reply::Done(_))) => self.has_rehearsed = true,
+            (_, Err(Failure { kind: FailureKind::Denied, .. })) if request.key.kind.is_lock() => {
+                self.has_rehearsed = false;
+            }
+            _ => {}
+        }
+        Ok(Some((ticket, answer)))
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.stream.is_quiet()
+    }
+}
+
+struct Subscriber(RedisConnection);
+
+impl Subscription for Subscriber {
+    fn next(&mut self, deadline: Instant) -> Result<Option<String>, Failure> {
+        self.0.stream.set_deadline(deadline);
+        match self.0.stream.fill_buf() {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => return Ok(None),
+            arrived => arrived?,
+        };
+        self.0.stream.set_deadline(Instant::now() + MESSAGE_TIME);
+        let message = self.0.read(LARGEST_SIDE_RECORD)?;
+        Ok(Some(message.items().last().and_then(Value::text).unwrap_or_default().to_owned()))
+    }
+}
