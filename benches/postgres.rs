@@ -11,11 +11,10 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Config, NoTls, Row};
 use tslock::Client;
 
-const TYPES: [Type; 3] = [Type::TEXT, Type::INT8, Type::TEXT];
+const TYPES: [Type; 3] = [Type::TEXT, Type::TEXT, Type::TEXT];
 const TAKE: [&(dyn ToSql + Sync); 3] =
-    [&"bare", &60_000_000_i64, &"bench:00000000-0000-0000-0000-000000000007"];
-const RELEASE: [&(dyn ToSql + Sync); 3] =
-    [&"bare", &0_i64, &":00000000-0000-0000-0000-000000000007"];
+    [&"bare", &"60000000", &"bench:00000000-0000-0000-0000-000000000007"];
+const RELEASE: [&(dyn ToSql + Sync); 3] = [&"bare", &"0", &":00000000-0000-0000-0000-000000000007"];
 
 fn main() {
     // With no wait for the disk, more of the client's own cost shows.
@@ -43,7 +42,6 @@ fn main() {
         compare(case, "the bare driver", 1, ours, || runtime.block_on(unnamed()));
 
         if fsync == "on" {
-            // This is what working through any pooler costs.
             let prepare = |statement| runtime.block_on(bare.prepare_typed(statement, &TYPES));
             let (take, release) = (prepare(&take).unwrap(), prepare(&release).unwrap());
             let prepared = async || {

@@ -65,7 +65,7 @@ fn libpqs_parameters_mean_what_they_do_there() {
     assert_eq!(psql.run(user), "app");
 
     let socket = folder(&server).display().to_string().replace('/', "%2F");
-    locks(&connect(&format!("postgres://app@{socket}:{port}/postgres?sslmode=require")));
+    locks(&connect(&format!("postgres://app@{socket}:{port}/postgres?sslmode=require&schema=ops")));
 
     server.tell("freeze");
     fails_with(&connect(&url(&server, "connect_timeout=1")), "within the URL's connect_timeout");
@@ -82,7 +82,8 @@ fn what_cannot_be_honoured_is_refused_with_its_cause() {
         ("?sslmode=verify-ca", "needs sslrootcert"),
         ("?sslmode=disable&ca_file=ca.pem", "sslmode is disable"),
         ("?sslrootcert=a.pem&ca_file=b.pem", "both"),
-        ("?sslcert=me.pem", "unknown parameter \"sslcert\""),
+        ("?sslkey=me.key", "no sslcert"),
+        ("?sslmod=require", "unknown parameter \"sslmod\""),
         ("?target_session_attrs=standby", "target_session_attrs is"),
         ("?gssencmode=require", "gssencmode is"),
     ] {
@@ -177,7 +178,7 @@ fn a_reply_outside_the_protocol_is_an_error() {
             b"HTTP/1.1 400 Bad Request\r\n\r\n".to_vec(),
             "did not answer as PostgreSQL does",
         ),
-        ("disable", b"R\0\0\0\0".to_vec(), "could not be logged in to"),
+        ("disable", b"R\0\0\0\0".to_vec(), "could not be understood"),
         ("disable", huge, "too large"),
     ] {
         let port = canned(vec![reply]);
@@ -198,9 +199,11 @@ fn a_connection_that_the_server_ended_is_replaced() {
 
 #[test]
 fn async_calls_share_round_trips_unless_a_pooler_is_in_the_way() {
-    let direct = database::take_many_at_once(&Server::start("postgres"));
+    let on_one_connection =
+        |kind| database::take_many_at_once_with(&Server::start(kind), "?max_connections=1");
+    let direct = on_one_connection("postgres");
     assert!(direct < 80, "{direct}");
-    let pooled = database::take_many_at_once(&Server::start("postgres-pgbouncer"));
+    let pooled = on_one_connection("postgres-pgbouncer");
     assert!(pooled >= 100, "{pooled}");
 }
 

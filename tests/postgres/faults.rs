@@ -36,10 +36,10 @@ fn a_write_that_waited_for_the_row_does_not_revive_a_lock_that_ran_out() {
     for extends in [true, false] {
         let lock = client.acquire("job", &hour().lock_at_least_for(secs(3600))).unwrap();
         // It ends after the write has started to wait, and before the wait's own limit.
-        psql.run("UPDATE shedlock SET lock_until = timezone('utc', now()) + interval '150 ms'");
+        psql.run("UPDATE shedlock SET lock_until = timezone('utc', now()) + interval '60 ms'");
         psql.run("BEGIN; SELECT FROM shedlock FOR UPDATE");
         thread::scope(|scope| {
-            scope.spawn(|| psql.run("SELECT pg_sleep(0.17); ROLLBACK"));
+            scope.spawn(|| psql.run("SELECT pg_sleep(0.07); ROLLBACK"));
             if extends {
                 assert_eq!(lock.extend(secs(3600)).unwrap_err().kind(), ErrorKind::Lost);
             }
@@ -61,9 +61,7 @@ fn an_open_transaction_is_an_error_that_leaves_no_backends_waiting() {
         for _ in 0..4 {
             fails_with(&client, "look for an open transaction");
         }
-        // A connection from before the table was locked has no way to limit its wait.
-        let most = if obstacle.starts_with("LOCK") { 1 } else { 0 };
-        eventually("the waits end", || psql.run(WAITING).parse::<u32>().unwrap() <= most);
+        eventually("the waits end", || psql.run(WAITING) == "0");
         psql.run("ROLLBACK");
         eventually("it locks again", || client.acquire("job", &hour()).is_ok());
     }

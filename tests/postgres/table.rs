@@ -51,10 +51,9 @@ fn without_the_right_to_create_it_the_error_gives_ddl_that_works() {
     let error = fails_with(&client, "permission denied for schema ops");
     psql.run(error.split_once("create it with: ").unwrap().1.lines().next().unwrap());
 
-    fails_with(&client, "the user needs SELECT, INSERT and UPDATE");
-    psql.run("GRANT SELECT ON ops.locks TO app");
-    fails_with(&client, "the user needs SELECT, INSERT and UPDATE");
-    psql.run("GRANT INSERT, UPDATE ON ops.locks TO app");
+    fails_with(&client, "GRANT SELECT, INSERT, UPDATE ON");
+    psql.run("GRANT SELECT ON ops.locks TO app; REVOKE USAGE ON SCHEMA ops FROM app");
+    psql.run(fails_with(&client, "permission denied").split_once("run: ").unwrap().1);
     locks(&client);
 
     fails_with(&with_table(&server, "nowhere.locks"), "schema \"nowhere\" does not exist");
@@ -100,7 +99,7 @@ fn any_name_of_a_table_stays_a_name() {
 fn a_name_in_the_wrong_case_makes_no_second_table() {
     let server = Server::start("postgres");
     locks(&connect(&server.url));
-    fails_with(&with_table(&server, "ShedLock"), r#"has no table "ShedLock", but has "shedlock""#);
+    fails_with(&with_table(&server, "ShedLock"), r#""ShedLock", but has "public"."shedlock""#);
 }
 
 #[test]

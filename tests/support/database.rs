@@ -111,6 +111,11 @@ pub fn calls_work_inside_a_tokio_runtime(server: &Server) {
 
 /// Takes 100 locks at once, of which every tenth is held. Gives the round trips that it took.
 pub fn take_many_at_once(server: &Server) -> u64 {
+    take_many_at_once_with(server, "")
+}
+
+/// The same, with this added to the URL.
+pub fn take_many_at_once_with(server: &Server, parameters: &str) -> u64 {
     let names: Vec<_> = (0..100).map(|number| format!("job-{number}")).collect();
     let rival = |name: &String| {
         let builder = Client::builder().url(&server.url).timeout(secs(10));
@@ -121,7 +126,7 @@ pub fn take_many_at_once(server: &Server) -> u64 {
     };
     let _rivals: Vec<_> = names.iter().step_by(10).map(rival).collect();
 
-    let client = connect(&server.relay_url()).to_async();
+    let client = connect(&(server.relay_url() + parameters)).to_async();
     server.send(serde_json::json!(["relay.delay_replies", 0.005]));
     let options = hour();
     let results = block_on(join_all(names.iter().map(|name| client.acquire(name, &options))));

@@ -33,7 +33,7 @@ impl Endpoint {
             Self::Tcp { host, port, tls } => {
                 let socket = connect_to_any(&resolve(host, *port, deadline)?, deadline)?;
                 match tls {
-                    Some(tls) => tls.handshake(host, socket),
+                    Some(tls) => tls.handshake(host, socket).map(Stream::Tls),
                     None => Ok(Stream::Plain(socket)),
                 }
             }

@@ -6,13 +6,16 @@
 )]
 
 mod buffered;
+mod certificate;
 mod endpoint;
-mod lenient;
 mod socket;
 mod stream;
 mod tls;
+mod verifier;
 
 pub use buffered::{Buffered, MOST_IN_FLIGHT};
+pub use certificate::server_end_point;
 pub use endpoint::Endpoint;
 pub use stream::Stream;
-pub use tls::{Tls, Verify};
+pub use tls::Tls;
+pub use verifier::Verify;

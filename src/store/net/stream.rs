@@ -2,16 +2,14 @@
 
 use std::io::{self, Read, Write};
 
-use rustls::{ClientConnection, StreamOwned};
-
-use super::Tls;
+use super::tls::{Tls, TlsStream};
 use super::socket::Socket;
 use crate::rules::Instant;
 use crate::store::api::Failure;
 
 pub enum Stream {
     Plain(Socket),
-    Tls(Box<StreamOwned<ClientConnection, Socket>>),
+    Tls(Box<TlsStream>),
 }
 
 impl Stream {
@@ -32,7 +30,7 @@ impl Stream {
     /// For a protocol that starts in the clear.
     pub fn start_tls(self, tls: &Tls, host: &str) -> Result<Self, Failure> {
         match self {
-            Self::Plain(socket) => tls.handshake(host, socket),
+            Self::Plain(socket) => tls.handshake(host, socket).map(Self::Tls),
             Self::Tls(_) => Ok(self),
         }
     }

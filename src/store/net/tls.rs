@@ -1,41 +1,57 @@
 //! TLS that verifies the server.
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
+};
 
-use super::Stream;
-use super::lenient::Lenient;
 use super::socket::Socket;
+use super::verifier::{Verifier, Verify};
 use crate::Result;
 use crate::runtime::PerProcess;
-use crate::store::api::{Failure, FailureKind};
+use crate::store::api::{Failure, FailureKind, Risk, printable};
 use crate::store::url::{Address, invalid};
 
-/// How much of a server's certificate is checked, from least to most.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verify {
-    Nothing,
-    Authority,
-    /// The authority, and that it is for the server's name.
-    Everything,
-}
+pub type TlsStream = StreamOwned<ClientConnection, Socket>;
 
 pub struct Tls {
     /// Trusted in place of the system's authorities.
     ca_file: Option<PathBuf>,
     verify: Verify,
+    /// The files of a client certificate and of its key.
+    identity: Option<(PathBuf, PathBuf)>,
+    versions: Vec<&'static SupportedProtocolVersion>,
     config: PerProcess<OnceCell<Arc<ClientConfig>>>,
 }
 
 impl Tls {
     pub fn new(ca_file: Option<PathBuf>, verify: Verify) -> Self {
-        Self { ca_file, verify, config: PerProcess::new() }
+        let versions = rustls::DEFAULT_VERSIONS.to_vec();
+        Self { ca_file, verify, identity: None, versions, config: PerProcess::new() }
+    }
+
+    /// Gives the server a client certificate. Both files are PEM, and may be the same one.
+    pub fn with_identity(self, certificate: PathBuf, key: PathBuf) -> Self {
+        Self { identity: Some((certificate, key)), ..self }
+    }
+
+    pub fn with_only(mut self, version: &SupportedProtocolVersion) -> Self {
+        self.versions.retain(|&allowed| allowed == version);
+        self
+    }
+
+    pub fn risk(&self) -> Option<Risk> {
+        let problem = "its TLS certificate is not verified, so an impostor could grant any lock";
+        let remedy = "turn verification on in the URL, and give its authority as ?ca_file=";
+        (self.verify == Verify::Nothing).then(|| Risk::new("unverified", problem, remedy))
     }
 
     /// Takes the `ca_file` parameter, which is an error unless the URL asks for TLS.
@@ -51,7 +67,11 @@ impl Tls {
         self.ca_file.as_deref()
     }
 
-    pub(super) fn handshake(&self, host: &str, mut socket: Socket) -> Result<Stream, Failure> {
+    pub(super) fn handshake(
+        &self,
+        host: &str,
+        mut socket: Socket,
+    ) -> Result<Box<TlsStream>, Failure> {
         let refused = |error: &dyn std::error::Error| {
             Failure::new(format!("failed the TLS handshake: {error}"))
                 .hint("check that it serves TLS on this port, and give its authority as ?ca_file=")
@@ -69,40 +89,53 @@ impl Tls {
                 _ => refused(&error).kind(FailureKind::Dropped),
             })?;
         }
-        Ok(Stream::Tls(Box::new(StreamOwned::new(tls, socket))))
+        Ok(Box::new(StreamOwned::new(tls, socket)))
     }
 
     fn load(&self) -> Result<Arc<ClientConfig>, Failure> {
+        let impossible = |error| Failure::new(format!("can't be reached over TLS: {error}"));
+        let authorities = if self.verify == Verify::Nothing { vec![] } else { self.authorities()? };
         let mut roots = RootCertStore::empty();
-        if self.verify != Verify::Nothing {
-            roots.add_parsable_certificates(self.authorities()?);
-        }
+        roots.add_parsable_certificates(authorities.iter().cloned());
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let algorithms = provider.signature_verification_algorithms;
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| Failure::new(format!("can't be reached over TLS: {error}")))?;
-        let builder = if self.verify == Verify::Everything {
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&self.versions)
+            .map_err(impossible)?;
+        let builder = if self.verify == Verify::Everything && self.ca_file.is_none() {
             builder.with_root_certificates(roots)
         } else {
-            let roots = (self.verify == Verify::Authority).then_some(roots);
-            let lenient = Arc::new(Lenient { roots, algorithms });
-            builder.dangerous().with_custom_certificate_verifier(lenient)
+            let algorithms = provider.signature_verification_algorithms;
+            let verifier = Verifier { verify: self.verify, authorities, roots, algorithms };
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
         };
-        Ok(Arc::new(builder.with_no_client_auth()))
+        let Some((chain, key)) = &self.identity else {
+            return Ok(Arc::new(builder.with_no_client_auth()));
+        };
+        let unusable = |error: &dyn Display| unusable("client key", key, error);
+        let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(&error))?;
+        let key = provider.key_provider.load_private_key(key).map_err(|error| unusable(&error))?;
+        // `with_client_auth_cert` would refuse a certificate of X.509 version 1.
+        let identity = CertifiedKey::new(read_certificates("client certificate", chain)?, key);
+        Ok(Arc::new(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))))
     }
 
     /// The certificates that a server's must lead back to.
     pub fn authorities(&self) -> Result<Vec<CertificateDer<'static>>, Failure> {
-        let Some(path) = &self.ca_file else {
-            return Ok(rustls_native_certs::load_native_certs().certs);
-        };
-        let unusable = |why: String| {
-            Failure::new(format!("can't be verified: ca_file {}: {why}", path.display()))
-        };
-        match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-            Ok(found) if found.is_empty() => Err(unusable("it has no PEM certificate".into())),
-            read => read.map_err(|error| unusable(error.to_string())),
+        match &self.ca_file {
+            Some(path) => read_certificates("ca_file", path),
+            None => Ok(rustls_native_certs::load_native_certs().certs),
         }
     }
+}
+
+fn read_certificates(what: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {
+    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(found) if found.is_empty() => Err(unusable(what, path, &"it has no PEM certificate")),
+        read => read.map_err(|error| unusable(what, path, &error)),
+    }
+}
+
+fn unusable(what: &str, path: &Path, why: &dyn Display) -> Failure {
+    let path = printable(path.as_os_str().as_encoded_bytes());
+    Failure::new(format!("can't be reached over TLS: {what} {path}: {why}"))
 }

@@ -1,93 +1,89 @@
-//! Reaching the server and logging in, with or without TLS as `sslmode` says.
+//! Reaching a server, with or without TLS as `sslmode` says.
 
 use std::io::{Read, Write};
 
-use tokio_postgres::Client;
-use tokio_postgres::error::SqlState;
+use postgres_protocol::message::frontend;
 
-use super::link::Link;
-use super::refusal;
-use super::settings::{Encryption, Settings};
+use super::authentication::authenticate;
+use super::security::Encryption;
+use super::settings::{Host, Settings};
+use super::wire::Wire;
 use crate::rules::Instant;
 use crate::store::api::{Failure, FailureKind};
 use crate::store::net::{Endpoint, Stream};
 
-/// The protocol's SSLRequest: its length, and the number 80877103.
-const ASK_FOR_TLS: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
+const SLOW_TO_WAKE: &str = "no login was finished; check the address, and if the server is slow to \
+    wake, lengthen ?timeout=, which limits connect_timeout too";
 
-pub fn log_in(settings: &Settings, deadline: Instant) -> Result<(Link, Client), Failure> {
+pub fn log_in(settings: &Settings, host: &Host, deadline: Instant) -> Result<Wire, Failure> {
     let limit = settings.connect_timeout.map(|timeout| Instant::now() + timeout);
-    let Some(limit) = limit.filter(|&limit| limit < deadline) else {
-        return negotiate(settings, deadline);
+    let limit = limit.filter(|&limit| limit < deadline);
+    let mut wire =
+        negotiate(settings, host, limit.unwrap_or(deadline)).map_err(|failure| {
+            match (failure.kind, limit) {
+                (FailureKind::TimedOut, Some(_)) => {
+                    Failure::new("did not answer within the URL's connect_timeout")
+                }
+                (FailureKind::TimedOut, None) => failure.hint(SLOW_TO_WAKE),
+                _ => failure,
+            }
+        })?;
+    wire.stream.set_deadline(deadline);
+    Ok(wire)
+}
+
+/// `allow` and `prefer` try the other way only if the server itself turned the first down. libpq
+/// also gives up on TLS when a handshake fails, but it accepts older ciphers and keys than rustls
+/// does, so here that could mean going without where it would have encrypted.
+fn negotiate(settings: &Settings, host: &Host, deadline: Instant) -> Result<Wire, Failure> {
+    let encryption = match host.endpoint {
+        Endpoint::Unix(_) => Encryption::Disable,
+        _ => settings.security.encryption,
     };
-    negotiate(settings, limit).map_err(|failure| match failure.kind {
-        FailureKind::TimedOut => Failure::new("did not answer within the URL's connect_timeout"),
-        _ => failure,
+    let attempt = |asks_for_tls: bool| {
+        let mut stream = host.endpoint.connect(deadline)?;
+        if asks_for_tls && offers_tls(&mut stream)? {
+            stream = start_tls(stream, settings, host)?;
+        } else if encryption == Encryption::Require {
+            return Err(Failure::new("does not offer TLS, which the URL requires"));
+        }
+        let certificate = stream.certificate().map(<[u8]>::to_vec);
+        let mut wire = Wire::new(stream);
+        let refusal = authenticate(&mut wire, settings, host, certificate.as_deref())?.err();
+        Ok((wire, refusal))
+    };
+    let starts_with_tls = matches!(encryption, Encryption::Prefer | Encryption::Require);
+    let (wire, refusal) = attempt(starts_with_tls)?;
+    let Some(first) = refusal else { return Ok(wire) };
+    let has_other_way = match encryption {
+        Encryption::Allow => true,
+        Encryption::Prefer => wire.is_encrypted,
+        Encryption::Disable | Encryption::Require => false,
+    };
+    if !has_other_way || !first.may_be_about_tls() {
+        return Err(first.at_login());
+    }
+    match attempt(!starts_with_tls)? {
+        (wire, None) => Ok(wire),
+        (_, Some(second)) => Err(if second.may_be_about_tls() { first } else { second }.at_login()),
+    }
+}
+
+fn start_tls(stream: Stream, settings: &Settings, host: &Host) -> Result<Stream, Failure> {
+    stream.start_tls(&settings.security.tls, &host.name).map_err(|failure| {
+        if failure.kind == FailureKind::Other && settings.security.encryption != Encryption::Require
+        {
+            return failure.hint("if the connection need not be encrypted, add ?sslmode=disable");
+        }
+        failure
     })
-}
-
-/// Why one way of connecting failed.
-enum Setback {
-    Final(Failure),
-    /// It may be down to having TLS, or to having none.
-    OfEncryption(Failure),
-}
-
-impl<T: Into<Failure>> From<T> for Setback {
-    fn from(failure: T) -> Self {
-        Self::Final(failure.into())
-    }
-}
-
-fn negotiate(settings: &Settings, deadline: Instant) -> Result<(Link, Client), Failure> {
-    let attempt = |with_tls| attempt(settings, with_tls, deadline);
-    let starts_with_tls = matches!(settings.encryption, Encryption::Prefer | Encryption::Require);
-    let has_second_way = matches!(settings.encryption, Encryption::Allow | Encryption::Prefer);
-    match attempt(starts_with_tls) {
-        Ok(done) => Ok(done),
-        Err(Setback::OfEncryption(first)) if has_second_way => {
-            attempt(!starts_with_tls).map_err(|second| match second {
-                Setback::Final(second) => second,
-                Setback::OfEncryption(_) => first,
-            })
-        }
-        Err(Setback::Final(failure) | Setback::OfEncryption(failure)) => Err(failure),
-    }
-}
-
-fn attempt(
-    settings: &Settings,
-    with_tls: bool,
-    deadline: Instant,
-) -> Result<(Link, Client), Setback> {
-    let mut stream = settings.endpoint.connect(deadline)?;
-    if with_tls && let Endpoint::Tcp { host, .. } = &settings.endpoint {
-        if offers_tls(&mut stream)? {
-            stream = stream.start_tls(&settings.tls, host).map_err(Setback::OfEncryption)?;
-        } else if settings.encryption == Encryption::Require {
-            return Err(Failure::new("does not offer TLS, which the URL requires").into());
-        }
-    }
-    let mut link = Link::new(stream);
-    match link.log_in(&settings.driver)? {
-        Ok(client) => Ok((link, client)),
-        // The first is how pg_hba.conf turns a client away, and the second how PgBouncer does.
-        Err(error) => Err(match error.code() {
-            Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => {
-                Setback::OfEncryption(refusal::of_login(&error))
-            }
-            Some(&SqlState::PROTOCOL_VIOLATION) if !with_tls => {
-                Setback::OfEncryption(refusal::of_login(&error))
-            }
-            _ => Setback::Final(refusal::of_login(&error)),
-        }),
-    }
 }
 
 /// Reads one byte and no more, so that nothing sent in the clear can pass as encrypted.
 fn offers_tls(stream: &mut Stream) -> Result<bool, Failure> {
-    let mut answer = [0];
-    stream.write_all(&ASK_FOR_TLS)?;
+    let (mut request, mut answer) = (bytes::BytesMut::new(), [0]);
+    frontend::ssl_request(&mut request);
+    stream.write_all(&request)?;
     stream.read_exact(&mut answer)?;
     match &answer {
         b"S" => Ok(true),

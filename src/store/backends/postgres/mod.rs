@@ -1,62 +1,91 @@
-//! PostgreSQL, in ShedLock's table.
+//! PostgreSQL: locks in ShedLock's table, and side records in a table beside it.
 
-mod binding;
-mod link;
+mod authentication;
+mod catalog;
+mod connection;
+mod create;
+mod doctor;
+mod errors;
+mod listener;
+mod lock_sql;
 mod login;
-mod refusal;
-mod risks;
-mod session;
+mod password;
+mod record_sql;
+mod security;
 mod settings;
-mod statements;
-mod table;
+mod statement;
+mod table_name;
+mod tables;
+mod wire;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Result;
 use crate::rules::Instant;
-use crate::store::api::shorten;
-use crate::store::api::{Capabilities, Connection, Kind, one_at_a_time};
-use crate::store::api::{Failure, Key, Risk, Store};
+use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, Subscription};
 use crate::store::url::Address;
-use session::Session;
+use connection::PostgresConnection;
+use login::log_in;
 use settings::Settings;
 
-const LONGEST_NAME: usize = 64;
-
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
-    Ok(Arc::new(Postgres { settings: Settings::from_address(address)? }))
+    let settings = Settings::from_address(address)?;
+    Ok(Arc::new(Postgres { has_pooler: settings.has_pooler.into(), settings }))
 }
 
 struct Postgres {
     settings: Settings,
+    /// Spares a login that could only end in a refusal to listen.
+    has_pooler: AtomicBool,
 }
 
 impl Store for Postgres {
     fn servers(&self) -> Vec<String> {
-        vec![format!("PostgreSQL at {}", self.settings.endpoint)]
+        vec![format!("PostgreSQL at {}", self.settings.host.endpoint)]
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { has_slow_writes: true, ..Capabilities::default() }
+        let usual = Capabilities::default();
+        Capabilities {
+            connections: self.settings.max_connections.unwrap_or(usual.connections),
+            has_slow_writes: true,
+            lists: true,
+            needs_pruning: true,
+            notifies: true,
+            ..usual
+        }
     }
 
-    fn key(&self, kind: Kind, env: &str, name: &str) -> Result<Key> {
-        // ShedLock's rows have no env.
-        let text = if env == "default" { name.to_owned() } else { [env, ":", name].concat() };
-        Ok(Key::new(kind, name, shorten(text, LONGEST_NAME, |_| 1)))
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        let text = match kind {
+            Kind::Channel => listener::channel(namespace, name),
+            _ if kind.is_lock() => lock_sql::row_name(namespace, name),
+            _ => record_sql::row_name(namespace, name),
+        };
+        Ok(Key::new(kind, name, text))
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let mut session = Session::open(&self.settings, deadline)?;
-        Ok(one_at_a_time(move |request, deadline| session.run(request, deadline)))
+        let wire = log_in(&self.settings, &self.settings.host, deadline)?;
+        let connection = PostgresConnection::new(wire, &self.settings)?;
+        self.has_pooler.store(connection.has_pooler(), Ordering::Relaxed);
+        Ok(Box::new(connection))
+    }
+
+    fn subscribe(&self, key: &Key, deadline: Instant) -> Result<Box<dyn Subscription>, Failure> {
+        if self.has_pooler.load(Ordering::Relaxed) {
+            return Err(listener::behind_a_pooler());
+        }
+        listener::listen(log_in(&self.settings, &self.settings.host, deadline)?, &key.text)
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let find = |mut session| risks::find(&mut session, &self.settings.table);
-        Session::open(&self.settings, deadline).and_then(find).unwrap_or_default()
+        let wire = log_in(&self.settings, &self.settings.host, deadline);
+        wire.and_then(|mut wire| doctor::risks(&mut wire, &self.settings)).unwrap_or_default()
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {
-        Some(refusal::BLOCKED)
+        Some(errors::BLOCKED)
     }
 }

@@ -1,145 +1,180 @@
-//! What a connection URL asks for, by libpq's rules.
+//! What a connection URL asks for, by libpq's rules and those of the clients built on it.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio_postgres::Config;
-use tokio_postgres::config::ChannelBinding;
-
-use super::table::Table;
+use super::security::Security;
+use super::table_name::TableName;
 use crate::Result;
-use crate::store::net::{Endpoint, Tls, Verify};
-use crate::store::url::{Address, Login, invalid};
+use crate::store::net::Endpoint;
+use crate::store::url::{Address, Login, invalid, quoted};
 
 const DEFAULT_PORT: u16 = 5432;
+const LONGEST_HOST: usize = 255;
 const SOCKET_FOLDER: &str = if cfg!(target_os = "linux") { "/var/run/postgresql" } else { "/tmp" };
+const FLAGS: [(&str, bool); 4] = [("true", true), ("1", true), ("false", false), ("0", false)];
+
+/// Parameters of libpq, asyncpg, psycopg, SQLAlchemy, Prisma, node-postgres and hosted services
+/// that make no difference to a lock.
+const IGNORED: &str = "\
+    client_encoding fallback_application_name gssdelegation gsslib keepalives keepalives_count \
+    keepalives_idle keepalives_interval krbsrvname load_balance_hosts max_protocol_version \
+    min_protocol_version sslcompression sslkeylogfile sslnegotiation sslsni tcp_user_timeout \
+    async_fallback command_timeout direct_tls max_cacheable_statement_size \
+    max_cached_statement_lifetime prepare_threshold prepared_statement_cache_size \
+    statement_cache_size max_connection_lifetime max_idle_connection_lifetime pool_timeout \
+    socket_timeout idle_in_transaction_session_timeout lock_timeout query_timeout \
+    statement_timeout timezone uselibpqcompat supa workaround";
+
+/// Parameters that matter, and that tslock can't honour.
+const REFUSED: [(&str, &str); 6] = [
+    ("sslpassword", "give an sslkey that has no passphrase"),
+    ("sslidentity", "convert it to PEM, and give sslcert and sslkey"),
+    ("sslcrl", "tslock checks no revocation lists"),
+    ("sslcrldir", "tslock checks no revocation lists"),
+    ("requirepeer", "rely on the permissions of the socket's folder"),
+    ("service", "write that service's settings in the URL"),
+];
 
 pub struct Settings {
-    /// With no TLS of its own: PostgreSQL starts that part-way through.
-    pub endpoint: Endpoint,
-    pub encryption: Encryption,
-    pub tls: Tls,
-    pub driver: Config,
+    pub host: Host,
+    pub security: Security,
+    pub user: String,
+    pub database: String,
+    pub password: Option<String>,
+    pub password_file: Option<PathBuf>,
+    /// What the first message tells the server.
+    pub startup: Vec<(&'static str, String)>,
     pub connect_timeout: Option<Duration>,
-    pub table: Table,
+    pub max_connections: Option<usize>,
+    /// True only if the URL says so. A pooler is noticed without that.
+    pub has_pooler: bool,
+    pub table: TableName,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Encryption {
-    Disable,
-    Allow,
-    Prefer,
-    Require,
+pub struct Host {
+    /// With no TLS of its own: PostgreSQL starts that part-way through.
+    pub endpoint: Endpoint,
+    /// What its certificate and the password file call it.
+    pub name: String,
+    pub port: u16,
 }
 
 impl Settings {
     pub fn from_address(address: &mut Address) -> Result<Self> {
-        let table = Table::parse(address.take("table").as_deref().unwrap_or("shedlock"))?;
-        let endpoint = endpoint(address)?;
-        let (encryption, tls) = security(address)?;
-        let seconds = address.take("connect_timeout").map(|text| number("connect_timeout", &text));
-        let seconds = seconds.transpose()?.filter(|&seconds| seconds > 0);
-        // One server that takes writes, and no GSSAPI, is what these values come to.
+        for (name, hint) in REFUSED {
+            if address.take(name).is_some() {
+                return Err(invalid(format!("{name} is not supported")).with_hint(hint));
+            }
+        }
+        address.ignore(&IGNORED.split(' ').collect::<Vec<_>>());
+        // A lock needs the server that takes writes, which is what these come to.
         let sessions = [("any", ()), ("read-write", ()), ("primary", ())];
         address.take_choice("target_session_attrs", &sessions)?;
-        address.take_choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
+        let schema = address.take("schema").or(address.take("currentschema"));
+        let table = TableName::parse(address.take("table").as_deref(), schema.as_deref())?;
+
+        // As in libpq, a parameter wins over the same thing earlier in the URL.
+        let (user, password) =
+            address.login.take().map(|Login { user, password }| (user, password)).unzip();
+        let in_path = address.path.strip_prefix('/').map(str::to_owned);
+        let mut take = |name, earlier: Option<String>| {
+            address.take_literal(name).or(earlier).filter(|value| !value.is_empty())
+        };
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let user = take("user", user).or_else(|| whoami::username().ok());
+        let user = user.ok_or_else(|| invalid("it names no user, and nor does the system"))?;
+        let database = take("dbname", in_path).unwrap_or_else(|| user.clone());
+        let password = take("password", password).or_else(|| variable("PGPASSWORD"));
+        let password_file = take("passfile", variable("PGPASSFILE")).map(PathBuf::from);
+
+        let seconds = number(address, "connect_timeout")?.filter(|&seconds| seconds > 0);
         Ok(Self {
-            encryption: match endpoint {
-                Endpoint::Unix(_) => Encryption::Disable,
-                Endpoint::Tcp { .. } => encryption,
-            },
-            endpoint,
-            tls,
-            driver: driver(address)?,
+            host: host(address)?,
+            security: Security::from_address(address)?,
+            startup: startup(address, &user, &database),
+            user,
+            database,
+            password,
+            password_file: password_file.or_else(|| Some(env::home_dir()?.join(".pgpass"))),
             connect_timeout: seconds.map(|seconds| Duration::from_secs(seconds.into())),
+            max_connections: max_connections(address)?,
+            has_pooler: address.take_choice("pgbouncer", &FLAGS)?.unwrap_or(false),
             table,
+        })
+    }
+
+    /// Whether the URL sets a `search_path` that has this schema.
+    pub fn has_in_search_path(&self, schema: &str) -> bool {
+        self.startup.iter().any(|(name, value)| {
+            let path = match *name {
+                "search_path" => Some(value.as_str()),
+                "options" => value.split_once("search_path=").map(|(_, path)| path),
+                _ => None,
+            };
+            path.is_some_and(|path| path.split([',', ' ', '"', '\\']).any(|word| word == schema))
         })
     }
 }
 
-fn endpoint(address: &mut Address) -> Result<Endpoint> {
-    let (host, port) = (address.take("host"), address.take("port"));
-    if address.hosts.len() > 1 || host.as_ref().is_some_and(|host| host.contains(',')) {
+fn startup(address: &mut Address, user: &str, database: &str) -> Vec<(&'static str, String)> {
+    // A plus is itself, as in libpq, except around a switch, where a form encoder wrote a space.
+    let respace =
+        |text: String| text.replace("+-c", " -c").replace("-c+", "-c ").replace("+--", " --");
+    let parameters = [
+        ("user", Some(user.to_owned())),
+        ("database", Some(database.to_owned())),
+        ("client_encoding", Some("UTF8".to_owned())),
+        ("application_name", address.take("application_name").or(Some("tslock".to_owned()))),
+        ("options", address.take_literal("options").map(respace)),
+        ("search_path", address.take("search_path")),
+    ];
+    parameters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// Prisma's `connection_limit` is for a whole application, so it can only lower the default.
+fn max_connections(address: &mut Address) -> Result<Option<usize>> {
+    let prismas = number(address, "connection_limit")?.filter(|limit| (1..8).contains(limit));
+    match number(address, "max_connections")?.or(prismas) {
+        Some(0) => Err(invalid("max_connections must be at least 1")),
+        count => Ok(count.map(usize::from)),
+    }
+}
+
+fn host(address: &mut Address) -> Result<Host> {
+    let given = |text: &String| !text.is_empty();
+    let (name, ip) = (address.take_literal("host").filter(given), address.take("hostaddr"));
+    if address.hosts.len() > 1 || name.as_ref().is_some_and(|name| name.contains(',')) {
         let hint = "give the primary's address, or a name or proxy that follows it";
         return Err(invalid("it lists several hosts, but PostgreSQL takes one").with_hint(hint));
     }
     let server = address.hosts.pop();
-    let port = port.map(|text| number("port", &text)).transpose()?;
-    let port = port.or(server.as_ref().and_then(|server| server.port)).unwrap_or(DEFAULT_PORT);
-    let host = host.filter(|host| !host.is_empty()).or(server.map(|server| server.host));
-    Ok(match host.as_deref().unwrap_or(SOCKET_FOLDER).trim() {
-        folder if folder.starts_with('/') => {
-            Endpoint::Unix(Path::new(folder).join(format!(".s.PGSQL.{port}")))
-        }
-        host => Endpoint::Tcp { host: host.to_owned(), port, tls: None },
-    })
+    let port = number(address, "port")?.or(server.as_ref().and_then(|server| server.port));
+    let name = name.or(server.map(|server| server.host));
+    Host::new(name.as_deref(), ip.filter(given).as_deref(), port.unwrap_or(DEFAULT_PORT))
 }
 
-fn security(address: &mut Address) -> Result<(Encryption, Tls)> {
-    use Encryption::{Allow, Disable, Prefer, Require};
-    let modes = [
-        ("disable", (Disable, Verify::Nothing)),
-        ("allow", (Allow, Verify::Nothing)),
-        ("prefer", (Prefer, Verify::Nothing)),
-        ("require", (Require, Verify::Nothing)),
-        ("verify-ca", (Require, Verify::Authority)),
-        ("verify-full", (Require, Verify::Everything)),
-    ];
-    let mode = address.take_choice("sslmode", &modes)?;
-    // Naming an authority asks for TLS, and for this much checking at least.
-    let (file, least) = match (address.take("ca_file"), address.take("sslrootcert")) {
-        (None, None) => (None, Verify::Nothing),
-        (None, Some(word)) if word == "system" => (None, Verify::Everything),
-        (Some(file), None) if mode.is_none() => (Some(file), Verify::Everything),
-        (Some(file), None) | (None, Some(file)) => (Some(file), Verify::Authority),
-        (Some(_), Some(_)) => return Err(invalid("it has both ca_file and sslrootcert")),
-    };
-    let (encryption, verify) = match (mode.unwrap_or((Prefer, Verify::Nothing)), least) {
-        (mode, Verify::Nothing) => mode,
-        ((Disable, _), _) => return Err(invalid("it names an authority, but sslmode is disable")),
-        ((_, verify), _) => (Require, verify.max(least)),
-    };
-    if verify == Verify::Authority && file.is_none() {
-        let hint = "anyone can get a certificate from a public authority, so use verify-full";
-        return Err(invalid("sslmode=verify-ca needs sslrootcert or ca_file").with_hint(hint));
+impl Host {
+    fn new(name: Option<&str>, ip: Option<&str>, port: u16) -> Result<Self> {
+        let name = name.or(ip).unwrap_or(SOCKET_FOLDER).trim();
+        let endpoint = match ip.unwrap_or(name) {
+            long if long.len() > LONGEST_HOST => {
+                return Err(invalid(format!("the host {} is too long", quoted(long))));
+            }
+            folder if folder.starts_with('/') => {
+                Endpoint::Unix(Path::new(folder).join(format!(".s.PGSQL.{port}")))
+            }
+            host => Endpoint::Tcp { host: host.to_owned(), port, tls: None },
+        };
+        let name = if name == SOCKET_FOLDER { "localhost" } else { name };
+        Ok(Self { endpoint, name: name.to_owned(), port })
     }
-    Ok((encryption, Tls::new(file.map(PathBuf::from), verify)))
 }
 
-/// As in libpq, a parameter wins over the same thing earlier in the URL.
-fn driver(address: &mut Address) -> Result<Config> {
-    let (user, password) =
-        address.login.take().map(|Login { user, password }| (user, password)).unzip();
-    let in_path = address.path.strip_prefix('/').map(str::to_owned);
-    let mut take = |name, earlier: Option<String>| {
-        address.take_literal(name).or(earlier).filter(|value| !value.is_empty())
-    };
-    let mut config = Config::new();
-    if let Some(user) = take("user", user) {
-        config.user(user);
-    }
-    if let Some(password) = take("password", password) {
-        config.password(password);
-    }
-    if let Some(database) = take("dbname", in_path) {
-        config.dbname(database);
-    }
-    if let Some(options) = address.take("options") {
-        config.options(options);
-    }
-    config.application_name(address.take("application_name").as_deref().unwrap_or("tslock"));
-    let bindings = [
-        ("disable", ChannelBinding::Disable),
-        ("prefer", ChannelBinding::Prefer),
-        ("require", ChannelBinding::Require),
-    ];
-    if let Some(binding) = address.take_choice("channel_binding", &bindings)? {
-        config.channel_binding(binding);
-    }
-    Ok(config)
-}
-
-fn number(name: &str, text: &str) -> Result<u16> {
-    let refusal = |_| invalid(format!("{name} is {text:?}, but must be a number up to 65535"));
-    text.trim().parse().map_err(refusal)
+fn number(address: &mut Address, name: &'static str) -> Result<Option<u16>> {
+    let Some(text) = address.take(name) else { return Ok(None) };
+    let refusal =
+        |_| invalid(format!("{name} is {}, but must be a number up to 65535", quoted(&text)));
+    text.trim().parse().map(Some).map_err(refusal)
 }
