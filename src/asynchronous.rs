@@ -1,16 +1,34 @@
 //! The async client and its guard.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::time::Duration;
 
-use crate::engine::{Attempt, ClientHandle, Io, LockHandle, Scope};
-use crate::{Builder, Client, Options, Outcome, Result, Status};
+use crate::blocking::Client;
+use crate::builder::Builder;
+use crate::engine::{ClientHandle, Io, LockHandle};
+use crate::error::Result;
+use crate::history::{CheckOptions, Health, Listing, Run};
+use crate::options::Options;
+use crate::outcome::{Outcome, Status};
+use crate::rules::tally::Ending;
 
 /// A [`Client`] whose calls are awaited, on any executor. The I/O happens on tslock's own threads,
 /// and a waiting call holds none. Dropping a call's future leaks no lock.
 #[derive(Clone, Debug)]
 pub struct AsyncClient(pub(crate) ClientHandle);
+
+impl Builder {
+    /// Checks the settings and makes an async client. It does no I/O.
+    pub fn connect_async(self) -> Result<AsyncClient> {
+        self.build().map(AsyncClient)
+    }
+}
+
+impl Client {
+    /// The same client, with async calls.
+    pub fn to_async(&self) -> AsyncClient {
+        AsyncClient(self.0.clone())
+    }
+}
 
 impl AsyncClient {
     /// Checks `url` and makes a client. It does no I/O, so there is nothing to await.
@@ -62,17 +80,21 @@ impl AsyncClient {
         options: &Options,
         task: impl FnOnce(AsyncLock) -> F,
     ) -> Result<Outcome<F::Output>> {
-        let outer = Scope::current();
-        let running = match self.0.begin_task(Io::Background, name, options, &outer).await? {
-            Attempt::Won(running) => running,
-            Attempt::HeldBy(holder) => return Ok(Outcome::skipped(holder)),
-        };
-        let lock = AsyncLock { handle: running.lock().clone(), unlock_on_drop: false };
-        let value = {
-            let mut work = pin!(async { task(lock).await });
-            poll_fn(|cx| running.scope().enter(|| work.as_mut().poll(cx))).await
-        };
-        Ok(Outcome::ran(value, running.finish(Io::Background).await))
+        options.check_cannot_fail()?;
+        let work =
+            |handle| async { (task(AsyncLock::lent(handle)).await, Ending::Succeeded(None)) };
+        self.0.run_task(Io::Background, name, options, work).await.map(Outcome::of)
+    }
+
+    /// See [`Client::run`]. Dropping this future while the task runs is a failure too.
+    pub async fn run<T, E, F: Future<Output = Result<T, E>>>(
+        &self,
+        name: &str,
+        options: &Options,
+        task: impl FnOnce(AsyncLock) -> F,
+    ) -> Result<Outcome<Result<T, E>>> {
+        let work = |handle| async { Ending::of(task(AsyncLock::lent(handle)).await) };
+        self.0.run_task(Io::Background, name, options, work).await.map(Outcome::of)
     }
 
     /// See [`Client::status`].
@@ -82,12 +104,47 @@ impl AsyncClient {
 
     /// See [`Client::force_unlock`].
     pub async fn force_unlock(&self, name: &str) -> Result<bool> {
-        self.0.force_unlock(Io::Background, name).await
+        Ok(self.0.force_unlock(Io::Background, name).await?.was_held)
+    }
+
+    /// See [`Client::history`].
+    pub async fn history(&self, name: &str) -> Result<Vec<Run>> {
+        self.0.history(Io::Background, name).await
+    }
+
+    /// See [`Client::list`].
+    pub async fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
+        self.0.list(Io::Background, prefix).await
+    }
+
+    /// See [`Client::check`].
+    pub async fn check(
+        &self,
+        names: Option<&[&str]>,
+        options: &CheckOptions,
+    ) -> Result<Vec<Health>> {
+        let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
+        self.0.check(Io::Background, names.as_deref(), options).await
+    }
+
+    /// See [`Client::forget`].
+    pub async fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
+        self.0.forget(Io::Background, name, once).await
+    }
+
+    /// See [`Client::prune`].
+    pub async fn prune(&self) -> Result<u64> {
+        self.0.prune(Io::Background).await
+    }
+
+    /// See [`Client::drain`].
+    pub async fn drain(&self, patience: Duration) {
+        self.0.close(patience).await;
     }
 
     /// See [`Client::close`]. It also waits for the releases of dropped locks.
     pub async fn close(&self) {
-        self.0.close().await;
+        self.drain(Duration::ZERO).await;
     }
 }
 
@@ -105,9 +162,33 @@ impl AsyncLock {
         Self { handle, unlock_on_drop: true }
     }
 
+    fn lent(handle: LockHandle) -> Self {
+        Self { handle, unlock_on_drop: false }
+    }
+
     /// The lock's name.
     pub fn name(&self) -> &str {
         self.handle.name()
+    }
+
+    /// See [`Lock::occurrence`](crate::Lock::occurrence).
+    pub fn occurrence(&self) -> Option<&str> {
+        self.handle.occurrence()
+    }
+
+    /// See [`Lock::attempt`](crate::Lock::attempt).
+    pub fn attempt(&self) -> Option<u32> {
+        self.handle.attempt()
+    }
+
+    /// See [`Lock::fence`](crate::Lock::fence).
+    pub fn fence(&self) -> Option<u64> {
+        self.handle.fence()
+    }
+
+    /// See [`Lock::slot`](crate::Lock::slot).
+    pub fn slot(&self) -> u32 {
+        self.handle.slot()
     }
 
     /// See [`Lock::is_held`](crate::Lock::is_held).

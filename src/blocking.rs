@@ -1,15 +1,26 @@
 //! The blocking client and its guard.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use crate::engine::{Attempt, ClientHandle, Io, LockHandle, Scope};
+use crate::builder::Builder;
+use crate::engine::{ClientHandle, Io, LockHandle};
+use crate::error::Result;
+use crate::history::{CheckOptions, Health, Listing, Run};
+use crate::options::Options;
+use crate::outcome::{Outcome, Status};
+use crate::rules::tally::Ending;
 use crate::runtime::block_on;
-use crate::{AsyncClient, Builder, Options, Outcome, Result, Status};
 
 /// Takes locks, doing its I/O on the calling thread. Clones share connections and locks.
 #[derive(Clone, Debug)]
 pub struct Client(pub(crate) ClientHandle);
+
+impl Builder {
+    /// Checks the settings and makes a blocking client. It does no I/O.
+    pub fn connect(self) -> Result<Client> {
+        self.build().map(Client)
+    }
+}
 
 impl Client {
     /// Checks `url` and makes a client. It does no I/O, so it works while the store is down.
@@ -31,11 +42,6 @@ impl Client {
         )))
     }
 
-    /// The same client, with async calls.
-    pub fn to_async(&self) -> AsyncClient {
-        AsyncClient(self.0.clone())
-    }
-
     /// Takes the lock, or gives `None` if it is held, by this client or any other.
     pub fn try_lock(&self, name: &str, options: &Options) -> Result<Option<Lock>> {
         Ok(block_on(self.0.try_lock(Io::Blocking, name, options))?.map(Lock::guard))
@@ -51,22 +57,50 @@ impl Client {
     /// did not run.
     ///
     /// The lock is released however the task ends, a panic included; a failure to release it is
-    /// logged. Inside a task for the same name and client, this just runs `task`.
+    /// logged. Inside a task for the same name and client, this just runs `task`. Since the task
+    /// can't say that it failed, `once` and `attempts` are refused: use [`run`](Self::run).
     pub fn execute_with_lock<T>(
         &self,
         name: &str,
         options: &Options,
         task: impl FnOnce(&Lock) -> T,
     ) -> Result<Outcome<T>> {
-        let outer = Scope::current();
-        let running = match block_on(self.0.begin_task(Io::Blocking, name, options, &outer))? {
-            Attempt::Won(running) => running,
-            Attempt::HeldBy(holder) => return Ok(Outcome::skipped(holder)),
-        };
-        let lock = Lock { handle: running.lock().clone(), unlock_on_drop: false };
-        let ended = catch_unwind(AssertUnwindSafe(|| running.scope().enter(|| task(&lock))));
-        let lock_lost = block_on(running.finish(Io::Blocking));
-        Ok(Outcome::ran(ended.unwrap_or_else(|panic| resume_unwind(panic)), lock_lost))
+        options.check_cannot_fail()?;
+        self.run_task(name, options, |lock| (task(lock), Ending::Succeeded(None)))
+    }
+
+    /// The same for a task that can fail. After an `Err` or a panic, its occurrence is not done,
+    /// and another call may take it over. The task's own result is the outcome's `value`.
+    ///
+    /// ```
+    /// let client = tslock::Client::connect("memory:")?;
+    /// let v42 = tslock::Options::new().once("v42");
+    ///
+    /// let first = client.run("migrate", &v42, |_| Err::<(), _>("the database was busy"))?;
+    /// assert!(matches!(first.value, Some(Err(_))));
+    /// let second = client.run("migrate", &v42, |lock| Ok::<_, &str>(lock.attempt()))?;
+    /// assert_eq!(second.value, Some(Ok(Some(2))));
+    /// let third = client.run("migrate", &v42, |_| Ok::<_, &str>(()))?;
+    /// assert_eq!(third.reason, Some(tslock::Reason::Done));
+    /// # Ok::<(), tslock::Error>(())
+    /// ```
+    pub fn run<T, E>(
+        &self,
+        name: &str,
+        options: &Options,
+        task: impl FnOnce(&Lock) -> Result<T, E>,
+    ) -> Result<Outcome<Result<T, E>>> {
+        self.run_task(name, options, |lock| Ending::of(task(lock)))
+    }
+
+    fn run_task<T>(
+        &self,
+        name: &str,
+        options: &Options,
+        task: impl FnOnce(&Lock) -> (T, Ending),
+    ) -> Result<Outcome<T>> {
+        let work = async |handle| task(&Lock { handle, unlock_on_drop: false });
+        block_on(self.0.run_task(Io::Blocking, name, options, work)).map(Outcome::of)
     }
 
     /// Who holds the lock, or `None` if it is free. Other libraries' locks show too.
@@ -78,13 +112,46 @@ impl Client {
     ///
     /// This is for operators: a holder that is still running finds out only at its next renewal.
     pub fn force_unlock(&self, name: &str) -> Result<bool> {
-        block_on(self.0.force_unlock(Io::Blocking, name))
+        Ok(block_on(self.0.force_unlock(Io::Blocking, name))?.was_held)
+    }
+
+    /// The job's last 20 runs, newest first.
+    pub fn history(&self, name: &str) -> Result<Vec<Run>> {
+        block_on(self.0.history(Io::Blocking, name))
+    }
+
+    /// Each held lock and each job with a history whose name starts with `prefix`, by name. On
+    /// memcached and Couchbase, which can't list their keys, it has only the jobs.
+    pub fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
+        block_on(self.0.list(Io::Blocking, prefix))
+    }
+
+    /// Whether each of these jobs is getting done, or with `None`, each job that has a history.
+    pub fn check(&self, names: Option<&[&str]>, options: &CheckOptions) -> Result<Vec<Health>> {
+        let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
+        block_on(self.0.check(Io::Blocking, names.as_deref(), options))
+    }
+
+    /// Erases a retired job's records, or only one `once` key, so that what was done can run again.
+    /// It never touches a held lock. True if there was something to erase.
+    pub fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
+        block_on(self.0.forget(Io::Blocking, name, once))
+    }
+
+    /// Deletes tslock's own expired rows and files where the store doesn't, and gives their number.
+    pub fn prune(&self) -> Result<u64> {
+        block_on(self.0.prune(Io::Blocking))
     }
 
     /// Ends waits and refuses new locks, in every clone. A running task keeps its lock until it
     /// ends; other locks are lost and unlocked. Events so far are delivered before it returns.
     pub fn close(&self) {
-        block_on(self.0.close());
+        self.drain(Duration::ZERO);
+    }
+
+    /// Refuses new locks, gives the holders up to `patience` to finish, and then closes.
+    pub fn drain(&self, patience: Duration) {
+        block_on(self.0.close(patience));
     }
 }
 
@@ -104,6 +171,26 @@ impl Lock {
     /// The lock's name.
     pub fn name(&self) -> &str {
         self.handle.name()
+    }
+
+    /// The task's `once` key, or its due time or tick as in `2026-03-03T08:00:00Z`.
+    pub fn occurrence(&self) -> Option<&str> {
+        self.handle.occurrence()
+    }
+
+    /// Which attempt at its occurrence this is, counted from 1. `None` for a plain lock.
+    pub fn attempt(&self) -> Option<u32> {
+        self.handle.attempt()
+    }
+
+    /// With [`Options::fence`], a number that is higher than every earlier holder's.
+    pub fn fence(&self) -> Option<u64> {
+        self.handle.fence()
+    }
+
+    /// Which of the [`Options::slots`] this is, counted from 0.
+    pub fn slot(&self) -> u32 {
+        self.handle.slot()
     }
 
     /// Whether the lock is ours right now, from local knowledge and with no I/O.
@@ -143,8 +230,8 @@ impl Lock {
         block_on(self.handle.renew(Io::Blocking, duration))
     }
 
-    /// Makes the duration last asked for a lease, renewed every `interval` for `max_lifetime` from
-    /// now. It replaces any earlier lease. The interval must be shorter than that duration.
+    /// Renews the lock in the background. After a lock with a limit of 10 s, `auto_renew(3 s, 1 h)`
+    /// extends it to 10 s every 3 s, for up to an hour. It replaces any earlier lease.
     pub fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
         block_on(self.handle.auto_renew(Io::Blocking, interval, max_lifetime))
     }

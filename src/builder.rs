@@ -6,12 +6,14 @@ use std::{env, fmt};
 
 use crate::duration::check_positive;
 use crate::engine::{ClientHandle, Listener, Settings};
+use crate::error::{Argument, Error, Result};
+use crate::event::Event;
 use crate::names::{check_env, check_holder};
+use crate::runtime::UserCode;
 use crate::store::api::Store;
 use crate::store::open::{self as store, Opened};
-use crate::{AsyncClient, Client, Error, Event, Result};
 
-/// Sets up a [`Client`] or an [`AsyncClient`]. What is set here wins over the URL's parameters.
+/// Sets up a [`Client`](crate::Client) or an [`AsyncClient`](crate::AsyncClient). What is set here wins over the URL's parameters.
 ///
 /// ```
 /// let client = tslock::Client::builder()
@@ -29,6 +31,7 @@ pub struct Builder {
     holder: Option<String>,
     timeout: Option<Duration>,
     listener: Option<Listener>,
+    requires_url: bool,
 }
 
 #[derive(Clone)]
@@ -44,7 +47,7 @@ impl Builder {
         Self { source: Some(Source::Url(url.into())), ..self }
     }
 
-    /// Locks through an application's pool instead of a URL; see [`Client::from_memcache`].
+    /// Locks through an application's pool instead of a URL; see [`Client::from_memcache`](crate::Client::from_memcache).
     #[cfg(feature = "memcache-client")]
     pub fn memcache(self, pool: memcache::Client) -> Self {
         Self {
@@ -72,32 +75,32 @@ impl Builder {
     /// Gets every [`Event`], in order, on a thread of tslock's. It may call the client, and
     /// neither its delay nor its panic touches a lock.
     pub fn on_event(self, callback: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Some(Arc::new(callback)), ..self }
+        Self { listener: Some(Arc::new(UserCode::new(Box::new(callback)))), ..self }
     }
 
-    /// Checks the settings and makes a blocking client. It does no I/O.
-    pub fn connect(self) -> Result<Client> {
-        self.build().map(Client)
-    }
-
-    /// Checks the settings and makes an async client. It does no I/O.
-    pub fn connect_async(self) -> Result<AsyncClient> {
-        self.build().map(AsyncClient)
+    /// Makes a missing URL invalid input. Without it, machines whose URL went missing would each
+    /// lock a folder of their own.
+    pub fn require_url(self, is_required: bool) -> Self {
+        Self { requires_url: is_required, ..self }
     }
 
     pub(crate) fn build(self) -> Result<ClientHandle> {
         let Opened { store, env, timeout } = match self.source {
             Some(Source::Url(url)) => store::open(&url)?,
             Some(Source::Store(store)) => Opened { store, env: None, timeout: None },
-            None => open_default()?,
+            None => open_default(self.requires_url)?,
         };
         let mut settings = Settings::new(store);
-        if let Some(env) = self.env.or(env) {
-            check_env(env.trim())?;
+        let blame = |is_ours: bool, error: Error| {
+            if is_ours { error } else { error.about("invalid store URL") }
+        };
+        if let Some(env) = self.env.as_ref().or(env.as_ref()) {
+            check_env(env.trim()).map_err(|error| blame(self.env.is_some(), error))?;
             settings.env = env.trim().to_owned();
         }
         if let Some(timeout) = self.timeout.or(timeout) {
-            check_positive("timeout", timeout)?;
+            check_positive("timeout", timeout)
+                .map_err(|error| blame(self.timeout.is_some(), error))?;
             settings.timeout = timeout;
         }
         self.holder.as_deref().map_or(Ok(()), check_holder)?;
@@ -105,10 +108,15 @@ impl Builder {
     }
 }
 
-fn open_default() -> Result<Opened> {
+fn open_default(is_required: bool) -> Result<Opened> {
     match env::var("TSLOCK_URL") {
         Ok(url) => store::open(&url).map_err(|error| error.about("TSLOCK_URL")),
         Err(env::VarError::NotUnicode(_)) => Err(Error::invalid("TSLOCK_URL is not valid UTF-8")),
+        Err(env::VarError::NotPresent) if is_required => Err(Error::invalid(format!(
+            "no store is set, and {} forbids the local folder: give {} or set TSLOCK_URL",
+            Argument("require_url"),
+            Argument("url"),
+        ))),
         Err(env::VarError::NotPresent) => store::open_local_with_warning(),
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
-use crate::{Error, Result};
+use crate::error::{Argument, Error, Result};
+use crate::names::quoted;
 
 /// The longest duration that any option or call takes.
 pub const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -24,9 +25,12 @@ const EXAMPLES: &str = "write it like 500ms, 30s, 5m, 1h30m, 1.5h, 2d or PT5M";
 /// ```
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let text = text.trim();
-    let refuse = |why: &str| Error::invalid(format!("invalid duration {text:?}: {why}"));
+    let refuse = |why: &str| Error::invalid(format!("invalid duration {}: {why}", quoted(text)));
     let is_number =
         |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == '.');
+    if text.len() > 200 {
+        return Err(refuse("it is far too long").with_hint(EXAMPLES));
+    }
     if text == "0" {
         return Ok(Duration::ZERO);
     }
@@ -60,7 +64,7 @@ pub fn format_duration(duration: Duration) -> String {
 /// Refuses a duration over the limit.
 pub(crate) fn check_range(what: &str, duration: Duration) -> Result<()> {
     if duration > LONGEST {
-        let given = format_duration(duration);
+        let (what, given) = (Argument(what), format_duration(duration));
         return Err(Error::invalid(format!("{what} is {given}, over the limit of 365 days")));
     }
     Ok(())
@@ -69,7 +73,7 @@ pub(crate) fn check_range(what: &str, duration: Duration) -> Result<()> {
 /// Refuses zero too.
 pub(crate) fn check_positive(what: &str, duration: Duration) -> Result<()> {
     if duration.is_zero() {
-        return Err(Error::invalid(format!("{what} is 0, but must be more than zero")));
+        return Err(Error::invalid(format!("{} is 0, but must be more than zero", Argument(what))));
     }
     check_range(what, duration)
 }

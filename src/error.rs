@@ -2,6 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
+
+use crate::reason::Reason;
+
+/// Goes on both sides of an argument's name in a message. Users' text is quoted, so it has none.
+const MARK: char = '\u{1}';
 
 /// A result whose error is tslock's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,7 +18,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// A name, duration, option or URL was refused. Nothing was stored.
     InvalidInput,
-    /// Another holder has the lock; [`Error::holder`] names it.
+    /// The call was skipped. [`Error::reason`] says why, and [`Error::holder`] names the holder.
     Unavailable,
     /// The lock ran out, changed hands or was unlocked.
     Lost,
@@ -24,45 +30,93 @@ pub enum ErrorKind {
 
 /// What failed and where, with a hint on what to do next when there is one.
 #[derive(Clone, Debug)]
-pub struct Error {
+pub struct Error(Box<Parts>);
+
+#[derive(Clone, Debug)]
+struct Parts {
     kind: ErrorKind,
     message: String,
-    holder: Option<String>,
+    /// The message with each argument's name between marks, if it names any.
+    template: Option<String>,
+    skip: Option<(Reason, String)>,
     hint: Option<Cow<'static, str>>,
+    cause: Option<Cause>,
+    is_permanent: bool,
+}
+
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+// A cause is only ever shown, so a panic can't leave it broken.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
+
+/// An argument's name in a message for [`Error::invalid`], so that each language can spell it.
+pub(crate) struct Argument<'a>(pub &'a str);
+
+impl fmt::Display for Argument<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{MARK}{}{MARK}", self.0)
+    }
+}
+
+/// The same error, with the name of each argument in it as `spelling` gives it.
+pub fn spell(error: &Error, spelling: impl Fn(&str) -> String) -> Error {
+    let mut error = error.clone();
+    if let Some(template) = &error.0.template {
+        let piece =
+            |(at, text): (usize, &str)| if at % 2 == 1 { spelling(text) } else { text.into() };
+        error.0.message = template.split(MARK).enumerate().map(piece).collect();
+    }
+    error
 }
 
 impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
-    /// Who has the lock, for [`ErrorKind::Unavailable`].
+    /// Who has the lock or had the occurrence, for [`ErrorKind::Unavailable`].
     pub fn holder(&self) -> Option<&str> {
-        self.holder.as_deref()
+        self.0.skip.as_ref().map(|(_, holder)| holder.as_str())
+    }
+
+    /// Why the call was skipped, for [`ErrorKind::Unavailable`].
+    pub fn reason(&self) -> Option<Reason> {
+        self.0.skip.as_ref().map(|&(reason, _)| reason)
+    }
+
+    /// The option or argument that was refused, such as `lease`, for [`ErrorKind::InvalidInput`].
+    pub fn argument(&self) -> Option<&str> {
+        self.0.template.as_ref()?.split(MARK).nth(1)
     }
 
     /// The description without its hint. `Display` shows both.
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
     /// A likely remedy.
     pub fn hint(&self) -> Option<&str> {
-        self.hint.as_deref()
+        self.0.hint.as_deref()
     }
 
     fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), holder: None, hint: None }
+        let (message, (template, skip, hint, cause)) = (message.into(), Default::default());
+        Self(Box::new(Parts { kind, message, template, skip, hint, cause, is_permanent: false }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidInput, message)
+        let template = message.into();
+        let mut error = Self::new(ErrorKind::InvalidInput, template.replace(MARK, ""));
+        error.0.template = template.contains(MARK).then_some(template);
+        error
     }
 
-    pub(crate) fn unavailable(name: &str, holder: String) -> Self {
-        let message = format!("lock {name:?} is held by {holder}");
-        Self { holder: Some(holder), ..Self::new(ErrorKind::Unavailable, message) }
+    pub(crate) fn unavailable(message: String, reason: Reason, holder: String) -> Self {
+        let mut error = Self::new(ErrorKind::Unavailable, message);
+        error.0.skip = Some((reason, holder));
+        error
     }
 
     pub(crate) fn lost(name: &str, why: impl fmt::Display) -> Self {
@@ -77,37 +131,44 @@ impl Error {
         Self::new(ErrorKind::Closed, "the client is closed")
     }
 
-    /// Puts what the error concerns before its message.
-    pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
-        Self { message: format!("{subject}: {}", self.message), ..self }
+    /// Puts what the error concerns before its message. Names in it are then no longer arguments.
+    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
+        let mut error = Self::invalid(format!("{subject}: {}", self.0.message));
+        (self.0.message, self.0.template) = (error.0.message, error.0.template.take());
+        self
     }
 
-    pub(crate) fn with_hint(self, hint: impl Hint) -> Self {
-        Self { hint: hint.into_hint(), ..self }
+    pub(crate) fn with_hint(mut self, hint: impl Into<Cow<'static, str>>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub(crate) fn with_cause(mut self, cause: Option<Cause>) -> Self {
+        self.0.cause = cause;
+        self
+    }
+
+    /// Marks a store error that only a person can mend.
+    pub(crate) fn permanent(mut self, is_permanent: bool) -> Self {
+        self.0.is_permanent = is_permanent;
+        self
+    }
+
+    /// Whether the store failed in a way that may pass.
+    pub(crate) fn is_transient(&self) -> bool {
+        self.0.kind == ErrorKind::Store && !self.0.is_permanent
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
+        f.write_str(self.message())?;
         self.hint().map_or(Ok(()), |hint| write!(f, "\n  hint: {hint}"))
     }
 }
 
-pub(crate) trait Hint {
-    fn into_hint(self) -> Option<Cow<'static, str>>;
-}
-
-impl Hint for &'static str {
-    fn into_hint(self) -> Option<Cow<'static, str>> {
-        Some(self.into())
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
     }
 }
-
-impl Hint for Option<Cow<'static, str>> {
-    fn into_hint(self) -> Self {
-        self
-    }
-}
-
-impl std::error::Error for Error {}

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::Error;
+use crate::error::Error;
+use crate::reason::Reason;
 
 /// What happened. More kinds may come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,7 +14,7 @@ pub enum EventKind {
     Attempt,
     /// The lock was taken; `elapsed` is how long that took.
     Acquired,
-    /// The lock or the tick was `holder`'s; `elapsed` is how long the call tried.
+    /// The call was skipped, for `reason`; `elapsed` is how long it tried.
     Skipped,
     /// The lock was extended, by hand or in the background.
     Renewed,
@@ -62,6 +63,8 @@ pub struct Event {
     pub name: String,
     /// Who has the lock: this client when acquired, the other when skipped.
     pub holder: Option<String>,
+    /// Why the call was skipped.
+    pub reason: Option<Reason>,
     /// How long the step took; see [`EventKind`].
     pub elapsed: Option<Duration>,
     /// The cause of a loss or failure.

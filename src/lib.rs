@@ -39,12 +39,14 @@ mod engine;
 mod error;
 mod event;
 mod foreign_lease;
+mod history;
 mod names;
 mod options;
 mod outcome;
 #[cfg(all(any(test, fuzzing), feature = "memcached"))]
 #[doc(hidden)]
 pub mod properties;
+mod reason;
 mod rules;
 mod runtime;
 #[cfg(all(test, feature = "memcached"))]
@@ -57,21 +59,25 @@ pub use builder::Builder;
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventKind};
+pub use history::{CheckOptions, Health, JobState, Listing, Run, RunResult};
 #[cfg(feature = "memcache-client")]
 pub use memcache;
 pub use options::Options;
 pub use outcome::{Outcome, Status};
+pub use reason::Reason;
 
 /// What the command and the C, Python and Node packages are built on. They are released with this
 /// crate, so nothing here is public API: it may change in any release.
 #[doc(hidden)]
 pub mod binding {
     pub use crate::duration::{LONGEST, format_duration};
-    pub use crate::engine::{
-        Attempt, Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle,
-    };
+    pub use crate::engine::{Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle};
+    pub use crate::error::spell;
     pub use crate::foreign_lease::{ForeignLease, ForeignRenewal};
-    pub use crate::names::check_name;
+    pub use crate::names::{check_name, quoted};
+    pub use crate::options::{FOREVER, OPTIONS, OptionKind, OptionSpec, OptionValue};
+    pub use crate::outcome::{Attempt, Cleared, Skip};
+    pub use crate::rules::tally::Ending;
     pub use crate::runtime::{
         PerProcess, block_on, block_on_checking, generation, without_signals,
     };
@@ -83,10 +89,15 @@ pub mod binding {
         builder.build()
     }
 
-    /// Refuses options as a call would. The message holds no text but ours, so a binding may
-    /// respell the options' names in it.
+    /// Refuses options now as a task would later.
     pub fn check_options(options: &crate::Options) -> crate::Result<()> {
-        options.check()
+        options.check()?;
+        crate::rules::occurrence::Occurrence::of(options, std::time::SystemTime::now).map(drop)
+    }
+
+    /// Refuses the options that make no sense for a task with no way to say that it failed.
+    pub fn check_cannot_fail(options: &crate::Options) -> crate::Result<()> {
+        options.check_cannot_fail()
     }
 }
 

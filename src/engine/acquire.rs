@@ -5,146 +5,233 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 
+use super::fair::Place;
+use super::grant::Grant;
+use super::handle::LockHandle;
 use super::held::Held;
+use super::job::Job;
+use super::polls::SharedPoll;
+use super::state::Engine;
 use super::sweep::Claim;
-use super::{Attempt, Engine, Io, LockHandle};
-use crate::duration::format_duration;
-use crate::rules::tick::Tick;
+use crate::error::Result;
+use crate::event::{Event, EventKind};
+use crate::names::check_name;
+use crate::options::Options;
+use crate::outcome::{Attempt, Skip};
+use crate::reason::Reason;
 use crate::rules::{Backoff, Instant, Write};
-use crate::store::api::{Failure, Key, Op, Receipt, Reply, Request};
-use crate::{Error, Event, EventKind, Options, Result};
+use crate::store::api::{Entry, Failure, Key, Kind};
+use crate::store::dispatch::Io;
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
-/// What a lock is taken for. `close` leaves a task's lock alone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Handle,
-    Task,
-}
-
 impl Engine {
-    pub(super) async fn acquire(
+    /// For `try_lock` and `acquire`.
+    pub async fn acquire_handle(
         self: &Arc<Self>,
         io: Io,
         name: &str,
         options: &Options,
-        purpose: Purpose,
     ) -> Result<Attempt<LockHandle>> {
-        options.check()?;
-        let key = self.key(name)?;
-        self.check_open()?;
-        let started = self.host.now();
-        self.notifier.event(EventKind::Attempt, name, |event| event);
-        let attempt = self.contend(io, &key, options, purpose, started + options.wait).await?;
-        let (kind, holder) = match &attempt {
-            Attempt::Won(_) => (EventKind::Acquired, &*self.holder),
-            Attempt::HeldBy(holder) => (EventKind::Skipped, holder.as_str()),
-        };
-        self.notifier.event(kind, name, |event| Event {
-            holder: Some(holder.to_owned()),
-            elapsed: Some(started.until(self.host.now())),
-            ..event
-        });
-        Ok(attempt)
-    }
-
-    async fn contend(
-        self: &Arc<Self>,
-        io: Io,
-        key: &Arc<Key>,
-        options: &Options,
-        purpose: Purpose,
-        give_up: Instant,
-    ) -> Result<Attempt<LockHandle>> {
-        let tick = options.tick.map(|period| Tick::new(self.host.wall_clock(), period));
-        let ceiling = options.retry_interval.unwrap_or(DEFAULT_RETRY_INTERVAL);
-        let mut backoff = Backoff::new(FIRST_RETRY, ceiling);
-        loop {
-            // Read without the lock: a lagging replica that took it just to look could make the
-            // next tick's callers skip.
-            if let Some(tick) = &tick
-                && let Some(holder) = Box::pin(self.who_spent(io, &key.name, tick)).await?
-            {
-                return Ok(Attempt::HeldBy(holder));
-            }
-            let holder = match (self.take(io, key, options, purpose).await?, &tick) {
-                (Attempt::Won(lock), Some(tick)) => {
-                    return Box::pin(self.spend(io, lock, tick)).await;
-                }
-                (Attempt::Won(lock), None) => return Ok(Attempt::Won(lock)),
-                (Attempt::HeldBy(holder), _) => holder,
-            };
-            let now = self.host.now();
-            if now >= give_up {
-                return Ok(Attempt::HeldBy(holder));
-            }
-            let retry = (now + backoff.pause(self.host.random())).min(give_up);
-            or(self.host.sleep_until(retry), async { *self.closed.wait().await }).await;
-            self.check_open()?;
-        }
-    }
-
-    async fn take(
-        self: &Arc<Self>,
-        io: Io,
-        key: &Arc<Key>,
-        options: &Options,
-        purpose: Purpose,
-    ) -> Result<Attempt<LockHandle>> {
-        let mut claim = Claim::new(self, key);
-        let write = Write::first(options, self.host.now());
-        Ok(match claim.take(io, &write, write.sent + self.settings.timeout).await? {
-            Attempt::Won(receipt) => {
-                Attempt::Won(Held::start(claim, &write, receipt, purpose).map(LockHandle)?)
-            }
-            Attempt::HeldBy(holder) => Attempt::HeldBy(holder),
+        options.check_for_handle()?;
+        Ok(match self.acquire(io, name, options, Job::new(self, name, options, false)?).await? {
+            Attempt::Won(grant) => Attempt::Won(grant.into_handle()?),
+            Attempt::Skipped(skip) => Attempt::Skipped(skip),
         })
     }
 
-    pub(super) fn check_open(&self) -> Result<()> {
-        if self.closed.is_initialized() { Err(Error::closed()) } else { Ok(()) }
+    /// `options` have been checked.
+    pub async fn acquire(
+        self: &Arc<Self>,
+        io: Io,
+        name: &str,
+        options: &Options,
+        job: Option<Box<Job>>,
+    ) -> Result<Attempt<Grant>> {
+        check_name(name)?;
+        let key = self.key(Kind::Lock, name)?;
+        self.check_open()?;
+        let started = self.host.now();
+        self.notifier.event(EventKind::Attempt, name, |event| event);
+        let place = (options.fair == Some(true))
+            .then(|| Place::new(self, name).map(Box::new))
+            .transpose()?;
+        let give_up = started + options.wait.unwrap_or_default();
+        let mut acquisition =
+            Acquisition { engine: self, io, key, options, give_up, job, place, poll: None };
+        let mut attempt = acquisition.run().await?;
+        let elapsed = || started.until(self.host.now());
+        match &mut attempt {
+            Attempt::Won(_) => self.notifier.event(EventKind::Acquired, name, |event| Event {
+                holder: Some(self.holder.to_string()),
+                elapsed: Some(elapsed()),
+                ..event
+            }),
+            Attempt::Skipped(skip) => self.announce_skip(name, options, skip, elapsed()),
+        }
+        Ok(attempt)
+    }
+
+    /// Decides whether `skip` is a failure, and tells the log and the event callback.
+    pub fn announce_skip(&self, name: &str, options: &Options, skip: &mut Skip, elapsed: Duration) {
+        let has_waited = options.wait.is_some_and(|wait| !wait.is_zero());
+        skip.is_failure = options.tracks_results()
+            && (skip.reason == Reason::Exhausted || (has_waited && skip.reason != Reason::Done));
+        self.notifier.skip(name, skip, elapsed);
     }
 }
 
-impl Claim<'_> {
-    /// Stores the record if the lock is free.
-    pub(super) async fn take(
-        &mut self,
-        io: Io,
-        write: &Write,
-        deadline: Instant,
-    ) -> Result<Attempt<Option<Receipt>>> {
-        let take = Op::Take { record: self.record.clone(), ttl: write.ttl };
-        match self.store(io, take, write, deadline).await? {
-            Reply::Done(receipt) => Ok(Attempt::Won(receipt)),
-            Reply::Held(entry) => Ok(Attempt::HeldBy(entry.holder)),
-            _ => Err(self.engine.report(self.key, Failure::contended())),
+/// One call's tries.
+struct Acquisition<'a> {
+    engine: &'a Arc<Engine>,
+    io: Io,
+    key: Arc<Key>,
+    options: &'a Options,
+    give_up: Instant,
+    job: Option<Box<Job>>,
+    place: Option<Box<Place>>,
+    poll: Option<Arc<SharedPoll>>,
+}
+
+impl Acquisition<'_> {
+    async fn run(&mut self) -> Result<Attempt<Grant>> {
+        let (engine, mut was_failing) = (self.engine, false);
+        let mut backoff = Backoff::new(FIRST_RETRY, self.longest_pause());
+        loop {
+            let tried = self.try_once().await;
+            let is_refused = matches!(&tried, Ok(Attempt::Skipped(skip)) if self.may_pass(skip));
+            let is_failing =
+                tried.as_ref().is_err_and(|it| it.is_transient() && self.options.retries_errors());
+            self.poll.iter().filter(|_| !is_refused).for_each(|poll| poll.reset());
+            if !(is_refused || is_failing) || engine.host.now() >= self.give_up {
+                if let (Some(place), Ok(Attempt::Skipped(_))) = (&mut self.place, &tried) {
+                    Box::pin(place.leave(self.io, true)).await;
+                }
+                return tried;
+            }
+            // One line for each outage, not for each retry.
+            if let (Err(error), false) = (tried, std::mem::replace(&mut was_failing, is_failing)) {
+                let name = &self.key.name;
+                engine.notifier.warn(format!("taking lock {name:?} failed; retrying: {error}"));
+            }
+            let closed = async { *engine.closed.wait().await };
+            Box::pin(or(self.pause(&mut backoff, is_failing), closed)).await;
+            engine.check_open()?;
         }
     }
 
-    /// Sends `op`, which writes this record. `Done` means that it is granted, and in time.
-    pub(super) async fn store(
-        &mut self,
-        io: Io,
-        op: Op,
-        write: &Write,
-        deadline: Instant,
-    ) -> Result<Reply> {
-        let (engine, key) = (self.engine, self.key);
-        let answer = engine.call(io, Request::new(key, op), deadline, &mut self.unanswered).await;
-        let reply = match answer.map_err(|failure| engine.report(key, failure))? {
-            // An earlier copy of the request landed, and its reply was lost.
-            Reply::Held(entry) if entry.token == Some(self.record.token) => Reply::Done(None),
-            reply => reply,
-        };
-        self.granted = matches!(reply, Reply::Done(_));
-        if self.granted && write.is_late(engine.host.now()) {
-            let ttl = format_duration(write.ttl);
-            let late = Failure::new(format!("granted the lock only after its {ttl} had passed"));
-            return Err(engine.report(key, late.hint("lengthen the lease or the limit")));
+    /// Whether waiting could change the answer. A plain tick is spent as soon as it starts.
+    fn may_pass(&self, skip: &Skip) -> bool {
+        match skip.reason {
+            Reason::Held => true,
+            Reason::Running => self.options.tracks_results() || self.options.again == Some(true),
+            Reason::Done | Reason::Exhausted => false,
         }
-        Ok(reply)
+    }
+
+    fn longest_pause(&self) -> Duration {
+        self.options.retry_interval.unwrap_or(DEFAULT_RETRY_INTERVAL)
+    }
+
+    async fn pause(&mut self, backoff: &mut Backoff, is_failing: bool) {
+        let (host, polls) = (&self.engine.host, &self.engine.polls);
+        if let Some(place) = self.place.as_ref().filter(|it| it.is_queued() && !is_failing) {
+            return place.pause(self.longest_pause(), self.give_up).await;
+        }
+        let poll = self.poll.get_or_insert_with(|| {
+            let occurrence = self.job.as_ref().and_then(|job| job.label()).unwrap_or_default();
+            polls.join(format!("{}\n{}\n{occurrence}", self.key.name, self.options.slot_count()))
+        });
+        loop {
+            let since = host.now();
+            host.sleep_until((since + backoff.pause(host.random())).min(self.give_up)).await;
+            if host.now() >= self.give_up || poll.is_mine(since, host.now()) {
+                return;
+            }
+        }
+    }
+
+    async fn try_once(&mut self) -> Result<Attempt<Grant>> {
+        let (engine, io, options) = (self.engine, self.io, self.options);
+        if (self.job.is_some() || self.place.is_some())
+            && let Some(skip) = Box::pin(self.obstacle()).await?
+        {
+            return Ok(Attempt::Skipped(skip));
+        }
+        let mut taken = self.take(&self.key, 0).await?;
+        if options.slot_count() > 1 && matches!(taken, Attempt::Skipped(_)) {
+            taken = Box::pin(self.take_later_slot()).await?.map_or(taken, Attempt::Won);
+        }
+        let mut grant = match (taken, &mut self.place) {
+            (Attempt::Won(grant), _) => grant,
+            (refused, Some(place)) if engine.host.now() < self.give_up => {
+                return Box::pin(place.join(io)).await.map(|()| refused);
+            }
+            (refused, _) => return Ok(refused),
+        };
+        if self.job.is_some() || self.place.is_some() || options.fence == Some(true) {
+            if let Some(place) = &mut self.place {
+                Box::pin(place.leave(io, options.slot_count() > 1)).await;
+            }
+            if let Some(skip) = Box::pin(grant.prepare(io, options, self.job.clone())).await? {
+                // Not in the background: a command that skips is about to exit.
+                Box::pin(grant.end(io)).await;
+                return Ok(Attempt::Skipped(skip));
+            }
+        }
+        engine.check_open().map(|()| Attempt::Won(grant))
+    }
+
+    /// What stands in the way before the lock itself: the occurrence's state, or a waiter ahead.
+    async fn obstacle(&mut self) -> Result<Option<Skip>> {
+        let (engine, io) = (self.engine, self.io);
+        if let Some(job) = &mut self.job
+            && let Some(skip) = job.obstacle(io).await?
+        {
+            if let Some(place) = &mut self.place {
+                place.leave(io, true).await;
+            }
+            return Ok(Some(skip));
+        }
+        let Some(place) = &mut self.place else { return Ok(None) };
+        if place.is_first(io, engine.host.now() < self.give_up).await? {
+            return Ok(None);
+        }
+        // The holder's name is needed only for the last answer.
+        let entry = match engine.host.now() < self.give_up {
+            true => None,
+            false => {
+                engine.inspect(io, &self.key).await.map_err(|it| engine.report(&self.key, it))?
+            }
+        };
+        Ok(Some(Skip::new(Reason::Held, entry.unwrap_or_else(|| Entry::held_by(b"")).holder)))
+    }
+
+    async fn take(&self, key: &Arc<Key>, slot: u32) -> Result<Attempt<Grant>> {
+        let engine = self.engine;
+        let write = Write::first(self.options, engine.host.now());
+        let mut claim = Claim::new(engine, key, &write);
+        Ok(match claim.take(self.io, write.sent + engine.settings.timeout).await? {
+            Attempt::Won(receipt) => {
+                let held = Held::start(claim, receipt, slot, self.place.is_some());
+                Attempt::Won(Grant::new(LockHandle { held, run: None }))
+            }
+            Attempt::Skipped(skip) => Attempt::Skipped(skip),
+        })
+    }
+
+    async fn take_later_slot(&self) -> Result<Option<Grant>> {
+        let (engine, name, deadline) = (self.engine, &self.key.name, self.engine.deadline());
+        while let Some(slot) =
+            engine.find_free_slot(self.io, name, self.options.slot_count()).await?
+        {
+            match self.take(&engine.slot_key(name, slot)?, slot).await? {
+                Attempt::Won(grant) => return Ok(Some(grant)),
+                Attempt::Skipped(_) if engine.host.now() < deadline => {}
+                Attempt::Skipped(_) => return Err(engine.report(&self.key, Failure::contended())),
+            }
+        }
+        Ok(None)
     }
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use async_lock::SemaphoreGuard;
 
-use super::held::Held;
+use super::held::{Held, Release};
 use super::sweep::{Claim, Leftover};
-use super::{Attempt, Io};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::EventKind;
+use crate::outcome::Attempt;
 use crate::rules::{Change, Instant, Loss};
 use crate::store::api::{Failure, FailureKind, Op, Reply, Request};
-use crate::{Error, ErrorKind, EventKind, Result};
+use crate::store::dispatch::Io;
 
 impl Held {
     /// Waits for the write in flight, if there is one.
@@ -28,14 +30,15 @@ impl Held {
         change: Change,
         deadline: Instant,
     ) -> Result<()> {
-        let (engine, name) = (&self.engine, &self.key.name);
+        let (engine, name) = (&self.engine, self.name());
         let _turn = self.turn_to_write(deadline).await.map_err(|failure| self.failed(failure))?;
         let (write, request) = self.update(|state, now| {
             state.lease.check_held(name)?;
             let write = state.lease.plan(change, now)?;
             state.lease.handle_sending(&write);
+            state.longest_ttl = state.longest_ttl.max(write.stored_for());
             let (record, receipt) = (state.record.clone(), state.receipt.take());
-            let op = Op::Extend { token: record.token, record, ttl: write.ttl };
+            let op = Op::Extend { token: record.token, record, ttl: write.stored_for() };
             Ok::<_, Error>((write, Request { receipt, ..Request::new(&self.key, op) }))
         })?;
 
@@ -90,9 +93,10 @@ impl Held {
     /// Does nothing unless the lock is lost and not yet unlocked.
     async fn retake(self: &Arc<Self>, io: Io, change: Change, deadline: Instant) -> Result<()> {
         let engine = &self.engine;
-        let Some((write, token)) = self.update(|state, now| {
+        let Some((write, token, is_fenced)) = self.update(|state, now| {
             let is_lost = !state.lease.is_held() && !state.lease.is_unlocked();
-            is_lost.then(|| (state.lease.plan(change, now), state.record.token))
+            is_lost
+                .then(|| (state.lease.plan(change, now), state.record.token, state.fence.is_some()))
         }) else {
             return Ok(());
         };
@@ -100,29 +104,37 @@ impl Held {
         engine.check_open()?;
 
         // The store keeps a lock a little longer than its holder counts on, so ours may be there.
-        let mut claim = Claim::new(engine, &self.key);
-        let swap = Op::Extend { token, record: claim.record.clone(), ttl: write.ttl };
-        let receipt = match claim.store(io, swap, &write, deadline).await? {
+        let mut claim = Claim::new(engine, &self.key, &write);
+        let swap = Op::Extend { token, record: claim.record.clone(), ttl: write.stored_for() };
+        let receipt = match claim.store(io, swap, deadline).await? {
             Reply::Done(receipt) => receipt,
-            _ => match claim.take(io, &write, deadline).await? {
+            _ => match claim.take(io, deadline).await? {
                 Attempt::Won(receipt) => receipt,
-                Attempt::HeldBy(holder) => return Err(Error::unavailable(&self.key.name, holder)),
+                Attempt::Skipped(skip) => return Err(skip.to_error(self.name())),
             },
         };
 
+        // Others may have held it meanwhile, with higher tokens.
+        let fence = match is_fenced {
+            true => Some(engine.next_fence(io, self.name()).await?),
+            false => None,
+        };
+
         let (record, stray) = claim.keep();
-        let (old, old_stray) = self.update(|state, _| {
+        let leftovers = self.update(|state, _| {
+            let old = state
+                .stray
+                .then(|| Leftover { minimum: Instant::default(), ..self.leftover(state, true) });
             state.lease.handle_retaken(&write);
-            state.receipt = receipt;
-            let old = std::mem::replace(&mut state.record, record);
-            (old, std::mem::replace(&mut state.stray, stray))
+            (state.record, state.receipt, state.stray, state.fence) =
+                (record, receipt, stray, fence);
+            state.longest_ttl = state.longest_ttl.max(write.stored_for());
+            // An unlock that gave up meanwhile knew only of the old record.
+            [old, (state.release != Release::Open).then(|| self.leftover(state, stray))]
         });
-        if old_stray {
-            let (key, minimum) = (self.key.clone(), Instant::default());
-            engine.sweep(Leftover { key, record: old, minimum, may_land_late: true });
-        }
+        leftovers.into_iter().flatten().for_each(|leftover| engine.sweep(leftover));
         engine.check_open().inspect_err(|_| self.close_in_background())?;
-        engine.notifier.event(EventKind::Renewed, &self.key.name, |event| event);
+        engine.notifier.event(EventKind::Renewed, self.name(), |event| event);
         Ok(())
     }
 }

@@ -4,22 +4,49 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Io;
 use super::held::{Held, State};
 use crate::duration::check_positive;
+use crate::error::{Error, Result};
+use crate::options::Options;
 use crate::rules::Change;
-use crate::{Error, Options, Result};
+use crate::runtime::UserCode;
+use crate::store::dispatch::Io;
 
 /// A lock. Dropping a handle neither unlocks nor stops renewal. In a forked child, an inherited
 /// handle reads as lost, and touches nothing.
 ///
 /// The calls are those of [`Lock`](crate::Lock), and dropping their futures is safe.
 #[derive(Clone)]
-pub struct LockHandle(pub(super) Arc<Held>);
+pub struct LockHandle {
+    pub(super) held: Arc<Held>,
+    pub(super) run: Option<Arc<RunInfo>>,
+}
+
+/// What a task that keeps a history is told of its run.
+pub(super) struct RunInfo {
+    pub occurrence: Option<String>,
+    pub attempt: u32,
+}
 
 impl LockHandle {
     pub fn name(&self) -> &str {
-        &self.0.key.name
+        self.held.name()
+    }
+
+    pub fn occurrence(&self) -> Option<&str> {
+        self.run.as_ref()?.occurrence.as_deref()
+    }
+
+    pub fn attempt(&self) -> Option<u32> {
+        self.run.as_ref().map(|run| run.attempt)
+    }
+
+    pub fn fence(&self) -> Option<u64> {
+        self.own().ok()?.update(|state, _| state.fence)
+    }
+
+    pub fn slot(&self) -> u32 {
+        self.held.slot
     }
 
     pub fn is_held(&self) -> bool {
@@ -35,7 +62,9 @@ impl LockHandle {
         let mut callback = Some(callback);
         held.update(|state, _| {
             if !state.lease.ever_lost() {
-                state.on_lost.extend(callback.take().map(|callback| Box::new(callback) as _));
+                state
+                    .on_lost
+                    .extend(callback.take().map(|callback| UserCode::new(Box::new(callback) as _)));
             }
         });
         if let Some(callback) = callback {
@@ -86,8 +115,8 @@ impl LockHandle {
 
     /// The user's last reference was garbage-collected. Warns if the lock will now never end.
     pub fn collected(&self) {
-        if self.read(|state| state.lease.renews_for_ever() && state.tasks == 0) {
-            self.0.engine.notifier.warn(format!(
+        if self.read(|state| state.lease.renews_for_ever() && state.shares == 0) {
+            self.held.engine.notifier.warn(format!(
                 "lock {:?} was dropped without an unlock, and is held until this process ends",
                 self.name()
             ));
@@ -139,15 +168,15 @@ impl LockHandle {
             return write.await;
         }
         let (sender, result) = futures_channel::oneshot::channel();
-        self.0.engine.spawn(async move { drop(sender.send(write.await)) });
+        self.held.engine.spawn(async move { drop(sender.send(write.await)) });
         result.await.unwrap_or_else(|_| Err(Error::store("the write ended with no outcome")))
     }
 
     pub(super) fn own(&self) -> Result<&Arc<Held>> {
-        if self.0.engine.is_inherited() {
+        if self.held.engine.is_inherited() {
             return Err(Error::lost(self.name(), "it belongs to the parent process"));
         }
-        Ok(&self.0)
+        Ok(&self.held)
     }
 
     /// While nested tasks share a lock, it is left for the last of them to release.

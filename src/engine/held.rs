@@ -1,28 +1,32 @@
 //! One acquisition's state, and the timer that keeps it up to date.
 
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
+use std::time::Duration;
 
 use async_lock::OnceCell;
 use uuid::Uuid;
 
-use super::acquire::Purpose;
 use super::notifier::Callback;
-use super::sweep::Claim;
-use super::{Engine, Io, Turns};
-use crate::rules::{Change, Instant, Lease, Write};
+use super::state::{AsyncMutex, Engine, OpenLock};
+use super::sweep::{Claim, Leftover};
+use crate::error::{Error, ErrorKind, Result};
+use crate::rules::{Change, Instant, Lease};
 use crate::runtime::{Timer, lock};
 use crate::store::api::{Key, Receipt, Record};
-use crate::{Error, ErrorKind, Result};
+use crate::store::dispatch::Io;
 
 /// While the lock is held its timer owns this, so it outlives every handle.
 pub struct Held {
     pub engine: Arc<Engine>,
     pub key: Arc<Key>,
+    pub slot: u32,
+    /// Whether it was taken with `fair`, so that its release wakes the next waiter.
+    pub is_fair: bool,
     pub acquired: Instant,
     /// One write at a time, so that the store sees them in the order that the lease does.
-    pub writing: Turns,
+    pub writing: AsyncMutex,
     pub lost: OnceCell<()>,
     id: Uuid,
     state: Mutex<State>,
@@ -35,8 +39,11 @@ pub struct State {
     /// Whether an unanswered write may yet land after the release, and undo it.
     pub stray: bool,
     pub release: Release,
-    /// How many tasks are running under the lock.
-    pub tasks: usize,
+    /// The longest that the store has been asked to keep it.
+    pub longest_ttl: Duration,
+    pub fence: Option<u64>,
+    /// Held by the tasks that run under the lock, and by the call that is taking it.
+    pub shares: usize,
     pub on_lost: Vec<Callback>,
     /// Whether the last background renewal failed.
     failing: bool,
@@ -55,19 +62,22 @@ pub enum Release {
 }
 
 impl Held {
+    /// A lock with one share.
     pub fn start(
         claim: Claim<'_>,
-        write: &Write,
         receipt: Option<Receipt>,
-        purpose: Purpose,
-    ) -> Result<Arc<Self>> {
-        let (engine, key) = (claim.engine.clone(), claim.key.clone());
+        slot: u32,
+        is_fair: bool,
+    ) -> Arc<Self> {
+        let (engine, key, write) = (claim.engine.clone(), claim.key.clone(), claim.write);
         let (record, stray) = claim.keep();
         let held = Arc::new(Self {
             engine,
             key,
+            slot,
+            is_fair,
             acquired: write.sent,
-            writing: Turns::new(1),
+            writing: AsyncMutex::new(1),
             lost: OnceCell::new(),
             id: record.token,
             state: Mutex::new(State {
@@ -76,7 +86,9 @@ impl Held {
                 receipt,
                 stray,
                 release: Release::Open,
-                tasks: usize::from(purpose == Purpose::Task),
+                longest_ttl: write.stored_for(),
+                fence: None,
+                shares: 1,
                 on_lost: Vec::new(),
                 failing: false,
                 timer: None,
@@ -84,9 +96,11 @@ impl Held {
             }),
         });
         held.update(|_, _| ());
-        // Either `close` finds the lock listed, or this finds the client closed.
-        held.engine.check_open().inspect_err(|_| held.discard_in_background())?;
-        Ok(held)
+        held
+    }
+
+    pub fn name(&self) -> &str {
+        self.key.lock_name()
     }
 
     /// The one way to the state. It brings the lease up to now, and afterwards acts on whatever
@@ -101,18 +115,32 @@ impl Held {
         if let Some(loss) = state.lease.poll_loss() {
             let callbacks = mem::take(&mut state.on_lost);
             drop(state);
-            self.engine.notifier.loss(&self.key.name, Error::lost(&self.key.name, loss), callbacks);
+            self.engine.notifier.loss(self.name(), Error::lost(self.name(), loss), callbacks);
             let _ = self.lost.set_blocking(());
         }
         result
     }
 
     pub fn check_held(self: &Arc<Self>) -> Result<()> {
-        self.update(|state, _| state.lease.check_held(&self.key.name))
+        self.update(|state, _| state.lease.check_held(self.name()))
     }
 
     pub fn is_shared(&self) -> bool {
-        lock(&self.state).tasks > 1
+        lock(&self.state).shares > 1
+    }
+
+    /// True if none are left.
+    pub fn remove_shares(&self, count: usize) -> bool {
+        let mut state = lock(&self.state);
+        state.shares -= count;
+        state.shares == 0
+    }
+
+    /// What a sweep must remove if the present record stays in the store.
+    pub fn leftover(&self, state: &State, may_land_late: bool) -> Leftover {
+        let (key, record, minimum) =
+            (self.key.clone(), state.record.clone(), state.lease.minimum());
+        Leftover { key, record, minimum, ttl: state.longest_ttl, may_land_late }
     }
 
     fn set_timer(self: &Arc<Self>, state: &mut State) {
@@ -130,7 +158,9 @@ impl Held {
         let releasing = state.lease.is_unlocked() && state.release == Release::Open;
         let listed = state.lease.is_held() || releasing;
         match (mem::replace(&mut state.listed, listed), listed) {
-            (false, true) => lock(&self.engine.locks).insert(self.id, Arc::downgrade(self)),
+            (false, true) => {
+                lock(&self.engine.locks).insert(self.id, Arc::downgrade(self) as Weak<dyn OpenLock>)
+            }
             (true, false) => lock(&self.engine.locks).remove(&self.id),
             _ => None,
         };
@@ -147,7 +177,7 @@ impl Held {
             self.update(|state, _| mem::replace(&mut state.failing, failure.is_some()));
         // One line for each outage, not for each retry.
         if let Some(error) = failure.filter(|_| !was_failing) {
-            let name = &self.key.name;
+            let name = self.name();
             self.engine.notifier.warn(format!("renewing lock {name:?} failed; retrying: {error}"));
         }
     }

@@ -5,17 +5,20 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures_channel::oneshot;
 
-use crate::runtime::{SerialQueue, ThreadPool, callback_threads, may_run_user_code};
-use crate::{Error, Event, EventKind};
+use crate::error::Error;
+use crate::event::{Event, EventKind};
+use crate::outcome::Skip;
+use crate::runtime::{SerialQueue, ThreadPool, UserCode, callback_threads, may_run_user_code};
 
 /// Bounds the memory that a stuck callback can take.
 const LONGEST_BACKLOG: usize = 100_000;
 
-pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
-pub type Callback = Box<dyn FnOnce() + Send>;
+pub type Listener = Arc<UserCode<Box<dyn Fn(&Event) + Send + Sync>>>;
+pub type Callback = UserCode<Box<dyn FnOnce() + Send>>;
 
 thread_local! {
     static IS_DELIVERING: Cell<bool> = const { Cell::new(false) };
@@ -57,11 +60,22 @@ impl Notifier {
         let Some(events) = &self.events else { return };
         if events.len() < LONGEST_BACKLOG {
             let name = name.to_owned();
-            let event = Event { kind, name, holder: None, elapsed: None, error: None };
+            let event =
+                Event { kind, name, holder: None, reason: None, elapsed: None, error: None };
             events.push(Notice::Event(fill(event)));
         } else if !self.overflowed.swap(true, Ordering::Relaxed) {
             self.warn("the event callback is not keeping up, so events are being dropped".into());
         }
+    }
+
+    pub fn skip(&self, name: &str, Skip { reason, holder, .. }: &Skip, elapsed: Duration) {
+        contain(|| log::info!(target: "tslock", "skipped {name:?}: {reason} ({holder})"));
+        self.event(EventKind::Skipped, name, |event| Event {
+            holder: Some(holder.clone()),
+            reason: Some(*reason),
+            elapsed: Some(elapsed),
+            ..event
+        });
     }
 
     pub fn failure(&self, name: &str, error: &Error) {
@@ -71,10 +85,11 @@ impl Notifier {
     pub fn loss(&self, name: &str, error: Error, callbacks: Vec<Callback>) {
         let warning = error.to_string();
         self.event(EventKind::Lost, name, |event| Event { error: Some(error), ..event });
-        if !callbacks.is_empty()
-            && let Err(error) = self.losses.run(|| callbacks.into_iter().for_each(contain))
-        {
-            self.warn(format!("no thread could be started to report a loss: {error}"));
+        if !callbacks.is_empty() {
+            // This can't fail: a thread is kept for it from before the first lock is taken.
+            let _ = self
+                .losses
+                .run(|| callbacks.into_iter().map(UserCode::into_inner).for_each(contain));
         }
         self.warn(warning);
     }

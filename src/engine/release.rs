@@ -3,12 +3,15 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::Io;
+use futures_util::future::BoxFuture;
+
 use super::held::{Held, Release};
-use super::sweep::Leftover;
+use super::state::OpenLock;
+use crate::error::Result;
+use crate::event::{Event, EventKind};
 use crate::rules::{Instant, Loss};
-use crate::store::api::{Op, Reply, Request};
-use crate::{Event, EventKind, Result};
+use crate::store::api::{Op, Request};
+use crate::store::dispatch::Io;
 
 impl Held {
     /// Stops renewal and releases the lock. True if it was ours without a break.
@@ -26,7 +29,7 @@ impl Held {
         if self.stop() == Release::Open
             && let Err(error) = self.unlock(io).await
         {
-            let name = &self.key.name;
+            let name = self.name();
             self.engine.notifier.warn(format!("releasing lock {name:?} failed: {error}"));
         }
     }
@@ -34,7 +37,7 @@ impl Held {
     pub fn leave_in_background(self: &Arc<Self>) {
         if self.stop() == Release::Open {
             let held = self.clone();
-            self.engine.spawn(async move { held.leave(Io::Background).await });
+            self.engine.spawn_cleanup(async move { held.leave(Io::Background).await });
         }
     }
 
@@ -49,28 +52,10 @@ impl Held {
         self.leave_in_background();
     }
 
-    /// The client is closing. False for a running task's lock, which stays.
-    pub fn close(self: &Arc<Self>) -> bool {
-        self.update(|state, _| {
-            if state.tasks == 0 {
-                state.lease.handle_loss(Loss::Closed);
-            }
-            state.tasks == 0
-        })
-    }
-
     pub fn close_in_background(self: &Arc<Self>) {
-        if self.close() {
+        if self.clone().close() {
             self.leave_in_background();
         }
-    }
-
-    /// Stops renewal and leaves the lock to run out.
-    pub fn abandon(self: &Arc<Self>) {
-        self.update(|state, _| {
-            state.lease.handle_unlock();
-            state.release = Release::Settled;
-        });
     }
 
     fn stop(self: &Arc<Self>) -> Release {
@@ -101,20 +86,51 @@ impl Held {
             // If another release of ours may have landed first, finding nothing is no news.
             let is_first = !unanswered && state.release == Release::Open;
             state.release = Release::Settled;
-            if is_first && !matches!(reply, Reply::Done(_)) {
+            if is_first && !reply.is_done() {
                 state.lease.handle_missing_at_release();
                 return Vec::new();
             }
             mem::take(&mut state.on_lost)
         });
         drop(unused_callbacks);
-        if unanswered || matches!(reply, Reply::Done(_)) {
-            engine.notifier.event(EventKind::Released, &self.key.name, |event| Event {
+        if unanswered || reply.is_done() {
+            engine.notifier.event(EventKind::Released, self.name(), |event| Event {
                 elapsed: Some(self.acquired.until(engine.host.now())),
                 ..event
             });
         }
+        if self.is_fair {
+            Box::pin(engine.announce_release(io, self.name())).await;
+        }
         Ok(())
+    }
+}
+
+impl OpenLock for Held {
+    fn close(self: Arc<Self>) -> bool {
+        self.update(|state, _| {
+            if state.shares == 0 {
+                state.lease.handle_loss(Loss::Closed);
+            }
+            state.shares == 0
+        })
+    }
+
+    fn give_back(self: Arc<Self>, try_now: bool) -> BoxFuture<'static, bool> {
+        Box::pin(async move {
+            if self.stop() != Release::Open {
+                return true;
+            }
+            let _follow_up = FollowUp(&self);
+            try_now && self.unlock(Io::Background).await.is_ok()
+        })
+    }
+
+    fn abandon(self: Arc<Self>) {
+        self.update(|state, _| {
+            state.lease.handle_unlock();
+            state.release = Release::Settled;
+        });
     }
 }
 
@@ -133,12 +149,7 @@ impl Drop for FollowUp<'_> {
                 state.release = Release::Sweeping;
             }
             let may_land_late = mem::take(&mut state.stray);
-            (unfinished || may_land_late).then(|| Leftover {
-                key: held.key.clone(),
-                record: state.record.clone(),
-                minimum: state.lease.minimum(),
-                may_land_late,
-            })
+            (unfinished || may_land_late).then(|| held.leftover(state, may_land_late))
         });
         if let Some(leftover) = leftover {
             held.engine.sweep(leftover);

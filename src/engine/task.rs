@@ -1,12 +1,25 @@
-//! A task under a lock, and tasks nested in it.
+//! The life cycle of a task under a lock: begin, start and finish. Every surface goes through it.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::acquire::Purpose;
-use super::{Attempt, Engine, Io, LockHandle};
+use futures_lite::FutureExt;
+
+use super::grant::Grant;
+use super::handle::LockHandle;
+use super::job::Job;
+use super::state::Engine;
+use crate::error::Result;
+use crate::event::{Event, EventKind};
+use crate::options::Options;
+use crate::outcome::Attempt;
 use crate::rules::Instant;
-use crate::{Error, Event, EventKind, Options, Result};
+use crate::rules::tally::Ending;
+use crate::store::dispatch::Io;
 
 /// The tasks that some code runs inside, innermost first. A binding carries it in its runtime's
 /// context; Rust and C keep it in the thread.
@@ -44,7 +57,7 @@ impl Scope {
     /// scope for ever.
     fn with(&self, lock: LockHandle) -> Self {
         let is_running = |lock: &&LockHandle| {
-            lock.own().is_ok_and(|held| held.update(|state, _| state.tasks > 0))
+            lock.own().is_ok_and(|held| held.update(|state, _| state.shares > 0))
         };
         let mut locks: Vec<_> = self.locks().filter(is_running).cloned().collect();
         locks.reverse();
@@ -55,18 +68,18 @@ impl Scope {
     }
 }
 
-/// A running task's share of a lock. The last share to end releases the lock; dropping one ends
-/// it in the background.
-#[derive(Debug)]
+/// A task's share of a lock. The last share to end releases the lock. Dropping a task ends it as
+/// cancelled, in the background.
 pub struct Task {
+    /// `None` once it has ended.
+    grant: Option<Grant>,
     lock: LockHandle,
     scope: Scope,
-    /// `None` once it has ended.
-    started: Option<Instant>,
+    started: Instant,
 }
 
 impl Engine {
-    pub(super) async fn begin_task(
+    pub async fn begin_task(
         self: &Arc<Self>,
         io: Io,
         name: &str,
@@ -74,27 +87,86 @@ impl Engine {
         outer: &Scope,
     ) -> Result<Attempt<Task>> {
         options.check()?;
-        let lock = match outer.locks().find(|lock| self.join(lock, name)) {
-            Some(lock) => lock.clone(),
-            None => match self.acquire(io, name, options, Purpose::Task).await? {
-                Attempt::Won(lock) => lock,
-                Attempt::HeldBy(holder) => return Ok(Attempt::HeldBy(holder)),
-            },
+        let job = Job::new(self, name, options, true)?;
+        let attempt = match outer.locks().find(|lock| self.join(lock, name)) {
+            Some(lock) => Box::pin(self.nest(io, Grant::new(lock.clone()), options, job)).await?,
+            None => self.acquire(io, name, options, job).await?,
+        };
+        let grant = match attempt {
+            Attempt::Won(grant) => grant,
+            Attempt::Skipped(skip) => return Ok(Attempt::Skipped(skip)),
         };
         self.notifier.event(EventKind::TaskStarted, name, |event| event);
-        let (scope, started) = (outer.with(lock.clone()), Some(self.host.now()));
-        Ok(Attempt::Won(Task { lock, scope, started }))
+        let (lock, started) = (grant.lock.clone(), self.host.now());
+        Ok(Attempt::Won(Task {
+            scope: outer.with(lock.clone()),
+            grant: Some(grant),
+            lock,
+            started,
+        }))
+    }
+
+    /// The whole life cycle, for a task that is Rust's to call. Gives its value, and whether the
+    /// lock was lost. A panic is a failure, and goes on its way once that is recorded.
+    pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
+        self: &Arc<Self>,
+        io: Io,
+        name: &str,
+        options: &Options,
+        work: impl FnOnce(LockHandle) -> F,
+    ) -> Result<Attempt<(T, bool)>> {
+        let task = match self.begin_task(io, name, options, &Scope::current()).await? {
+            Attempt::Won(task) => task,
+            Attempt::Skipped(skip) => return Ok(Attempt::Skipped(skip)),
+        };
+        let lock = match task.start() {
+            Ok(lock) => lock,
+            Err(error) => {
+                task.finish(io, Ending::NotStarted).await;
+                return Err(error);
+            }
+        };
+        let ended = {
+            let mut work = pin!(async { work(lock).await });
+            let in_scope = poll_fn(|cx| task.scope.enter(|| work.as_mut().poll(cx)));
+            AssertUnwindSafe(in_scope).catch_unwind().await
+        };
+        let (value, ending) = match ended {
+            Ok((value, ending)) => (Ok(value), ending),
+            Err(panic) => (Err(panic), Ending::Failed("panic".to_owned())),
+        };
+        let lock_lost = task.finish(io, ending).await;
+        Ok(Attempt::Won((value.unwrap_or_else(|panic| resume_unwind(panic)), lock_lost)))
     }
 
     /// Takes a share of an outer task's lock, if it is this one and is still running and held.
     fn join(self: &Arc<Self>, outer: &LockHandle, name: &str) -> bool {
-        Arc::ptr_eq(&outer.0.engine, self)
+        Arc::ptr_eq(&outer.held.engine, self)
             && outer.name() == name
-            && outer.0.update(|state, _| {
-                let joins = state.tasks > 0 && state.lease.is_held();
-                state.tasks += usize::from(joins);
+            && outer.held.update(|state, _| {
+                let joins = state.shares > 0 && state.lease.is_held();
+                state.shares += usize::from(joins);
                 joins
             })
+    }
+
+    /// A nested task just runs, as part of the outer one. But a due time or `once` key of its own
+    /// still counts, or nesting could repeat a migration.
+    async fn nest(
+        &self,
+        io: Io,
+        mut grant: Grant,
+        options: &Options,
+        job: Option<Box<Job>>,
+    ) -> Result<Attempt<Grant>> {
+        let is_named = options.schedule.is_some() || options.once.is_some();
+        let job = job.filter(|job| is_named && job.label().as_deref() != grant.lock.occurrence());
+        let Some(mut skip) = grant.prepare(io, options, job).await? else {
+            return Ok(Attempt::Won(grant));
+        };
+        self.announce_skip(grant.lock.name(), options, &mut skip, Duration::ZERO);
+        grant.end(io).await;
+        Ok(Attempt::Skipped(skip))
     }
 }
 
@@ -108,60 +180,48 @@ impl Task {
         &self.scope
     }
 
-    /// For a runtime that may have kept the task waiting since its lock was granted. After an
-    /// error, the task must be finished without being run.
-    pub fn check_start(&self) -> Result<()> {
-        if self.lock.is_held() {
-            return Ok(());
-        }
-        // Not *lost*, which would tell the caller that its task had run.
-        let message = format!("lock {:?} ended before its task could start", self.lock.name());
-        Err(Error::store(message).with_hint("lengthen the lease or the limit"))
+    /// Call it just before the task's code, since a runtime may have kept that waiting past the
+    /// lock's end. After an error, finish the task as `NotStarted`.
+    pub fn start(&self) -> Result<LockHandle> {
+        self.grant.iter().try_for_each(Grant::check_held).map(|()| self.lock.clone())
     }
 
-    /// Ends the task. True if the lock was lost. A failed release is logged.
-    pub async fn finish(mut self, io: Io) -> bool {
-        if self.end() {
-            self.lock.leave(io).await;
-        }
-        self.lock.is_lost()
-    }
-
-    /// Ends a task whose caller was cancelled before it could start, so no minimum applies.
-    pub async fn discard(mut self, io: Io) {
-        if self.end() {
-            self.lock.discard(io).await;
+    /// Records how the task ended, and releases the lock. True if that was lost. Failures are
+    /// logged, and dropping the future leaves the rest to the background.
+    pub fn finish(mut self, io: Io, ending: Ending) -> impl Future<Output = bool> + Send + use<> {
+        let (grant, lock) = (self.end(|| ending), self.lock.clone());
+        async move {
+            if let Some(grant) = grant {
+                grant.end(io).await;
+            }
+            lock.is_lost()
         }
     }
 
-    /// The same, with nothing to wait for.
+    /// Ends a task whose caller was cancelled before it could start, with nothing to wait for.
     pub fn discard_in_background(mut self) {
-        if self.end() {
-            self.lock.discard_in_background();
-        }
+        self.end(|| Ending::NotStarted);
     }
 
-    /// True if this was the lock's last task.
-    fn end(&mut self) -> bool {
-        let (Some(started), Ok(held)) = (self.started.take(), self.lock.own()) else {
-            return false;
-        };
-        let engine = &held.engine;
+    fn end(&mut self, ending: impl FnOnce() -> Ending) -> Option<Grant> {
+        let (mut grant, engine) = (self.grant.take()?, &self.lock.own().ok()?.engine);
+        grant.set_ending(ending());
         engine.notifier.event(EventKind::TaskFinished, self.lock.name(), |event| Event {
-            elapsed: Some(started.until(engine.host.now())),
+            elapsed: Some(self.started.until(engine.host.now())),
             ..event
         });
-        held.update(|state, _| {
-            state.tasks -= 1;
-            state.tasks == 0
-        })
+        Some(grant)
     }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
-        if self.end() {
-            self.lock.leave_in_background();
-        }
+        self.end(|| Ending::Failed("cancelled".to_owned()));
+    }
+}
+
+impl std::fmt::Debug for Task {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Task").field("lock", &self.lock).finish_non_exhaustive()
     }
 }

@@ -6,9 +6,10 @@
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::Instant;
+use super::instant::Instant;
 use crate::duration::format_duration;
-use crate::{Error, Options, Result};
+use crate::error::{Argument, Error, Result};
+use crate::options::Options;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 /// From 30 days up, some stores need an expiry as a date. Writing such a lock again well before
@@ -18,6 +19,10 @@ const SHORTEST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 /// Below this, a renewal would give up on a server that is merely far away.
 const SHORTEST_PATIENCE: Duration = Duration::from_millis(250);
+
+/// Two clocks never run at quite the same rate, so a holder counts each write short by one part in
+/// this many.
+const CLOCK_RATE_MARGIN: u32 = 1000;
 
 /// Why exclusivity can no longer be vouched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +75,7 @@ struct Terms {
     renewal: Option<Renewal>,
     /// What `auto_renew` would make the lease.
     last_asked: Duration,
+    grace: Duration,
 }
 
 /// One write to the store. Its terms come into force when the store confirms it.
@@ -78,7 +84,7 @@ pub struct Write {
     terms: Terms,
     /// A time from before the request was sent.
     pub sent: Instant,
-    /// How long the store must keep the lock.
+    /// How long the holder counts on it.
     pub ttl: Duration,
 }
 
@@ -90,7 +96,8 @@ impl Write {
             (lease, _) => lease,
         };
         let terms = Terms {
-            minimum: now + options.lock_at_least_for,
+            minimum: now + options.lock_at_least_for.unwrap_or_default(),
+            grace: options.grace.unwrap_or_default(),
             limit: options.lock_at_most_for.map(|limit| now + limit),
             renewal: lease.map(|length| Renewal { length, interval: length / 3 }),
             last_asked: lease.or(options.lock_at_most_for).unwrap_or(DEFAULT_LEASE),
@@ -104,10 +111,19 @@ impl Write {
         Self { terms, sent: now, ttl: now.until(terms.minimum).max(lease.min(to_limit)) }
     }
 
+    /// How long the store must keep the lock.
+    pub fn stored_for(&self) -> Duration {
+        self.ttl + self.terms.grace
+    }
+
     /// Whether a grant that arrives now is of no use.
     pub fn is_late(&self, now: Instant) -> bool {
-        now >= self.sent + self.ttl
+        now >= self.sent + counted_short(self.ttl)
     }
+}
+
+fn counted_short(duration: Duration) -> Duration {
+    duration - duration / CLOCK_RATE_MARGIN
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,8 +138,10 @@ enum Phase {
 pub struct Lease {
     terms: Terms,
     phase: Phase,
-    /// The store keeps the lock at least until then.
+    /// The holder relies on the lock until then.
     deadline: Instant,
+    /// The same without the margin for the clocks' rates.
+    written_until: Instant,
     next_renewal: Option<Instant>,
     /// The most that a write vouches for. One that went unanswered may yet land, after any later
     /// write, and cut the lock down to its own length, so it lowers this.
@@ -139,6 +157,7 @@ impl Lease {
             terms: granted.terms,
             phase: Phase::Held,
             deadline: granted.sent,
+            written_until: granted.sent,
             next_renewal: None,
             trusted: LONGEST_TRUSTED,
             ever_lost: false,
@@ -194,7 +213,8 @@ impl Lease {
             }
             Change::AutoRenew { interval, .. } if interval >= terms.last_asked => {
                 return Err(Error::invalid(format!(
-                    "interval ({}) must be shorter than the duration last asked for ({})",
+                    "{} ({}) must be shorter than the duration last asked for ({})",
+                    Argument("interval"),
                     format_duration(interval),
                     format_duration(terms.last_asked),
                 )));
@@ -221,7 +241,8 @@ impl Lease {
 
     /// A write that shortens the lock counts from the moment that it might land.
     pub fn handle_sending(&mut self, write: &Write) {
-        self.deadline = self.deadline.min(write.sent + write.ttl);
+        self.deadline = self.deadline.min(write.sent + counted_short(write.ttl));
+        self.written_until = self.written_until.min(write.sent + write.ttl);
     }
 
     pub fn handle_unanswered(&mut self, write: &Write) {
@@ -235,11 +256,15 @@ impl Lease {
         }
         let vouched = write.ttl.min(self.trusted);
         let interval = match write.terms.renewal {
-            Some(renewal) if renewal.length <= vouched => renewal.interval,
+            // Even an interval that is nearly the whole lease comes before the deadline.
+            Some(renewal) if renewal.length <= vouched => {
+                renewal.interval.min(counted_short(counted_short(vouched)))
+            }
             _ => vouched / 3,
         };
         self.terms = write.terms;
-        self.deadline = write.sent + vouched;
+        self.deadline = write.sent + counted_short(vouched);
+        self.written_until = write.sent + vouched;
         self.next_renewal = self.is_short_of_limit().then_some(write.sent + interval);
     }
 
@@ -297,6 +322,6 @@ impl Lease {
     }
 
     fn is_short_of_limit(&self) -> bool {
-        self.terms.limit.is_none_or(|limit| self.deadline < limit)
+        self.terms.limit.is_none_or(|limit| self.written_until < limit)
     }
 }

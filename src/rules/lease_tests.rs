@@ -33,7 +33,7 @@ type Renewal = (u64, u64);
 fn run(lease: &mut Lease, end: u64) -> (Vec<Renewal>, Option<(u64, Loss)>) {
     let mut renewals = Vec::new();
     while let Some(now) = lease.poll_timeout().filter(|now| *now <= at(end)) {
-        let second = at(0).until(now).as_secs();
+        let second = at(0).until(now).as_secs_f64().ceil() as u64;
         lease.handle_time(now);
         if let Some(loss) = lease.poll_loss() {
             return (renewals, Some((second, loss)));
@@ -86,7 +86,7 @@ fn a_lock_of_a_month_is_written_again_before_a_date_could_matter() {
     let mut lease = granted(Options::new().lock_at_most_for(secs(31 * DAY)));
     assert_eq!(
         run(&mut lease, 99 * DAY),
-        (vec![(8 * DAY, 23 * DAY)], Some((31 * DAY, Loss::Limit)))
+        (vec![(8 * DAY, 23 * DAY)], Some((31 * DAY - 23 * DAY / 1000, Loss::Limit)))
     );
 }
 
@@ -115,7 +115,14 @@ fn a_failed_renewal_is_retried_until_the_deadline() {
     }
     assert_eq!(lease.poll_loss(), Some(Loss::Unrenewed));
     assert!(tries.windows(2).all(|pair| pair[0].until(pair[1]) <= secs(1)));
-    assert!(tries.last().unwrap().until(at(30)) <= Duration::from_millis(5));
+    assert!(tries.last().unwrap().until(at(30)) <= Duration::from_millis(30 + 5));
+}
+
+#[test]
+fn a_holder_counts_its_lock_a_thousandth_short_and_none_of_its_grace() {
+    let options = Options::new().lock_at_most_for(secs(1000)).grace(secs(20));
+    assert_eq!(Write::first(&options, at(0)).stored_for(), secs(1020));
+    assert_eq!(run(&mut granted(options), 2000), (vec![], Some((999, Loss::Limit))));
 }
 
 #[test]

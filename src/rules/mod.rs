@@ -2,10 +2,17 @@
 //! there is no I/O.
 
 mod backoff;
+pub mod fence;
+pub mod health;
 mod instant;
 mod lease;
 #[cfg(test)]
 mod lease_tests;
+pub mod occurrence;
+pub mod queue;
+pub mod runs;
+pub mod schedule;
+pub mod tally;
 pub mod tick;
 
 pub use backoff::Backoff;

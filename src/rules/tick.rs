@@ -12,21 +12,25 @@ const SKEW: Duration = Duration::from_secs(10 * 60);
 /// A caller's reading of its wall clock, and its schedule's shortest gap.
 #[derive(Clone, Copy)]
 pub struct Tick {
-    reading: Duration,
-    period: Duration,
+    pub reading: Duration,
+    pub period: Duration,
 }
 
 /// The last winner, as its tick record has it.
-pub struct Run<'a> {
-    reading: Duration,
-    pub holder: &'a str,
+#[derive(Clone)]
+pub struct Winner {
+    pub reading: Duration,
+    pub holder: String,
 }
 
-impl<'a> Run<'a> {
+impl Winner {
     /// Reads `<Unix ms>/<holder>`.
-    pub fn parse(record: &'a str) -> Option<Self> {
+    pub fn parse(record: &str) -> Option<Self> {
         let (millis, holder) = record.split_once('/')?;
-        Some(Self { reading: Duration::from_millis(millis.parse().ok()?), holder })
+        Some(Self {
+            reading: Duration::from_millis(millis.parse().ok()?),
+            holder: holder.to_owned(),
+        })
     }
 }
 
@@ -35,9 +39,9 @@ impl Tick {
         Self { reading: now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(), period }
     }
 
-    /// Whether `run` was for this tick or a later one.
-    pub fn is_spent_by(&self, run: &Run) -> bool {
-        self.reading < run.reading + self.period / 2
+    /// Whether `winner` ran for this tick or a later one.
+    pub fn is_spent_by(&self, winner: &Winner) -> bool {
+        self.reading < winner.reading + self.period / 2
     }
 
     /// What the winner records.
@@ -66,7 +70,7 @@ mod tests {
     fn a_tick_is_spent_until_half_a_period_past_the_record() {
         let record = at(600_000, 60_000).record("web/1");
         assert_eq!(record, "600000/web/1");
-        let run = Run::parse(&record).unwrap();
+        let run = Winner::parse(&record).unwrap();
         assert_eq!(run.holder, "web/1");
         for (reading, spent) in [(0, true), (600_000, true), (629_999, true), (630_000, false)] {
             assert_eq!(at(reading, 60_000).is_spent_by(&run), spent, "{reading}");
@@ -76,7 +80,7 @@ mod tests {
     #[test]
     fn a_daily_job_runs_after_a_short_day_and_once_in_a_repeated_hour() {
         let record = at(0, 24 * HOUR).record("a");
-        let run = Run::parse(&record).unwrap();
+        let run = Winner::parse(&record).unwrap();
         assert!(!at(23 * HOUR, 24 * HOUR).is_spent_by(&run));
         assert!(at(HOUR, 24 * HOUR).is_spent_by(&run));
     }
@@ -84,7 +88,7 @@ mod tests {
     #[test]
     fn a_damaged_record_is_no_run() {
         for record in ["", "unknown", "soon/a", "-1/a", "99999999999999999999999/a"] {
-            assert!(Run::parse(record).is_none(), "{record}");
+            assert!(Winner::parse(record).is_none(), "{record}");
         }
     }
 }

@@ -17,7 +17,9 @@ pub use host::Host;
 pub use mutex::lock;
 pub use native::Native;
 pub use os::without_signals;
-pub use scheduler::{Scheduler, Timer};
+pub use scheduler::Timer;
 pub use serial_queue::SerialQueue;
-pub use thread_pool::{Job, Step, ThreadPool};
+pub use thread_pool::{Step, ThreadPool};
 pub use user_code::{UserCode, callback_threads, may_run_user_code};
+#[cfg(test)]
+pub use {scheduler::Scheduler, thread_pool::Job};

@@ -84,11 +84,11 @@ impl Worker {
             lock(&self.notes).excused = false;
             let attempt = self.perhaps(self.client.try_lock(Io::Background, name, &options)).await;
             let took = asked.until(machine.now());
-            if took > options.wait + TIMEOUT * 2 && machine.paused_until() < asked {
+            if took > options.wait.unwrap() + TIMEOUT * 2 && machine.paused_until() < asked {
                 lock(&self.notes).overdue = Some(took);
             }
             if let Some(Ok(Some(held))) = attempt {
-                self.hold(held, name, asked + options.lock_at_least_for).await;
+                self.hold(held, name, asked + options.lock_at_least_for.unwrap()).await;
             }
         }
     }

@@ -8,7 +8,9 @@ use super::machine::{Machine, Shared};
 use super::model::Model;
 use super::world::World;
 use crate::Options;
-use crate::engine::{Attempt, Io, Scope};
+use crate::engine::{Io, Scope};
+use crate::outcome::Attempt;
+use crate::rules::tally::Ending;
 use crate::runtime::{Host, lock};
 
 const PERIOD: Duration = Duration::from_secs(60);
@@ -37,7 +39,7 @@ async fn replica(machine: Arc<Machine>, runs: Runs, longest_job_millis: u64) {
         {
             lock(&runs)[tick] += 1;
             machine.sleep(machine.shared.under(longest_job_millis)).await;
-            task.finish(Io::Background).await;
+            task.finish(Io::Background, Ending::Succeeded(None)).await;
         }
     }
 }

@@ -120,7 +120,9 @@ pub unsafe extern "C" fn tslock_execute_with_lock(
         let (task, outer) = (task.ok_or_else(|| Failure::null("task"))?, Scope::current());
         let running = match block_on(core.begin_task(Io::Blocking, name, &options, &outer))? {
             Attempt::Won(running) => running,
-            Attempt::HeldBy(holder) => return Err(Failure::skipped(name, &holder)),
+            Attempt::Skipped(tslock::binding::Skip { holder, .. }) => {
+                return Err(Failure::skipped(name, &holder));
+            }
         };
         // From here on the name comes from the handle, since the task may free the caller's copy.
         let handle = running.lock().clone();
@@ -128,7 +130,7 @@ pub unsafe extern "C" fn tslock_execute_with_lock(
             // SAFETY: the lock outlives the call, and the user's data is the task's own.
             running.scope().enter(|| unsafe { task(lock, user_data) });
         });
-        if block_on(running.finish(Io::Blocking)) {
+        if block_on(running.finish(Io::Blocking, tslock::binding::Ending::Succeeded(None))) {
             return Err(Failure::lost(handle.name(), "before its task ended"));
         }
         Ok(())
@@ -143,7 +145,7 @@ pub unsafe extern "C" fn tslock_execute_with_lock(
 pub unsafe extern "C" fn tslock_close(client: *const tslock_client) -> tslock_result {
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
-        block_on(unsafe { tslock_client::core(client) }?.close());
+        block_on(unsafe { tslock_client::core(client) }?.close(std::time::Duration::ZERO));
         Ok(())
     })
 }

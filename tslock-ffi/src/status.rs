@@ -92,7 +92,7 @@ pub unsafe extern "C" fn tslock_force_unlock(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let (core, name) = unsafe { (tslock_client::core(client)?, text("lock name", name)?) };
-        let was_held = block_on(core.force_unlock(Io::Blocking, name))?;
+        let was_held = block_on(core.force_unlock(Io::Blocking, name))?.was_held;
         if let Some(place) = out_was_held {
             place.write(was_held);
         }

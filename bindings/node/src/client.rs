@@ -74,17 +74,16 @@ pub fn status(id: u32, client: &External<RawClient>, name: String) {
 #[napi(catch_unwind)]
 pub fn force_unlock(id: u32, client: &External<RawClient>, name: String) {
     let core = client.core.clone();
-    client.start(
-        id,
-        async move { Ok(LazyValue::new(core.force_unlock(Io::Background, &name).await?)) },
-    );
+    client.start(id, async move {
+        Ok(LazyValue::new(core.force_unlock(Io::Background, &name).await?.was_held))
+    });
 }
 
 #[napi(catch_unwind)]
 pub fn close(id: u32, client: &External<RawClient>) {
     let core = client.core.clone();
     client.start(id, async move {
-        core.close().await;
+        core.close(std::time::Duration::ZERO).await;
         Ok(LazyValue::new(()))
     });
 }

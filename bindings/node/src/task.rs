@@ -30,7 +30,7 @@ pub fn begin_task(
     client.start(id, async move {
         Ok(match core.begin_task(Io::Background, &name, &options?, &scope).await? {
             Attempt::Won(task) => begun(task),
-            Attempt::HeldBy(holder) => LazyValue::new(holder),
+            Attempt::Skipped(tslock::binding::Skip { holder, .. }) => LazyValue::new(holder),
         })
     });
 }
@@ -44,12 +44,16 @@ fn begun(task: Task) -> LazyValue {
 
 #[napi(catch_unwind)]
 pub fn check_start(task: &External<RawTask>) -> Option<RawError> {
-    task.task.borrow().as_ref()?.check_start().err().map(RawError::from)
+    task.task.borrow().as_ref()?.start().err().map(RawError::from)
 }
 
 /// Gives true if the lock was lost.
 #[napi(catch_unwind)]
 pub fn finish_task(id: u32, client: &External<RawClient>, task: &External<RawTask>) {
     let task = task.task.take().expect("a task is finished once");
-    client.start(id, async move { Ok(LazyValue::new(task.finish(Io::Background).await)) });
+    client.start(id, async move {
+        Ok(LazyValue::new(
+            task.finish(Io::Background, tslock::binding::Ending::Succeeded(None)).await,
+        ))
+    });
 }

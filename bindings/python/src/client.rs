@@ -90,7 +90,7 @@ impl Client {
         let work = async move |io| {
             Ok(match core.begin_task(io, &name, &options, &outer).await? {
                 Attempt::Won(task) => TaskOrSkip::Task(Task::new(task)),
-                Attempt::HeldBy(holder) => TaskOrSkip::Skip(holder),
+                Attempt::Skipped(tslock::binding::Skip { holder, .. }) => TaskOrSkip::Skip(holder),
             })
         };
         Ok(Call::new(work).if_interrupted(give_back))
@@ -103,13 +103,13 @@ impl Client {
 
     fn force_unlock(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |io| core.force_unlock(io, &name).await))
+        Ok(Call::new(async move |io| core.force_unlock(io, &name).await.map(|cleared| cleared.was_held)))
     }
 
     fn close(&self) -> Call {
         let core = self.0.clone();
         Call::new(async move |_| {
-            core.close().await;
+            core.close(std::time::Duration::ZERO).await;
             Ok(())
         })
     }

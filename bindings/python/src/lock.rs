@@ -92,7 +92,7 @@ pub struct Task {
 impl Task {
     /// Gives the lock, unless that ended while this thread waited for the GIL or its event loop.
     fn start(&self, py: Python<'_>) -> PyResult<Lock> {
-        let checked = self.running().as_ref().map_or(Ok(()), binding::Task::check_start);
+        let checked = self.running().as_ref().map_or(Ok(()), |task| task.start().map(drop));
         checked.map(|()| Lock(self.lock.clone())).map_err(|error| exception(py, &error))
     }
 
@@ -100,7 +100,7 @@ impl Task {
     fn finish(&self) -> Call {
         let running = self.take();
         Call::new(async move |io| match running {
-            Some(task) => Ok(task.finish(io).await),
+            Some(task) => Ok(task.finish(io, tslock::binding::Ending::Succeeded(None)).await),
             None => Ok(false),
         })
     }
@@ -131,6 +131,10 @@ pub fn give_back(reply: &Bound<'_, PyAny>) {
     if let Ok(lock) = reply.cast::<Lock>().map(Bound::get) {
         reply.py().detach(|| block_on(lock.0.discard(Io::Blocking)));
     } else if let Some(task) = reply.cast::<Task>().ok().and_then(|task| task.get().take()) {
-        reply.py().detach(|| block_on(task.discard(Io::Blocking)));
+        reply.py().detach(|| {
+            block_on(async {
+                _ = task.finish(Io::Blocking, tslock::binding::Ending::NotStarted).await
+            })
+        });
     }
 }

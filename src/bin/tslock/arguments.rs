@@ -192,7 +192,7 @@ impl GlobalFlags {
     ) -> Result<T, CommandError> {
         let client = self.connect()?;
         let ended = work(&client);
-        binding::block_on(client.close());
+        binding::block_on(client.close(std::time::Duration::ZERO));
         ended
     }
 

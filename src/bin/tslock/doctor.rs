@@ -57,7 +57,7 @@ fn report(checkup: &Checkup) -> Server<'_> {
     }
 }
 
-fn describe(Checkup { server, probe, risks }: &Checkup) -> String {
+fn describe(Checkup { server, probe, risks, .. }: &Checkup) -> String {
     let mut text = match probe {
         Ok(took) => format!("ok: {server} holds locks (a renewal took {})", rounded(*took)),
         Err(error) => format!("failed: {error}"),

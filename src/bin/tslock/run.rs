@@ -34,7 +34,9 @@ pub fn run(global: &GlobalFlags, run: &Run) -> Result<u8, CommandError> {
     let ending = global.with_client(|client| {
         match acquire(client, run, &options, global.level(), &mut signals) {
             Ok(Ok(Attempt::Won(task))) => hold(task, run, supervisor, &mut signals),
-            Ok(Ok(Attempt::HeldBy(holder))) => Ok(Ending::Skipped(holder)),
+            Ok(Ok(Attempt::Skipped(tslock::binding::Skip { holder, .. }))) => {
+                Ok(Ending::Skipped(holder))
+            }
             Ok(Err(error)) => Err(CommandError::from(error).before_running(&run.name)),
             Err(signal) => Ok(Ending::Cancelled(signal)),
         }
@@ -104,14 +106,14 @@ fn hold(
     }
     let Some(status) = child.wait() else {
         child.terminate(run.kill_after);
-        block_on(task.finish(Io::Blocking));
+        block_on(task.finish(Io::Blocking, tslock::binding::Ending::Succeeded(None)));
         return Err(lost(run, "was stopped because it lost its lock"));
     };
     if child.was_cut_short() {
         // A script's current step would otherwise work on without the lock.
         child.terminate(run.kill_after);
     }
-    if block_on(task.finish(Io::Blocking)) && terminates {
+    if block_on(task.finish(Io::Blocking, tslock::binding::Ending::Succeeded(None))) && terminates {
         child.terminate(run.kill_after);
         return Err(lost(run, "had lost its lock by the time it ended"));
     }

@@ -39,7 +39,7 @@ pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, Command
 }
 
 pub fn clear(client: &ClientHandle, name: &str) -> Result<u8, CommandError> {
-    let was_held = block_on(client.force_unlock(Io::Blocking, name))?;
+    let was_held = block_on(client.force_unlock(Io::Blocking, name))?.was_held;
     answer(format_args!("{name:?} {}", if was_held { "is now free" } else { "was already free" }))?;
     Ok(0)
 }

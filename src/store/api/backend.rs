@@ -30,6 +30,11 @@ pub trait Store: Send + Sync {
     /// What could make this server forget a lock, as far as it will say.
     fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk>;
 
+    /// Facts for `doctor` to show that are no risk, such as the table that is in use.
+    fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The likely cause of a timeout.
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {
         None

@@ -64,6 +64,16 @@ impl Failure {
         Self::new(format!("{what}: {}", printable(words.trim_ascii())))
     }
 
+    /// Whether only a person can mend it.
+    pub fn is_permanent(&self) -> bool {
+        matches!(self.kind, FailureKind::Damaged | FailureKind::Denied)
+    }
+
+    /// Whether the server itself has said to try again shortly.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.kind, FailureKind::Busy | FailureKind::Full)
+    }
+
     pub fn kind(self, kind: FailureKind) -> Self {
         Self { kind, ..self }
     }

@@ -88,6 +88,12 @@ pub struct Key {
 }
 
 impl Key {
+    /// The name of the lock that it belongs to. A slot's or a `once` key's adds `#` and more.
+    pub fn lock_name(&self) -> &str {
+        let has_suffix = matches!(self.kind, Kind::Slot | Kind::Once | Kind::Waiter);
+        self.name.rsplit_once('#').filter(|_| has_suffix).map_or(&self.name, |(name, _)| name)
+    }
+
     /// A key on a store's only server.
     pub fn new(kind: Kind, name: &str, text: String) -> Self {
         Self { kind, name: name.to_owned(), text, server: 0, is_slow: AtomicBool::new(false) }

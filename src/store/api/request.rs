@@ -88,6 +88,16 @@ pub enum Reply {
     },
 }
 
+impl Reply {
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Done(_))
+    }
+
+    pub fn into_entry(self) -> Option<Entry> {
+        if let Self::Held(entry) = self { Some(entry) } else { None }
+    }
+}
+
 pub type Answer = Result<Reply, Failure>;
 
 /// The version that a store with compare-and-swap last saw. It may spare the next write a read.

@@ -2,8 +2,8 @@
 
 use std::io::{self, Read, Write};
 
-use super::tls::{Tls, TlsStream};
 use super::socket::Socket;
+use super::tls::{Tls, TlsStream};
 use crate::rules::Instant;
 use crate::store::api::Failure;
 

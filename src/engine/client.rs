@@ -5,18 +5,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use once_cell::sync::OnceCell;
 
-use super::acquire::Purpose;
-use super::held::Held;
-use super::{Attempt, Checkup, Engine, Io, LockHandle, Scope, Settings, Task};
-use crate::runtime::{Native, PerProcess, lock};
-use crate::store::api::{Op, Reply};
-use crate::{Error, Options, Result, Status};
-
-/// How long `close` lingers for sweeps, in case the process is about to exit.
-const LAST_SWEEP: Duration = Duration::from_millis(200);
+use super::doctor::Checkup;
+use super::handle::LockHandle;
+use super::state::{Engine, Settings};
+use super::task::{Scope, Task};
+use crate::error::{Error, Result};
+use crate::history::{CheckOptions, Health, Listing, Run};
+use crate::names::check_name;
+use crate::options::Options;
+use crate::outcome::{Attempt, Cleared, Status};
+use crate::rules::tally::Ending;
+use crate::runtime::{Native, PerProcess};
+use crate::store::dispatch::Io;
 
 /// A client. The calls are those of [`Client`](crate::Client), and dropping their futures leaks no
 /// lock.
@@ -59,20 +61,20 @@ impl ClientHandle {
         name: &str,
         options: &Options,
     ) -> Result<Option<LockHandle>> {
-        Ok(match self.open_engine()?.acquire(io, name, options, Purpose::Handle).await? {
+        Ok(match self.open_engine()?.acquire_handle(io, name, options).await? {
             Attempt::Won(lock) => Some(lock),
-            Attempt::HeldBy(_) => None,
+            Attempt::Skipped(_) => None,
         })
     }
 
     pub async fn acquire(&self, io: Io, name: &str, options: &Options) -> Result<LockHandle> {
-        match self.open_engine()?.acquire(io, name, options, Purpose::Handle).await? {
+        match self.open_engine()?.acquire_handle(io, name, options).await? {
             Attempt::Won(lock) => Ok(lock),
-            Attempt::HeldBy(holder) => Err(Error::unavailable(name, holder)),
+            Attempt::Skipped(skip) => Err(skip.to_error(name)),
         }
     }
 
-    /// The first half of `execute_with_lock`, for code that runs in the scope `outer`.
+    /// For a binding that calls the task itself, from code that runs in the scope `outer`.
     pub async fn begin_task(
         &self,
         io: Io,
@@ -83,28 +85,55 @@ impl ClientHandle {
         self.open_engine()?.begin_task(io, name, options, outer).await
     }
 
-    pub async fn status(&self, io: Io, name: &str) -> Result<Option<Status>> {
-        let engine = self.engine()?;
-        let key = engine.key(name)?;
-        let entry =
-            engine.inspect(io, &key).await.map_err(|failure| engine.report(&key, failure))?;
-        Ok(entry.map(|entry| Status {
-            name: name.to_owned(),
-            holder: entry.holder,
-            acquired_at: entry.acquired_at,
-            expires_at: entry.expires_at,
-        }))
+    /// Runs a task from beginning to end. Gives its value, and whether the lock was lost.
+    pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
+        &self,
+        io: Io,
+        name: &str,
+        options: &Options,
+        work: impl FnOnce(LockHandle) -> F,
+    ) -> Result<Attempt<(T, bool)>> {
+        self.open_engine()?.run_task(io, name, options, work).await
     }
 
-    pub async fn force_unlock(&self, io: Io, name: &str) -> Result<bool> {
-        let engine = self.engine()?;
-        let clear = async |key| {
-            let answer = engine.ask(io, &key, Op::Clear).await;
-            answer.map_err(|failure| engine.report(&key, failure))
-        };
-        let was_held = matches!(clear(engine.key(name)?).await?, Reply::Done(_));
-        clear(engine.tick_key(name)?).await?;
-        Ok(was_held)
+    pub async fn status(&self, io: Io, name: &str) -> Result<Option<Status>> {
+        check_name(name)?;
+        self.engine()?.status(io, name).await
+    }
+
+    pub async fn force_unlock(&self, io: Io, name: &str) -> Result<Cleared> {
+        check_name(name)?;
+        self.engine()?.force_unlock(io, name).await
+    }
+
+    pub async fn history(&self, io: Io, name: &str) -> Result<Vec<Run>> {
+        self.engine()?.history(io, name).await
+    }
+
+    pub async fn list(&self, io: Io, prefix: &str) -> Result<Vec<Listing>> {
+        self.engine()?.list(io, prefix).await
+    }
+
+    /// False where the server can't list its keys, so that `list` has only jobs with a history.
+    pub fn lists_plain_locks(&self) -> bool {
+        self.0.settings.store.capabilities().lists
+    }
+
+    pub async fn check(
+        &self,
+        io: Io,
+        names: Option<&[String]>,
+        options: &CheckOptions,
+    ) -> Result<Vec<Health>> {
+        self.engine()?.check(io, names, options).await
+    }
+
+    pub async fn forget(&self, io: Io, name: &str, once: Option<&str>) -> Result<bool> {
+        self.engine()?.forget(io, name, once).await
+    }
+
+    pub async fn prune(&self, io: Io) -> Result<u64> {
+        self.engine()?.prune(io).await
     }
 
     /// Tries a real lock on each server, and looks for risks in its settings. It blocks.
@@ -112,24 +141,17 @@ impl ClientHandle {
         Ok(self.open_engine()?.doctor())
     }
 
-    pub async fn close(&self) {
+    pub async fn close(&self, drain: Duration) {
         self.0.closed.store(true, Ordering::SeqCst);
-        let Some(engine) = self.engine_cell().get() else { return };
-        let locks: Vec<_> = engine.begin_closing().into_iter().filter(Held::close).collect();
-        join_all(locks.iter().map(|held| held.leave(Io::Background))).await;
-
-        let linger = engine.host.now() + LAST_SWEEP;
-        while engine.sweeps.load(Ordering::Relaxed) > 0 && engine.host.now() < linger {
-            engine.host.sleep(LAST_SWEEP / 20).await;
+        if let Some(engine) = self.engine_cell().get() {
+            engine.close(drain).await;
         }
-        self.flush().await;
-        engine.dispatcher.close_idle_connections();
     }
 
     /// Ends when the events and warnings so far are delivered, or at the timeout.
     pub async fn flush(&self) {
         if let Some(engine) = self.engine_cell().get() {
-            engine.host.timeout_at(engine.deadline(), engine.notifier.flush()).await;
+            engine.flush().await;
         }
     }
 
@@ -171,16 +193,8 @@ impl WeakClientHandle {
     /// too. As at process exit, nothing is unlocked.
     pub fn abandon(&self) {
         if let Some(engine) = self.0.upgrade().filter(|engine| !engine.is_inherited()) {
-            engine.begin_closing().iter().for_each(Held::abandon);
+            engine.abandon();
         }
-    }
-}
-
-impl Engine {
-    /// Refuses new locks, and gives those that are still to be seen to.
-    fn begin_closing(&self) -> Vec<Arc<Held>> {
-        let _ = self.closed.set_blocking(());
-        lock(&self.locks).values().filter_map(Weak::upgrade).collect()
     }
 }
 
