@@ -1,6 +1,9 @@
 //! The `file:` store's files.
 
 use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use tempfile::TempDir;
@@ -20,7 +23,8 @@ fn folder() -> (TempDir, Client) {
 }
 
 fn files(folder: &TempDir) -> Vec<PathBuf> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.filter(|path| path.is_file()).collect()
 }
 
 #[test]
@@ -96,4 +100,123 @@ fn a_folder_that_cannot_be_made_is_a_store_error() {
     let client =
         Client::connect(&format!("file://{}/plain/locks", folder.path().display())).unwrap();
     assert_eq!(client.try_lock("job", &Options::new()).unwrap_err().kind(), ErrorKind::Store);
+}
+
+#[test]
+fn a_huge_path_is_not_echoed() {
+    let error = Client::connect(&format!("file:///{}", "x".repeat(1_000_000))).unwrap_err();
+    assert!(error.to_string().len() < 200);
+}
+
+const ANN: u32 = 61_001;
+const BOB: u32 = 61_002;
+/// A group that both are in, though it is the main group of neither.
+const STAFF: u32 = 61_003;
+
+/// Does `work` in a process of that user, whose umask shares nothing.
+#[track_caller]
+fn as_user(user: u32, folder: &TempDir, work: impl FnOnce(&Client)) {
+    // SAFETY: the child uses only tslock, which is made to survive a fork, and then exits.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            // SAFETY: the one pointer is to a constant, and the calls change only this process.
+            let failed = unsafe {
+                libc::umask(0o077);
+                libc::setgroups(1, &STAFF) | libc::setgid(user) | libc::setuid(user)
+            };
+            assert_eq!(failed, 0);
+            let builder = Client::builder().url(format!("file://{}", folder.path().display()));
+            work(&builder.holder(user.to_string()).timeout(secs(10)).connect().unwrap());
+        }));
+        // SAFETY: it ends the child with its locks held, and runs no exit handlers.
+        unsafe { libc::_exit(outcome.is_err().into()) };
+    }
+    let mut status = -1;
+    // SAFETY: `status` outlives the call.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0, "the user {user} failed");
+}
+
+fn can_change_user() -> bool {
+    // SAFETY: it has no arguments, and can't fail.
+    let is_root = unsafe { libc::geteuid() } == 0;
+    if !is_root {
+        writeln!(io::stderr(), "NOT RUN: a test of a shared folder, which needs root").unwrap();
+    }
+    is_root
+}
+
+#[test]
+fn two_users_of_one_folder_both_work_and_exclude_each_other() {
+    if !can_change_user() {
+        return;
+    }
+    // In the last, root has a turn in a folder that is a service's own.
+    for (mode, first) in [(0o1777, ANN), (0o777, ANN), (0o1770, ANN), (0o700, 0)] {
+        let (folder, _) = folder();
+        chown(&folder, (first == 0).then_some(BOB), Some(STAFF)).unwrap();
+        fs::set_permissions(&folder, fs::Permissions::from_mode(mode)).unwrap();
+        let ticks = |client: &Client, tick| {
+            let options = Options::new().tick(tick);
+            client.execute_with_lock("report", &options, |_| ()).unwrap().executed
+        };
+        as_user(first, &folder, |client| {
+            assert!(ticks(client, secs(3600)));
+            std::mem::forget(client.acquire("job", &at_most(secs(3600))).unwrap());
+            std::mem::forget(client.acquire("brief", &at_most(ms(200))).unwrap());
+        });
+        std::thread::sleep(ms(600));
+        as_user(BOB, &folder, |client| {
+            assert!(!ticks(client, secs(3600)));
+            assert!(ticks(client, secs(1)));
+            let refusal = client.acquire("job", &Options::new()).unwrap_err();
+            assert_eq!(refusal.holder(), Some(&*first.to_string()));
+            assert!(client.acquire("brief", &Options::new()).unwrap().unlock().unwrap());
+            assert!(client.force_unlock("job").unwrap());
+            std::mem::forget(client.acquire("job", &at_most(secs(3600))).unwrap());
+        });
+        as_user(first, &folder, |client| {
+            let refusal = client.acquire("job", &Options::new()).unwrap_err();
+            assert_eq!(refusal.holder(), Some(&*BOB.to_string()));
+            assert!(client.try_lock("brief", &Options::new()).unwrap().is_some());
+        });
+    }
+}
+
+#[test]
+fn a_file_that_an_older_release_did_not_share_is_obeyed_and_then_replaced() {
+    if !can_change_user() {
+        return;
+    }
+    let (folder, _) = folder();
+    let leave = |contents: &str, folder_mode| {
+        let path = folder.path().join(JOB);
+        fs::write(&path, contents).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+        chown(&path, Some(ANN), Some(ANN)).unwrap();
+        fs::set_permissions(&folder, fs::Permissions::from_mode(folder_mode)).unwrap();
+    };
+    let (take, expired) = (
+        |client: &Client| client.acquire("job", &Options::new()),
+        VERSION_1.replace("97000", "17000"),
+    );
+    leave(VERSION_1, 0o1777);
+    as_user(BOB, &folder, |client| assert_eq!(take(client).unwrap_err().holder(), Some("web-1:7")));
+    leave(&expired, 0o1777);
+    as_user(BOB, &folder, |client| {
+        assert!(take(client).unwrap_err().hint().unwrap().contains("chmod"))
+    });
+    leave(&expired, 0o777);
+    as_user(BOB, &folder, |client| assert!(take(client).unwrap().unlock().unwrap()));
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_pages_command_works() {
+    let (folder, page) = (tempfile::tempdir().unwrap(), include_str!("../../docs/folder.md"));
+    let line = page.lines().find_map(|line| line.strip_prefix("tslock ")).unwrap();
+    let line = line.replace("/var/lib", folder.path().to_str().unwrap());
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"));
+    assert_eq!(command.args(line.split(' ')).output().unwrap().stdout, b"built\n");
 }

@@ -129,6 +129,7 @@ def run(server, *arguments):
     command = [tool("postgres"), "-D", data, "-p", port, "-k", server.folder]
     command += [f"--{name}={value}" for name, value in SETTINGS.items()]
     server.run([*command, *arguments], port, process=Postmaster, **unprivileged())
+    server.primary_port = port
     return port
 
 
@@ -165,6 +166,7 @@ def pgbouncer(server, *arguments):
         default_pool_size = 3
         server_round_robin = 1
         server_login_retry = 0
+        ignore_startup_parameters = options
         """
     )
     server.run([program("pgbouncer", "pgbouncer"), config], port, proxy=True, **unprivileged())

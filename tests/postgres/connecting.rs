@@ -1,95 +1,15 @@
-//! URLs, logins and TLS.
+//! Logins and connections.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::thread;
 
-use crate::PAGE;
-use crate::database::{self, canned, connect, examples, fails_with, is_refused, locks};
+use tslock::Client;
+
+use crate::database::{self, canned, connect, fails_with, hour, locks};
 use crate::psql::{Psql, folder, sql};
-use crate::support::{Server, eventually};
-
-fn url(server: &Server, parameters: &str) -> String {
-    format!("postgres://app:s3cr%40t%2Fpass@127.0.0.1:{}/postgres?{parameters}", server.ports[0])
-}
-
-/// Locks, and tells whether that went over TLS.
-#[track_caller]
-fn is_encrypted(server: &Server, parameters: &str) -> bool {
-    let client = connect(&url(server, parameters));
-    locks(&client);
-    let newest = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
-                  WHERE application_name = 'tslock' ORDER BY backend_start DESC LIMIT 1";
-    sql(server, newest) == "t"
-}
-
-/// Gives the server a certificate that signs itself, and is not for loopback.
-fn replace_certificate(server: &Server, key_and_digest: &str) {
-    let request = "req -x509 -nodes -subj /CN=elsewhere -keyout server.key -out server.pem \
-                   -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:elsewhere.invalid";
-    let mut openssl = Command::new("openssl");
-    openssl.current_dir(folder(server)).args(request.split(' ')).args(key_and_digest.split(' '));
-    assert!(openssl.output().unwrap().status.success());
-    server.tell("restart");
-}
-
-#[test]
-fn the_pages_urls_work() {
-    let server = Server::start("postgres-tls");
-    sql(&server, "ALTER ROLE app PASSWORD 'secret'; CREATE SCHEMA ops AUTHORIZATION app");
-    let (port, folder) = (server.ports[0], folder(&server).display().to_string());
-    for example in examples(PAGE, "text").next().unwrap().lines() {
-        let url = example
-            .replace("db:5432", &format!("localhost:{port}"))
-            .replace("/billing", "/postgres")
-            .replace("/etc/ssl/db", &folder)
-            .replace("/run/postgresql", &format!("{folder}&port={port}"));
-        locks(&connect(&url));
-    }
-    assert_eq!(sql(&server, "SELECT name FROM ops.locks"), "prod:job");
-}
-
-#[test]
-fn libpqs_parameters_mean_what_they_do_there() {
-    let server = Server::start("postgres");
-    let mut psql = Psql::open(&server);
-    psql.run("ALTER ROLE app PASSWORD 'a+b c'; CREATE SCHEMA ops AUTHORIZATION app");
-    let port = server.ports[0];
-    let client = connect(&format!(
-        "postgresql://other@other.invalid/other?host=127.0.0.1&port={port}&user=app\
-         &password=a+b%20c&dbname=postgres&application_name=billing&connect_timeout=30\
-         &options=-c%20search_path%3Dops&target_session_attrs=read-write&gssencmode=disable"
-    ));
-    locks(&client);
-    assert_eq!(psql.run("SELECT name FROM ops.shedlock"), "job");
-    let user = "SELECT usename FROM pg_stat_activity WHERE application_name = 'billing'";
-    assert_eq!(psql.run(user), "app");
-
-    let socket = folder(&server).display().to_string().replace('/', "%2F");
-    locks(&connect(&format!("postgres://app@{socket}:{port}/postgres?sslmode=require&schema=ops")));
-
-    server.tell("freeze");
-    fails_with(&connect(&url(&server, "connect_timeout=1")), "within the URL's connect_timeout");
-}
-
-#[test]
-fn what_cannot_be_honoured_is_refused_with_its_cause() {
-    for (rest, cause) in [
-        (",other.invalid/db", "several hosts"),
-        ("?host=a.invalid,b.invalid", "several hosts"),
-        ("?port=big", "port is \"big\""),
-        ("?connect_timeout=5s", "connect_timeout is \"5s\""),
-        ("?sslmode=on", "sslmode is \"on\""),
-        ("?sslmode=verify-ca", "needs sslrootcert"),
-        ("?sslmode=disable&ca_file=ca.pem", "sslmode is disable"),
-        ("?sslrootcert=a.pem&ca_file=b.pem", "both"),
-        ("?sslkey=me.key", "no sslcert"),
-        ("?sslmod=require", "unknown parameter \"sslmod\""),
-        ("?target_session_attrs=standby", "target_session_attrs is"),
-        ("?gssencmode=require", "gssencmode is"),
-    ] {
-        is_refused(&format!("postgres://app:s3cret@db.invalid{rest}"), cause);
-    }
-}
+use crate::support::{Server, eventually, secs};
 
 #[test]
 fn a_wrong_login_is_named_and_shows_no_password() {
@@ -98,74 +18,6 @@ fn a_wrong_login_is_named_and_shows_no_password() {
         fails_with(&connect(&server.url.replace("pass@", "wrong@")), "authentication failed");
         fails_with(&connect(&server.url.replace(":s3cr%40t%2Fpass", "")), "password missing");
         fails_with(&connect(&format!("{}-not", server.url)), "postgres-not");
-    }
-}
-
-#[test]
-fn a_server_without_tls_will_do_unless_tls_is_required() {
-    let server = Server::start("postgres");
-    for parameters in ["", "sslmode=disable", "sslmode=allow", "sslmode=PREFER"] {
-        assert!(!is_encrypted(&server, parameters));
-    }
-    for parameters in ["sslmode=require", "sslmode=verify-full", "sslmode=prefer&ca_file=ca.pem"] {
-        fails_with(&connect(&url(&server, parameters)), "does not offer TLS");
-    }
-    fails_with(&connect(&url(&server, "channel_binding=require")), "did not use channel binding");
-}
-
-#[test]
-fn allow_and_prefer_take_whichever_way_the_server_lets_in() {
-    let server = Server::start("postgres-tls");
-    let encrypted =
-        |modes: [&str; 2]| modes.map(|it| is_encrypted(&server, &format!("sslmode={it}")));
-    assert_eq!(encrypted(["allow", "prefer"]), [false, true]);
-    assert_eq!(encrypted(["disable", "require"]), [false, true]);
-    for (only, expected, refused) in [("hostssl", true, "disable"), ("hostnossl", false, "require")]
-    {
-        let rules = format!("local all all trust\n{only} all all all scram-sha-256\n");
-        fs::write(folder(&server).join("data/pg_hba.conf"), rules).unwrap();
-        server.tell("restart");
-        assert_eq!(encrypted(["allow", "prefer"]), [expected; 2]);
-        fails_with(&connect(&url(&server, &format!("sslmode={refused}"))), "no pg_hba.conf entry");
-        let wrong = url(&server, "").replace("pass@", "wrong@");
-        fails_with(&connect(&wrong), "password authentication failed");
-    }
-}
-
-#[test]
-fn each_sslmode_checks_as_much_as_it_says() {
-    let server = Server::start("postgres-tls");
-    replace_certificate(&server, "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1");
-    let path = |name| folder(&server).join(name).display().to_string();
-    let (right, wrong) = (path("server.pem"), path("ca.pem"));
-    for parameters in [
-        "sslmode=require".to_owned(),
-        format!("sslrootcert={right}"),
-        format!("sslmode=verify-ca&ca_file={right}"),
-    ] {
-        assert!(is_encrypted(&server, &parameters));
-    }
-    for (parameters, cause) in [
-        (format!("sslmode=verify-full&sslrootcert={right}"), "not valid for name"),
-        (format!("ca_file={right}"), "not valid for name"),
-        (format!("sslmode=verify-ca&sslrootcert={wrong}"), "UnknownIssuer"),
-        (format!("sslmode=require&sslrootcert={wrong}"), "UnknownIssuer"),
-        (format!("sslmode=prefer&sslrootcert={wrong}"), "UnknownIssuer"),
-        ("sslmode=verify-full".to_owned(), "UnknownIssuer"),
-        ("sslrootcert=system".to_owned(), "UnknownIssuer"),
-    ] {
-        fails_with(&connect(&url(&server, &parameters)), cause);
-    }
-}
-
-#[test]
-fn channel_binding_follows_the_certificates_signature() {
-    let server = Server::start("postgres-tls");
-    for key in ["-newkey rsa:2048", "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1"] {
-        for digest in ["-sha1", "-sha256", "-sha384", "-sha512"] {
-            replace_certificate(&server, &format!("{key} {digest}"));
-            locks(&connect(&url(&server, "sslmode=require&channel_binding=require")));
-        }
     }
 }
 
@@ -215,4 +67,117 @@ fn a_forked_child_leaves_its_parents_connection_alone() {
 #[test]
 fn calls_work_inside_a_tokio_runtime() {
     database::calls_work_inside_a_tokio_runtime(&Server::start("postgres"));
+}
+
+#[test]
+fn each_kind_of_password_works_unless_require_auth_rules_it_out() {
+    let server = Server::start("postgres");
+    sql(&server, "SET password_encryption = md5; CREATE ROLE old LOGIN IN ROLE app PASSWORD 'x'");
+    let old = server.url.replace("app:s3cr%40t%2Fpass", "old:x");
+    for (method, url) in [("scram-sha-256", &server.url), ("md5", &old), ("password", &old)] {
+        let rules = format!("local all all trust\nhost all all all {method}\n");
+        fs::write(folder(&server).join("data/pg_hba.conf"), rules).unwrap();
+        server.tell("restart");
+        locks(&connect(&format!("{url}?require_auth={method}")));
+        locks(&connect(&format!("{url}?require_auth=!none")));
+        fails_with(&connect(&format!("{url}?require_auth=!{method}")), "require_auth rules out");
+    }
+}
+
+#[test]
+fn a_server_that_skips_its_half_of_scram_is_refused() {
+    let skips = b"R\0\0\0\x17\0\0\0\x0aSCRAM-SHA-256\0\0R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I";
+    let url = format!("postgres://app:x@127.0.0.1:{}?sslmode=disable", canned(vec![skips.into()]));
+    fails_with(&connect(&url), "could not be logged in to");
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_password_may_come_from_the_environment_or_the_password_file() {
+    let (server, home) = (Server::start("postgres"), tempfile::tempdir().unwrap());
+    sql(&server, r"ALTER ROLE app PASSWORD 's3cr:e\t'");
+    let url = server.url.replace(":s3cr%40t%2Fpass", "");
+    let complaint = |url: &str, variables: &[(&str, &str)]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tslock"));
+        command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "/bin/true"]);
+        command.env_clear().env("HOME", home.path()).envs(variables.iter().copied());
+        let output = command.output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() == said.is_empty() && !said.contains("s3cr"), "{said}");
+        said
+    };
+    assert!(complaint(&url, &[]).contains("password missing"));
+    assert_eq!(complaint(&url, &[("PGPASSWORD", r"s3cr:e\t")]), "");
+    assert!(
+        complaint(&server.url, &[("PGPASSWORD", r"s3cr:e\t")]).contains("authentication failed")
+    );
+
+    let (file, port) = (home.path().join(".pgpass"), server.ports[0]);
+    let lines = [
+        "#*:*:*:*:s3cr-comment",
+        "127.0.0.1:1:*:*:s3cr-port",
+        r"\*:*:*:*:s3cr-star",
+        "*:*:*:other:s3cr-user",
+        &format!(r"127.0.0.1:{port}:*:app:s3cr\:e\\t"),
+        "*:*:*:*:s3cr-later",
+    ];
+    fs::write(&file, lines.join("\r\n")).unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    assert!(complaint(&url, &[]).contains("chmod 600"));
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    assert_eq!(complaint(&url, &[]), "");
+
+    let moved = home.path().join("moved").display().to_string();
+    fs::rename(&file, &moved).unwrap();
+    assert_eq!(complaint(&url, &[("PGPASSFILE", &moved)]), "");
+    assert_eq!(complaint(&format!("{url}?passfile={moved}"), &[]), "");
+}
+
+#[test]
+fn a_server_that_is_slow_to_wake_needs_a_longer_timeout_and_the_error_says_so() {
+    let server = Server::start_with("postgres", &["--pre_auth_delay=3"]);
+    let url = format!("{}?connect_timeout=15", server.url);
+    fails_with(&Client::connect(&url).unwrap(), "lengthen ?timeout=");
+    locks(&Client::connect(&format!("{url}&timeout=15s")).unwrap());
+}
+
+#[test]
+fn a_client_makes_do_with_the_connections_that_the_url_or_the_server_allows() {
+    let server = Server::start("postgres");
+    let mut psql = Psql::open(&server);
+    let crowd = |client: &Client| {
+        let work = |name: String| {
+            (0..5).all(|_| client.acquire(&name, &hour()).unwrap().unlock().unwrap())
+        };
+        thread::scope(|scope| {
+            let threads: Vec<_> =
+                (0..12).map(|it| scope.spawn(move || work(it.to_string()))).collect();
+            assert!(threads.into_iter().all(|thread| thread.join().unwrap()));
+        });
+    };
+    let ours = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'";
+    for parameter in ["max_connections", "connection_limit"] {
+        let client = connect(&format!("{}?{parameter}=2", server.url));
+        crowd(&client);
+        assert!(psql.run(ours).parse::<u32>().unwrap() <= 2);
+        client.close();
+        eventually("they have ended", || psql.run(ours) == "0");
+    }
+    psql.run("ALTER ROLE app CONNECTION LIMIT 1");
+    let client = connect(&server.url);
+    locks(&client);
+    crowd(&client);
+    let second = Client::builder().url(&server.url).timeout(secs(1)).connect().unwrap();
+    fails_with(&second, "too many connections");
+}
+
+#[test]
+fn statements_are_prepared_only_on_a_direct_connection() {
+    let server = Server::start_with("postgres", &["--log_statement=all"]);
+    let has_prepared =
+        || fs::read_to_string(folder(&server).join("log")).unwrap().contains("execute take:");
+    locks(&connect(&format!("{}?pgbouncer=true", server.url)));
+    assert!(!has_prepared());
+    locks(&connect(&server.url));
+    assert!(has_prepared());
 }

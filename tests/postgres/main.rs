@@ -11,5 +11,7 @@ mod shedlock;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
+mod tls;
+mod urls;
 
 const PAGE: &str = include_str!("../../docs/postgres.md");

@@ -22,7 +22,7 @@ impl Psql {
     pub fn open(server: &Server) -> Self {
         let mut psql = Command::new("psql");
         psql.args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-U", "postgres", "-d", "postgres"]);
-        psql.arg("-h").arg(folder(server)).arg("-p").arg(server.ports[0].to_string());
+        psql.arg("-h").arg(folder(server)).arg("-p").arg(server.tell("primary_port").to_string());
         psql.env("PGCLIENTENCODING", "UTF8").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = psql.spawn().expect("psql is missing: apt-get install postgresql");
         let output = BufReader::new(child.stdout.take().unwrap());
@@ -49,4 +49,9 @@ impl Drop for Psql {
         let _ = writeln!(self.0.stdin.as_ref().unwrap(), "\\q");
         let _ = self.0.wait();
     }
+}
+
+/// The URL of the user `app`, with these parameters and no others.
+pub fn url(server: &Server, parameters: &str) -> String {
+    format!("postgres://app:s3cr%40t%2Fpass@127.0.0.1:{}/postgres?{parameters}", server.ports[0])
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use tslock::Options;
 
-use crate::database::{connect, hour, locks};
+use crate::database::{connect, doctor, hour, locks};
 use crate::psql::Psql;
 use crate::support::{Server, at_most, ms, secs};
 
@@ -131,4 +131,28 @@ fn rows_that_were_changed_by_hand_mean_what_they_say() {
 
     psql.run("UPDATE shedlock SET lock_until = NULL");
     locks(&client);
+}
+
+#[test]
+fn doctor_warns_of_rows_that_a_jvm_wrote_in_its_own_time_zone() {
+    let server = Server::start_with("postgres", &["--fsync=on"]);
+    let mut psql = Psql::open(&server);
+    make_table(&mut psql, "TIMESTAMP");
+    // Rows that are merely old were written before the checkpoint.
+    let row = |name: &str, now: &str| {
+        format!(
+            "INSERT INTO shedlock VALUES ('{name}', {now} + interval '10 min', {now}, 'java-1')"
+        )
+    };
+    psql.run(&format!("{}; CHECKPOINT", row("old", &format!("{UTC} - interval '3 hours'"))));
+    for (zone, is_off) in [("America/New_York", true), ("UTC", false), ("Europe/Berlin", true)] {
+        psql.run(&row("job", &format!("timezone('{zone}', now())")));
+        assert_eq!(doctor(&server.url), (true, if is_off { vec!["time_zone"] } else { vec![] }));
+        psql.run("DELETE FROM shedlock WHERE name = 'job'");
+    }
+
+    // After a checkpoint, one of our own rows shows that the other was written later.
+    locks(&connect(&server.url));
+    psql.run(&format!("{}; CHECKPOINT", row("west", "timezone('America/Denver', now())")));
+    assert_eq!(doctor(&server.url), (true, vec!["time_zone"]));
 }

@@ -7,8 +7,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tslock::Client;
 
 use crate::PAGE;
-use crate::database::{connect, examples, fails_with, hour, is_refused, locks};
-use crate::psql::{Psql, sql};
+use crate::database::{connect, doctor, examples, fails_with, hour, is_refused, locks};
+use crate::psql::{Psql, folder, sql};
 use crate::support::Server;
 
 fn with_table(server: &Server, table: &str) -> Client {
@@ -115,4 +115,72 @@ fn a_table_of_another_shape_is_an_error_that_gives_the_right_one() {
         sql(&server, &format!("SET ROLE app; CREATE TABLE {table} ({columns})"));
         fails_with(&with_table(&server, table), "the table needs the columns");
     }
+}
+
+#[test]
+fn no_table_is_made_while_one_of_its_name_is_in_another_schema() {
+    let server = Server::start_with("postgres", &["--fsync=on"]);
+    let mut psql = Psql::open(&server);
+    let with = |parameters: &str| format!("{}?{parameters}", server.url);
+    let schemas = "SELECT schemaname FROM pg_tables WHERE tablename = 'shedlock' ORDER BY 1";
+    psql.run("CREATE SCHEMA ops AUTHORIZATION app; CREATE SCHEMA tenant AUTHORIZATION app");
+    locks(&connect(&with("schema=ops")));
+    assert_eq!(doctor(&with("schema=ops")), (true, vec![]));
+
+    let choose = |url: &str| {
+        assert!(fails_with(&connect(url), r#"but has "ops"."shedlock""#).contains("add ?schema="));
+    };
+    choose(&server.url);
+    // A schema that the user may not use drops out of the search path.
+    psql.run("REVOKE USAGE ON SCHEMA ops FROM app");
+    choose(&with("options=-c%20search_path%3Dops,public"));
+    psql.run("ALTER ROLE app SET search_path = ops, public");
+    choose(&server.url);
+    assert_eq!(psql.run(schemas), "ops");
+
+    locks(&connect(&with("table=public.shedlock")));
+    locks(&connect(&with("options=-c%20search_path%3Dtenant")));
+    assert_eq!(psql.run(schemas), "ops\npublic\ntenant");
+    assert_eq!(doctor(&server.url), (true, vec!["twin_table"]));
+}
+
+#[test]
+fn a_pooler_that_drops_the_search_path_leads_to_no_second_table() {
+    let server = Server::start("postgres-pgbouncer");
+    sql(&server, "CREATE SCHEMA ops AUTHORIZATION app");
+    locks(&connect(&format!("{}?schema=ops", server.url)));
+    let client = connect(&format!("{}?options=-c%20search_path%3Dops", server.url));
+    fails_with(&client, r#"but has "ops"."shedlock""#);
+}
+
+#[test]
+fn users_with_their_own_schemas_who_start_together_make_one_table() {
+    let server = Server::start("postgres");
+    let (mut psql, users) = (Psql::open(&server), ["ann", "bob", "cat", "dan"]);
+    for user in users {
+        psql.run(&format!("CREATE ROLE {user} LOGIN; CREATE SCHEMA AUTHORIZATION {user}"));
+    }
+    let (socket, port, start) = (folder(&server), server.ports[0], Barrier::new(users.len()));
+    let wins = |user| {
+        let client =
+            connect(&format!("postgres://{user}@/postgres?host={}&port={port}", socket.display()));
+        start.wait();
+        client.try_lock("job", &hour()).is_ok()
+    };
+    let won = thread::scope(|scope| {
+        users.map(|user| scope.spawn(move || wins(user))).map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(won.iter().filter(|&&won| won).count(), 1);
+    assert_eq!(psql.run("SELECT count(*) FROM pg_tables WHERE tablename = 'shedlock'"), "1");
+}
+
+#[test]
+fn doctor_warns_of_a_table_that_supabases_public_api_can_reach() {
+    let server = Server::start_with("postgres", &["--fsync=on"]);
+    let mut psql = Psql::open(&server);
+    psql.run("CREATE ROLE anon; ALTER DEFAULT PRIVILEGES FOR ROLE app GRANT ALL ON TABLES TO anon");
+    assert_eq!(doctor(&server.url), (true, vec!["exposed"]));
+    psql.run("ALTER TABLE shedlock ENABLE ROW LEVEL SECURITY");
+    psql.run("SET client_min_messages = error; ALTER TABLE IF EXISTS shedlock_tslock ENABLE ROW LEVEL SECURITY");
+    assert_eq!(doctor(&server.url), (true, vec![]));
 }

@@ -1,5 +1,7 @@
 //! What the tests of Redis and of PostgreSQL share.
 
+#![allow(dead_code, reason = "each test program uses its own part")]
+
 use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::panic::{AssertUnwindSafe, catch_unwind};

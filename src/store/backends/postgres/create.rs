@@ -49,9 +49,10 @@ fn check_for_another(settings: &Settings, catalog: &Catalog) -> Result<(), Failu
         return Err(Failure::new(format!("has no table {table}, but has {}", folded.name))
             .hint("letter case counts in ?table="));
     }
-    // A pooler may have dropped the URL's search path, so it counts only where it took effect.
+    // The URL's search path counts only where it took effect: a pooler may have dropped it, or the
+    // user may lack USAGE on its schema.
     let is_chosen = table.schema.is_some()
-        || catalog.default_schema.as_ref().is_some_and(|it| settings.has_in_search_path(it));
+        || catalog.default_schema.as_ref().is_some_and(|it| settings.starts_search_path_with(it));
     match catalog.twins(&table.name) {
         Some(twins) if !is_chosen => {
             let message =

@@ -105,15 +105,16 @@ impl Settings {
         })
     }
 
-    /// Whether the URL sets a `search_path` that has this schema.
-    pub fn has_in_search_path(&self, schema: &str) -> bool {
+    /// Whether the URL sets a `search_path` that starts with this schema.
+    pub fn starts_search_path_with(&self, schema: &str) -> bool {
         self.startup.iter().any(|(name, value)| {
             let path = match *name {
                 "search_path" => Some(value.as_str()),
                 "options" => value.split_once("search_path=").map(|(_, path)| path),
                 _ => None,
             };
-            path.is_some_and(|path| path.split([',', ' ', '"', '\\']).any(|word| word == schema))
+            let first = path.and_then(|path| path.split([',', ' ', '"']).find(|it| !it.is_empty()));
+            first == Some(schema)
         })
     }
 }
