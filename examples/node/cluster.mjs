@@ -1,4 +1,4 @@
-// Every worker of a cluster schedules the job with node-cron, and one of them runs each tick.
+// Every worker of a cluster schedules the job with node-cron, and one of them runs it each time.
 //
 //   TSLOCK_URL=memcached://localhost:11211 node cluster.mjs
 
@@ -16,10 +16,15 @@ if (cluster.isPrimary) {
   cluster.fork();
 } else {
   const locks = connect();
-  cron.schedule('*/5 * * * * *', async () => {
+  const schedule = '*/5 * * * * *';
+  cron.schedule(schedule, async () => {
     const outcome = await locks.executeWithLock('report', () => say('ran the report'), {
-      tick: '5s',
+      schedule,
+      // If the run fails or its worker dies, a worker that is waiting tries again.
+      attempts: 2,
+      wait: '4s',
+      lease: '2s',
     });
-    if (!outcome.executed) say(`skipped: ${outcome.holder} has this tick`);
+    if (!outcome.executed) say(`skipped: ${outcome.reason} on ${outcome.holder}`);
   });
 }

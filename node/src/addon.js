@@ -5,10 +5,13 @@
  * @typedef {{ readonly opaque: 'client' }} RawClient
  * @typedef {{ readonly opaque: 'lock' }} RawLock
  * @typedef {{ readonly opaque: 'task' }} RawTask
- * @typedef {{ kind: string, message: string, holder?: string }} RawError
- * @typedef {{ name: string, holder: string, acquiredAt?: number, expiresAt?: number }} RawStatus
+ * @typedef {{ kind: string, message: string, holder?: string, reason?: string }} RawError
+ * @typedef {{ error: RawError & { holder: string, reason: string }, isFailure: boolean }} RawSkip
+ * @typedef {{ name: string, holder: string, slotsHeld: number }} RawHolder
+ * @typedef {RawHolder & { acquiredAt?: number, expiresAt?: number }} RawStatus
  * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: RawError }} RawEvent
- * @typedef {Float64Array} PackedOptions
+ * @typedef {'duration' | 'count' | 'flag' | 'text'} OptionKind
+ * @typedef {[numbers: Float64Array, texts: string[] | undefined]} Packed
  * @typedef {(id: number, value: unknown) => void} Receive
  */
 
@@ -18,6 +21,7 @@
  * @property {string} [env]
  * @property {string} [holder]
  * @property {number} [timeout]
+ * @property {boolean} [requireUrl]
  * @property {number} [listener]
  */
 
@@ -38,29 +42,39 @@
  * A function that takes an `id` starts a call, whose outcome `deliver` hands over later.
  *
  * @typedef {{
- *   open(onMessage: () => void): Driver,
+ *   open(onMessage: () => void, wantsInfo: boolean): Driver,
  *   deliver(
  *     driver: Driver,
  *     resolve: Receive,
  *     reject: Receive,
  *     notify: Receive,
  *     unsubscribe: (id: number) => void,
- *     warn: (text: string) => void,
+ *     log: (isWarning: boolean, text: string) => void,
  *   ): void,
  *   cancel(driver: Driver, id: number): void,
  *   keepAlive(driver: Driver, alive: boolean): void,
  *   parseDuration(text: string): number | RawError,
- *   checkOptions(terms: PackedOptions): RawError | null,
+ *   optionTable(): { name: string, kind: OptionKind, tasksOnly: boolean }[],
+ *   checkOptions(...options: Packed): RawError | null,
  *   checkName(name: string): RawError | null,
  *   connect(driver: Driver, settings: Settings): RawClient | RawError,
- *   tryLock(id: number, client: RawClient, name: string, terms: PackedOptions): void,
- *   acquire(id: number, client: RawClient, name: string, terms: PackedOptions): void,
- *   beginTask(id: number, client: RawClient, name: string, terms: PackedOptions, outer?: RawTask): void,
- *   checkStart(task: RawTask): RawError | null,
- *   finishTask(id: number, client: RawClient, task: RawTask): void,
+ *   tryLock(id: number, client: RawClient, name: string, ...options: Packed): void,
+ *   acquire(id: number, client: RawClient, name: string, ...options: Packed): void,
+ *   beginTask(id: number, client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask]): void,
+ *   startTask(task: RawTask): RawLock | RawError,
+ *   finishTask(id: number, client: RawClient, task: RawTask, errorType?: string): void,
  *   status(id: number, client: RawClient, name: string): void,
  *   forceUnlock(id: number, client: RawClient, name: string): void,
- *   close(id: number, client: RawClient): void,
+ *   history(id: number, client: RawClient, name: string): void,
+ *   list(id: number, client: RawClient, prefix: string): void,
+ *   check(id: number, client: RawClient, names?: string[], late?: number, age?: number): void,
+ *   forget(id: number, client: RawClient, name: string, once?: string): void,
+ *   prune(id: number, client: RawClient): void,
+ *   close(id: number, client: RawClient, drain: number): void,
+ *   occurrence(lock: RawLock): string | null,
+ *   attempt(lock: RawLock): number | null,
+ *   fence(lock: RawLock): number | null,
+ *   slot(lock: RawLock): number,
  *   isHeld(lock: RawLock): boolean,
  *   isLost(lock: RawLock): boolean,
  *   onLost(subscriber: number, client: RawClient, lock: RawLock): void,

@@ -4,11 +4,14 @@ const { toError } = require('./errors.js');
 const { Listener } = require('./events.js');
 const input = require('./input.js');
 const { Lock } = require('./lock.js');
+const { checkOptions, pack, readLockedOptions, readOptions } = require('./options.js');
 const { tasks } = require('./tasks.js');
+const { parseView } = require('./views.js');
 
 /** @import * as api from 'tslock' */
-/** @import { RawLock, RawStatus, RawTask } from './addon.js' */
+/** @import { RawLock, RawSkip, RawStatus, RawTask } from './addon.js' */
 /** @import { SharedClient } from './lock.js' */
+/** @import { CallOptions } from './options.js' */
 
 /** @implements {api.Client} */
 class Client {
@@ -27,44 +30,30 @@ class Client {
   /** @type {api.Client['tryLock']} */
   async tryLock(name, options) {
     /** @type {RawLock | null} */
-    const raw = await this.#attempt(addon.tryLock, name, options);
+    const raw = await this.#attempt(addon.tryLock, name, readOptions(options));
     return raw && new Lock(this.#shared, raw, name);
   }
 
   /** @type {api.Client['acquire']} */
   async acquire(name, options) {
-    return new Lock(this.#shared, await this.#attempt(addon.acquire, name, options), name);
+    /** @type {RawLock} */
+    const raw = await this.#attempt(addon.acquire, name, readOptions(options));
+    return new Lock(this.#shared, raw, name);
   }
 
   /**
    * @template T
    * @param {string} name
    * @param {(lock: api.Lock) => T} task
-   * @param {api.LockOptions} [options]
+   * @param {api.TaskOptions} [options]
    * @returns {Promise<api.Outcome<Awaited<T>>>}
    */
   async executeWithLock(name, task, options) {
     input.checkTask(task);
-    /** @type {[RawTask, RawLock] | string} */
-    const begun = await this.#attempt(addon.beginTask, name, options, tasks.latest()?.raw);
-    if (typeof begun === 'string') {
-      return { executed: false, value: undefined, holder: begun, lockLost: false };
-    }
-
-    const [raw, rawLock] = begun;
-    const lock = new Lock(this.#shared, rawLock, name);
-    let value;
-    /** @type {boolean} */
-    let lockLost;
-    try {
-      // Another job, granted in the same batch, may have blocked the loop since.
-      const failure = addon.checkStart(raw);
-      if (failure) throw toError(failure);
-      value = await tasks.run({ raw, lock }, () => task(lock));
-    } finally {
-      lockLost = await call((id) => addon.finishTask(id, this.#shared.raw, raw));
-    }
-    return { executed: true, value, holder: undefined, lockLost };
+    const begun = await this.#beginTask(name, readOptions(options));
+    if (!('error' in begun)) return await this.#runTask(begun, name, task);
+    const { holder, reason } = begun.error;
+    return { executed: false, value: undefined, holder, reason, lockLost: false };
   }
 
   /**
@@ -72,13 +61,13 @@ class Client {
    * @template {unknown[]} Args
    * @param {string | ((this: This, ...args: Args) => string)} name
    * @param {(this: This, ...args: Args) => T} task
-   * @param {api.LockOptions} [options]
+   * @param {api.LockedOptions} [given]
    * @returns {(this: This, ...args: Args) => Promise<Awaited<T> | undefined>}
    */
-  locked(name, task, options) {
+  locked(name, task, given) {
     if (typeof name !== 'function') input.checkName(name);
     input.checkTask(task);
-    input.checkLockOptions(options);
+    checkOptions(readLockedOptions(given).options);
     const client = this;
     /**
      * @this {This}
@@ -87,7 +76,13 @@ class Client {
      */
     async function job(...args) {
       const chosen = typeof name === 'function' ? name.apply(this, args) : name;
-      return (await client.executeWithLock(chosen, () => task.apply(this, args), options)).value;
+      const { options, raises } = readLockedOptions(given);
+      const begun = await client.#beginTask(chosen, options);
+      if (!('error' in begun)) {
+        return (await client.#runTask(begun, chosen, () => task.apply(this, args))).value;
+      }
+      if (raises || begun.isFailure) throw toError(begun.error);
+      return undefined;
     }
     // Schedulers name a job after its function.
     return Object.defineProperty(job, 'name', { value: task.name });
@@ -107,8 +102,45 @@ class Client {
     return await call((id) => addon.forceUnlock(id, this.#shared.raw, name));
   }
 
-  async close() {
-    await call((id) => addon.close(id, this.#shared.raw));
+  /** @type {api.Client['history']} */
+  async history(name) {
+    input.text('name', name);
+    return parseView(await call((id) => addon.history(id, this.#shared.raw, name)));
+  }
+
+  /** @type {api.Client['list']} */
+  async list(prefix) {
+    const start = input.optional(input.text, 'prefix', prefix) ?? '';
+    return parseView(await call((id) => addon.list(id, this.#shared.raw, start)));
+  }
+
+  /** @type {api.Client['check']} */
+  async check(names, options) {
+    const chosen = input.optional(input.texts, 'names', names);
+    input.checkKeys('options', options ?? {}, ['lateAfter', 'maxAge']);
+    const late = input.optional(input.duration, 'lateAfter', options?.lateAfter);
+    const age = input.optional(input.duration, 'maxAge', options?.maxAge);
+    return parseView(await call((id) => addon.check(id, this.#shared.raw, chosen, late, age)));
+  }
+
+  /** @type {api.Client['forget']} */
+  async forget(name, options) {
+    input.text('name', name);
+    input.checkKeys('options', options ?? {}, ['once']);
+    // A key that turns out to be undefined must not erase every key.
+    const once = options && 'once' in options ? input.text('once', options.once) : undefined;
+    return await call((id) => addon.forget(id, this.#shared.raw, name, once));
+  }
+
+  /** @type {api.Client['prune']} */
+  prune() {
+    return call((id) => addon.prune(id, this.#shared.raw));
+  }
+
+  /** @type {api.Client['close']} */
+  async close(options) {
+    const drain = readDrain(options);
+    await call((id) => addon.close(id, this.#shared.raw, drain));
     this.#listener?.weaken();
   }
 
@@ -120,15 +152,72 @@ class Client {
    * @template T
    * @param {typeof addon.beginTask} start
    * @param {string} name
-   * @param {api.LockOptions | undefined} options
+   * @param {CallOptions} options
    * @param {RawTask} [outer]
    * @returns {Promise<T>}
    */
   #attempt(start, name, options, outer) {
     input.text('name', name);
-    const { terms, signal } = input.lockOptions(options);
-    return call((id) => start(id, this.#shared.raw, name, input.pack(terms), outer), signal);
+    return call((id) => start(id, this.#shared.raw, name, ...pack(options), outer), options.signal);
   }
+
+  /**
+   * @param {string} name
+   * @param {CallOptions} options
+   * @returns {Promise<RawTask | RawSkip>}
+   */
+  #beginTask(name, options) {
+    return this.#attempt(addon.beginTask, name, options, tasks.latest()?.raw);
+  }
+
+  /**
+   * @template T
+   * @param {RawTask} raw
+   * @param {string} name
+   * @param {(lock: api.Lock) => T} task
+   * @returns {Promise<api.Outcome<Awaited<T>>>}
+   */
+  async #runTask(raw, name, task) {
+    /** @param {string} [errorType] */
+    const finish = (errorType) =>
+      call((id) => addon.finishTask(id, this.#shared.raw, raw, errorType));
+    let value;
+    try {
+      // Another job, granted in the same batch, may have blocked the loop since.
+      const started = addon.startTask(raw);
+      if ('kind' in started) throw toError(started);
+      const lock = new Lock(this.#shared, started, name);
+      value = await tasks.run({ raw, lock }, () => task(lock));
+    } catch (error) {
+      await finish(typeOf(error));
+      throw error;
+    }
+    return { executed: true, value, holder: undefined, lockLost: await finish() };
+  }
+}
+
+/**
+ * What the history keeps of a task's error. Anything can be thrown.
+ *
+ * @param {any} error
+ * @returns {string}
+ */
+function typeOf(error) {
+  const name = error instanceof DOMException ? error.name : error?.constructor?.name;
+  return name && typeof name === 'string' ? name : typeof error;
+}
+
+/**
+ * `close` is often a listener, and then gets a signal's name or an event, which is no mistake.
+ *
+ * @param {any} options
+ * @returns {number} Milliseconds.
+ */
+function readDrain(options) {
+  const isDuration = typeof options !== 'object' && Number.parseFloat(options) > 0;
+  if (isDuration) throw input.wrongType('options', "like { drain: '20s' }", options);
+  if (options?.constructor?.name === 'Object') input.checkKeys('options', options, ['drain']);
+  return input.optional(input.duration, 'drain', options?.drain) ?? 0;
 }
 
 /** @param {number | undefined} millis */
@@ -139,14 +228,15 @@ function date(millis) {
 /** @type {typeof api.connect} */
 function connect(url, options) {
   options ??= {};
-  input.checkKeys('options', options, ['env', 'holder', 'timeout', 'onEvent']);
-  const { env, holder, timeout, onEvent } = options;
+  input.checkKeys('options', options, ['env', 'holder', 'timeout', 'requireUrl', 'onEvent']);
+  const { env, holder, timeout, requireUrl, onEvent } = options;
   input.optional(input.checkFunction, 'onEvent', onEvent);
   const settings = {
     url: input.optional(input.text, 'url', url instanceof URL ? url.href : url),
     env: input.optional(input.text, 'env', env),
     holder: input.optional(input.text, 'holder', holder),
     timeout: input.optional(input.duration, 'timeout', timeout),
+    requireUrl: input.optional(input.flag, 'requireUrl', requireUrl),
   };
   const listener = onEvent ? new Listener(onEvent) : undefined;
   const raw = addon.connect(driver, { ...settings, listener: listener?.id });

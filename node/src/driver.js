@@ -4,7 +4,7 @@
 const { setImmediate } = require('node:timers');
 const { addon } = require('./addon.js');
 const { toError } = require('./errors.js');
-const { warn } = require('./warnings.js');
+const { debug, log } = require('./warnings.js');
 
 /** @import { RawError, Receive } from './addon.js' */
 
@@ -17,10 +17,10 @@ let keepsAlive = false;
 
 // Node answers a stream of wake-ups from other threads without turning its event loop. Going
 // through an immediate gives timers and I/O their turn between batches.
-const driver = addon.open(() => void setImmediate(deliver));
+const driver = addon.open(() => void setImmediate(deliver), debug.enabled);
 
 function deliver() {
-  addon.deliver(driver, resolve, reject, notify, unsubscribe, warn);
+  addon.deliver(driver, resolve, reject, notify, unsubscribe, log);
   updateKeepAlive();
 }
 

@@ -12,11 +12,12 @@ class LockUnavailableError extends LockError {
 
   /**
    * @param {string} message
-   * @param {ErrorOptions & { holder?: string }} [options]
+   * @param {ErrorOptions & { holder?: string, reason?: string }} [options]
    */
   constructor(message, options) {
     super(message, options);
     this.holder = options?.holder ?? 'unknown';
+    this.reason = options?.reason ?? 'held';
   }
 }
 
@@ -47,12 +48,12 @@ nameClasses({ LockError, LockUnavailableError, LockLostError, StoreError });
  * @param {RawError} failure
  * @returns {Error}
  */
-function toError({ kind, message, holder }) {
+function toError({ kind, message, holder, reason }) {
   switch (kind) {
     case 'invalid':
       return new RangeError(message);
     case 'unavailable':
-      return new LockUnavailableError(message, { holder });
+      return new LockUnavailableError(message, { holder, reason });
     case 'lost':
       return new LockLostError(message);
     case 'store':

@@ -3,18 +3,6 @@
 const { addon } = require('./addon.js');
 const { toError } = require('./errors.js');
 
-/** @import { LockOptions } from 'tslock' */
-
-const LOCK_OPTIONS = [
-  'lockAtMostFor',
-  'lockAtLeastFor',
-  'lease',
-  'wait',
-  'retryInterval',
-  'tick',
-  'signal',
-];
-
 /**
  * Shows only the value's type: it may hold a password.
  *
@@ -53,6 +41,37 @@ function duration(what, value) {
   if (typeof value !== 'number') throw wrongType(what, "milliseconds or text like '30s'", value);
   if (value >= 0 && value < Infinity) return value;
   throw new RangeError(`${what} is ${value}, but must be a finite number and not negative`);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {string[]}
+ */
+function texts(what, value) {
+  if (!Array.isArray(value)) throw wrongType(what, 'an array of strings', value);
+  return Array.from(value, (item, index) => text(`${what}[${index}]`, item));
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {number}
+ */
+function count(what, value) {
+  if (typeof value !== 'number') throw wrongType(what, 'a number', value);
+  if (Number.isInteger(value)) return value;
+  throw new RangeError(`${what} is ${value}, but must be a whole number`);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {boolean}
+ */
+function flag(what, value) {
+  if (typeof value !== 'boolean') throw wrongType(what, 'true or false', value);
+  return value;
 }
 
 /**
@@ -110,48 +129,7 @@ function abortSignal(what, value) {
 }
 
 /**
- * @param {LockOptions | undefined} options
- * @returns {{ terms: number[], signal?: AbortSignal }} `terms` is in the addon's order.
- */
-function lockOptions(options) {
-  options ??= {};
-  checkKeys('options', options, LOCK_OPTIONS);
-  const terms = [
-    optional(duration, 'lockAtMostFor', options.lockAtMostFor) ?? NaN,
-    optional(duration, 'lockAtLeastFor', options.lockAtLeastFor) ?? NaN,
-    optional(duration, 'lease', options.lease) ?? NaN,
-    optional(duration, 'wait', options.wait) ?? NaN,
-    optional(duration, 'retryInterval', options.retryInterval) ?? NaN,
-    optional(duration, 'tick', options.tick) ?? NaN,
-  ];
-  return { terms, signal: optional(abortSignal, 'signal', options.signal) };
-}
-
-const packed = new Float64Array(6);
-
-/**
- * PackedOptions as the addon takes them. They are good until the next call of this: making a typed array
- * for each lock would cost more than all the rest of its conversions.
- *
- * @param {number[]} terms
- */
-function pack(terms) {
-  packed.set(terms);
-  return packed;
-}
-
-/**
- * Refuses now what a call would refuse later.
- *
- * @param {LockOptions | undefined} options
- */
-function checkLockOptions(options) {
-  const failure = addon.checkOptions(pack(lockOptions(options).terms));
-  if (failure) throw toError(failure);
-}
-
-/**
- * The same for a name.
+ * Refuses now a name that a call would refuse later.
  *
  * @param {unknown} name
  */
@@ -161,15 +139,16 @@ function checkName(name) {
 }
 
 module.exports = {
+  abortSignal,
   checkFunction,
   checkKeys,
-  checkLockOptions,
   checkName,
   checkTask,
+  count,
   duration,
-  lockOptions,
+  flag,
   optional,
-  pack,
+  texts,
   text,
   wrongType,
 };

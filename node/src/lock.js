@@ -47,6 +47,22 @@ class Lock {
     return addon.isHeld(this.#raw);
   }
 
+  get occurrence() {
+    return addon.occurrence(this.#raw) ?? undefined;
+  }
+
+  get attempt() {
+    return addon.attempt(this.#raw) ?? undefined;
+  }
+
+  get fence() {
+    return addon.fence(this.#raw) ?? undefined;
+  }
+
+  get slot() {
+    return addon.slot(this.#raw);
+  }
+
   /** Made on first use, since it costs more than taking the lock does. */
   get signal() {
     if (!this.#loss) {

@@ -1,6 +1,9 @@
 // What goes wrong in the background is a process warning, never an exception or a rejection.
 
-const { inspect } = require('node:util');
+const { debuglog, inspect } = require('node:util');
+
+/** Prints under NODE_DEBUG=tslock. */
+const debug = debuglog('tslock');
 
 /**
  * @param {string} message
@@ -9,6 +12,17 @@ const { inspect } = require('node:util');
 function warn(message, cause) {
   const detail = cause === undefined ? undefined : inspect(cause);
   process.emitWarning(message, { type: 'TslockWarning', detail });
+}
+
+/**
+ * A line of the core's log.
+ *
+ * @param {boolean} isWarning
+ * @param {string} text
+ */
+function log(isWarning, text) {
+  if (isWarning) warn(text);
+  else debug('%s', text);
 }
 
 /**
@@ -26,4 +40,4 @@ async function contain(what, callback) {
   }
 }
 
-module.exports = { warn, contain };
+module.exports = { contain, debug, log, warn };

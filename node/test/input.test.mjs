@@ -26,6 +26,13 @@ test('bad options are refused by name, by every call that takes them', async () 
     [{ lease: -1 }, 'RangeError', /^lease is -1/],
     [{ wait: Infinity }, 'RangeError', /^wait is Infinity/],
     [{ lockAtLeastFor: 1e300 }, 'RangeError', /^lockAtLeastFor .* 365 days/],
+    [{ fence: 'false' }, 'TypeError', /^fence must be true or false/],
+    [{ slots: '2' }, 'TypeError', /^slots must be a number/],
+    [{ slots: 1.5 }, 'RangeError', /^slots is 1.5/],
+    [{ slots: 1001 }, 'RangeError', /^slots is 1001/],
+    [{ slots: 2, fence: true }, 'RangeError', /^slots can't be used with fence/],
+    [{ lease: 'forever' }, 'RangeError', /^lease: .*"forever"/],
+    [{ grace: 'keep_for' }, 'RangeError', /^grace: .*"keep_for"/],
     [{ lockAtMostFor: 1, lockAtLeastFor: 2 }, 'RangeError', /lockAtLeastFor .* than lockAtMostFor/],
   ]) {
     await assert.rejects(client.tryLock('job', options), { name, message });
@@ -34,6 +41,73 @@ test('bad options are refused by name, by every call that takes them', async () 
     assert.throws(() => client.locked('job', never, options), { name, message });
   }
   assert.equal(await client.status('job'), null);
+});
+
+test("a task's options are refused when they are bad, and by the calls that run no task", async () => {
+  for (const [options, name, message] of [
+    [{ schedule: '61 * * * *' }, 'RangeError', /^schedule/],
+    [{ schedule: '@daily', timezone: 'Mars/Olympus' }, 'RangeError', /Mars\/Olympus/],
+    [{ schedule: '@daily', once: 'v1' }, 'RangeError', /^schedule can't be used with once/],
+    [{ attempts: 3 }, 'RangeError', /^attempts needs/],
+    [{ keepFor: 0 }, 'RangeError', /^keepFor is 0/],
+    [{ once: '' }, 'RangeError', /^once is empty/],
+    [{ once: 42 }, 'TypeError', /^once must be a string/],
+    [{ once: '\ud83d' }, 'RangeError', /^once has a lone surrogate/],
+  ]) {
+    await assert.rejects(client.executeWithLock('job', never, options), { name, message });
+    assert.throws(() => client.locked('job', never, options), { name, message });
+  }
+  for (const call of ['tryLock', 'acquire']) {
+    const refusal = { name: 'RangeError', message: /^keepFor .*executeWithLock/ };
+    await assert.rejects(client[call]('job', { keepFor: '1h' }), refusal);
+  }
+  assert.throws(() => client.locked('job', never, { onSkip: 'throw' }), /onSkip must be 'raise'/);
+  await assert.rejects(client.executeWithLock('job', never, { onSkip: 'raise' }), /"onSkip"/);
+});
+
+test('the other calls refuse bad arguments by name', async () => {
+  for (const [call, message] of [
+    [() => client.check('job'), /^names must be an array/],
+    [() => client.check([7]), /^names\[0\] must be a string/],
+    [() => client.check(undefined, { maxage: '1h' }), /"maxage"/],
+    [() => client.check(undefined, { lateAfter: '5' }), /^lateAfter: /],
+    [() => client.list(7), /^prefix must be a string/],
+    [() => client.forget('job', 'v42'), /^options must be/],
+    [() => client.forget('job', { once: undefined }), /^once must be a string/],
+    [() => client.close('20s'), /drain: '20s'/],
+    [() => client.close({ drian: '20s' }), /"drian"/],
+  ]) {
+    await assert.rejects(call, { message });
+  }
+  assert.equal(await client.status('job'), null);
+});
+
+test('options may come in any order, from a prototype or from getters', async () => {
+  class Settings {
+    get once() {
+      return 'v1';
+    }
+  }
+  const all = [{ once: 'v1', wait: '1s' }, Object.create({ once: 'v1' }), new Settings()];
+  for (const [index, options] of all.entries()) {
+    const run = client.executeWithLock(`shape-${index}`, (lock) => lock.occurrence, options);
+    assert.equal((await run).value, 'v1');
+  }
+});
+
+test('close works as a listener', async () => {
+  for (const argument of ['SIGTERM', 0, new Event('abort')]) {
+    const closing = connect('memory:');
+    await closing.close(argument);
+    await assert.rejects(closing.tryLock('job'), { code: 'ERR_LOCK_CLOSED' });
+  }
+});
+
+test('requireUrl refuses to fall back on a local folder', async () => {
+  const source = "import { connect } from 'tslock'; connect(undefined, { requireUrl: true });";
+  const env = { TSLOCK_URL: undefined };
+  await assert.rejects(runModule(source, { env }), { stderr: /RangeError: .*TSLOCK_URL/ });
+  await runModule(source);
 });
 
 test('bad names are refused', async () => {
@@ -46,7 +120,7 @@ test('bad names are refused', async () => {
     [undefined, 'TypeError', /^name must be a string/],
     [7, 'TypeError', /^name must be a string/],
   ]) {
-    for (const call of ['tryLock', 'acquire', 'status', 'forceUnlock']) {
+    for (const call of ['tryLock', 'acquire', 'status', 'forceUnlock', 'history', 'forget']) {
       await assert.rejects(client[call](bad), { name, message });
     }
     assert.throws(() => client.locked(bad, never), { name, message });

@@ -37,7 +37,7 @@ describe('locks', { concurrency: true }, () => {
     assert.equal(await b.status('job'), null);
     const lock = await a.acquire('job');
     const { acquiredAt, ...rest } = await b.status('job');
-    assert.deepEqual(rest, { name: 'job', holder: 'a', expiresAt: undefined });
+    assert.deepEqual(rest, { name: 'job', holder: 'a', expiresAt: undefined, slotsHeld: 1 });
     assert(Math.abs(acquiredAt.getTime() - Date.now()) < 60_000);
     assert.deepEqual([await b.forceUnlock('job'), await b.forceUnlock('job')], [true, false]);
     assert.equal(await lock.unlock(), false);

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { addon } from '../src/addon.js';
 import { root } from './support.mjs';
 
 const read = (file) => readFileSync(join(root, file), 'utf8');
@@ -36,3 +37,20 @@ for (const [name, file] of [
     assert.deepEqual(new Set(Object.keys((await import(name)).default)), declared);
   });
 }
+
+test("the types and the docs list the core's options", () => {
+  const types = read('node/types/index.d.ts');
+  function declared(name) {
+    const [body] = types.match(new RegExp(`^export interface ${name} .*?^}`, 'ms'));
+    const fields = [...body.matchAll(/^ {2}(\w+)\?: (\w+)/gm)];
+    return new Set(fields.map(([, field, type]) => `${field}: ${type}`));
+  }
+  const typeOf = { duration: 'Duration', count: 'number', flag: 'boolean', text: 'string' };
+  const [forAll, forTasks] = [new Set(['signal: AbortSignal']), new Set()];
+  for (const { name, kind, tasksOnly } of addon.optionTable()) {
+    (tasksOnly ? forTasks : forAll).add(`${name}: ${typeOf[kind]}`);
+    assert(read('docs/node.md').includes(`\`${name}\``), `docs/node.md lacks ${name}`);
+  }
+  assert.deepEqual(declared('LockOptions'), forAll);
+  assert.deepEqual(declared('TaskOptions'), forTasks);
+});

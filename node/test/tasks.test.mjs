@@ -11,7 +11,7 @@ describe('tasks', { concurrency: true }, () => {
     const [a, b] = rivals(url);
     assert.deepEqual(await a.executeWithLock('job', () => b.executeWithLock('job', never)), {
       executed: true,
-      value: { executed: false, value: undefined, holder: 'a', lockLost: false },
+      value: { executed: false, value: undefined, holder: 'a', reason: 'held', lockLost: false },
       holder: undefined,
       lockLost: false,
     });
@@ -134,7 +134,7 @@ describe('events', { concurrency: true }, () => {
     await b.acquire('job');
     await a.tryLock('job');
     const { elapsed, ...skipped } = events.pop();
-    assert.deepEqual(skipped, { kind: 'skipped', name: 'job', holder: 'b' });
+    assert.deepEqual(skipped, { kind: 'skipped', name: 'job', holder: 'b', reason: 'held' });
     assert(elapsed > 0 && elapsed < 20_000);
 
     await a.acquire('kept');

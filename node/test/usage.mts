@@ -34,6 +34,13 @@ setInterval(
   1000,
 );
 
+const daily = await client.executeWithLock('job', (lock) => lock.attempt, { schedule: '@daily' });
+export const why: string = daily.executed ? 'ran' : daily.reason;
+// @ts-expect-error Only a task can be done once.
+await client.acquire('job', { once: 'v42' });
+client.locked('job', () => {}, { once: 'v42', wait: 'forever', onSkip: 'raise' });
+export const started: Date | undefined = (await client.check())[0]?.lastRun?.startedAt;
+
 export const holder = (error: unknown) => error instanceof LockUnavailableError && error.holder;
 
 const executor = new DefaultLockingTaskExecutor(createLockProvider(), {

@@ -22,6 +22,8 @@ export interface ClientOptions {
   holder?: string | undefined;
   /** How long one call to the store may take, connecting included. Default: 2 s. */
   timeout?: Duration | undefined;
+  /** Makes a missing URL a `RangeError`, instead of a lock on this machine only. */
+  requireUrl?: boolean | undefined;
   /** Gets every event, in order. It may call the client, and its failure is only a warning. */
   onEvent?: ((event: LockEvent) => unknown) | undefined;
 }
@@ -37,15 +39,58 @@ export interface LockOptions {
    * Default: 30 s if there is no limit, else no lease.
    */
   lease?: Duration | undefined;
-  /** Keeps trying for this long while the lock is held. A store error ends the wait. */
+  /** Keeps trying for this long, or `'forever'`, while the lock is held. */
   wait?: Duration | undefined;
   /** The longest pause between attempts while waiting. Default: 500 ms. */
   retryInterval?: Duration | undefined;
   /** Runs the job once per tick of its schedule, given the shortest gap in that schedule. */
   tick?: Duration | undefined;
+  /**
+   * Whether a wait goes on while the store is failing. Default: true with `schedule`, `once`,
+   * `attempts` or an endless wait.
+   */
+  retryErrors?: boolean | undefined;
+  /** Gives the lock a fencing token, `lock.fence`. */
+  fence?: boolean | undefined;
+  /** How many may hold the lock at once, from 1 to 1,000. Each has its own `lock.slot`. */
+  slots?: number | undefined;
+  /** Waits in a queue, and is served in order of arrival. */
+  fair?: boolean | undefined;
+  /** After a lease runs out, keeps rivals out for this long, so that its holder can stop. */
+  grace?: Duration | undefined;
   /** Cancels the acquisition, which rejects with its reason. It has no effect after that. */
   signal?: AbortSignal | undefined;
 }
+
+/** A task succeeds if it returns, and fails if it throws or rejects. */
+export interface TaskOptions extends LockOptions {
+  /** The job's cron expression, of five or six fields. The call is for the latest due time. */
+  schedule?: string | undefined;
+  /** The IANA zone of `schedule`, such as `Europe/Paris`. Default: the machine's. */
+  timezone?: string | undefined;
+  /** A key, such as `v42`. The task runs until it has succeeded for this key, and never after. */
+  once?: string | undefined;
+  /**
+   * How many calls may start an occurrence before one succeeds, from 1 to 1,000. Default: 1, or no
+   * limit with `once`.
+   */
+  attempts?: number | undefined;
+  /** Runs even if the occurrence is done or out of attempts. */
+  again?: boolean | undefined;
+  /** How long runs are remembered. It also gives a plain task a history. */
+  keepFor?: Duration | undefined;
+}
+
+export interface LockedOptions extends TaskOptions {
+  /** With `'raise'`, every skip rejects with `LockUnavailableError`. */
+  onSkip?: 'raise' | undefined;
+}
+
+/**
+ * Why a call was skipped: another has the lock, or this occurrence is running elsewhere, has
+ * succeeded, or has used up its attempts. More reasons may come.
+ */
+export type SkipReason = 'held' | 'running' | 'done' | 'exhausted' | (string & {});
 
 /** Every call rejects with `StoreError` if the store fails, which never reads as "held". */
 export interface Client extends AsyncDisposable {
@@ -62,17 +107,20 @@ export interface Client extends AsyncDisposable {
   executeWithLock<T>(
     name: string,
     task: (lock: Lock) => T,
-    options?: LockOptions,
+    options?: TaskOptions,
   ): Promise<Outcome<Awaited<T>>>;
 
   /**
    * Wraps a job for a scheduler. The wrapper passes on `this` and its arguments, and resolves to
    * the job's value, or `undefined` if it was skipped. The name may be a function of the arguments.
+   *
+   * With `schedule`, `once` or `attempts`, it rejects with `LockUnavailableError` if no attempts are
+   * left, or if its wait ends before the occurrence is done.
    */
   locked<This, Args extends unknown[], T>(
     name: string | ((this: This, ...args: Args) => string),
     task: (this: This, ...args: Args) => T,
-    options?: LockOptions,
+    options?: LockedOptions,
   ): (this: This, ...args: Args) => Promise<Awaited<T> | undefined>;
 
   /** Who has the lock, or `null` if it is free. */
@@ -81,16 +129,44 @@ export interface Client extends AsyncDisposable {
   /** Frees the lock whoever has it, and clears its tick record. True if it was held. */
   forceUnlock(name: string): Promise<boolean>;
 
+  /** The job's last 20 runs, newest first. */
+  history(name: string): Promise<Run[]>;
+
+  /** The held locks and the jobs with a history. memcached and Couchbase give only the jobs. */
+  list(prefix?: string): Promise<Listing[]>;
+
+  /** Whether each of these jobs, or else every job with a history, is getting done. */
+  check(names?: readonly string[], options?: CheckOptions): Promise<Health[]>;
+
+  /** Erases a job's records, or one `once` key, but never a held lock. True if there were any. */
+  forget(name: string, options?: { once?: string }): Promise<boolean>;
+
+  /** Deletes tslock's expired rows and files where the store doesn't. Gives how many. */
+  prune(): Promise<number>;
+
   /**
-   * Ends waits and refuses new locks. A running task keeps its lock until it ends; other locks are
-   * lost and unlocked. `await using` does the same.
+   * Ends waits, refuses new locks, and gives holders up to `drain` to finish. After that a running
+   * task keeps its lock until it ends; other locks are lost and unlocked. `await using` does the
+   * same, with no `drain`.
    */
-  close(): Promise<void>;
+  close(options?: { drain?: Duration | undefined }): Promise<void>;
 }
 
 /** `await using` unlocks at the end of the scope, and only warns if that fails. */
 export interface Lock extends AsyncDisposable {
   readonly name: string;
+
+  /** The `once` key, or the due time as in `2026-03-03T08:00:00Z`. */
+  readonly occurrence: string | undefined;
+
+  /** Which attempt at the occurrence this is, counted from 1. */
+  readonly attempt: number | undefined;
+
+  /** With the `fence` option, a number that is higher than every earlier holder's. */
+  readonly fence: number | undefined;
+
+  /** Which of the `slots` this holder has, counted from 0. */
+  readonly slot: number;
 
   /** From local knowledge, with no I/O. */
   readonly isHeld: boolean;
@@ -116,8 +192,8 @@ export interface Lock extends AsyncDisposable {
 
 /** How `executeWithLock` went. If `lockLost` is true, another run may have overlapped this one. */
 export type Outcome<T> =
-  | { executed: true; value: T; holder: undefined; lockLost: boolean }
-  | { executed: false; value: undefined; holder: string; lockLost: false };
+  | { executed: true; value: T; holder: undefined; reason?: undefined; lockLost: boolean }
+  | { executed: false; value: undefined; holder: string; reason: SkipReason; lockLost: false };
 
 export interface LockStatus {
   name: string;
@@ -126,6 +202,55 @@ export interface LockStatus {
   acquiredAt: Date | undefined;
   /** Not every store tells. */
   expiresAt: Date | undefined;
+  /** 1 for a plain lock. With `slots`, the other fields are those of the lowest held slot. */
+  slotsHeld: number;
+}
+
+/** More results may come. */
+export type RunResult = 'running' | 'succeeded' | 'failed' | 'lost' | 'crashed' | (string & {});
+
+export interface Run {
+  occurrence: string | undefined;
+  attempt: number;
+  holder: string;
+  startedAt: Date;
+  /** `undefined` while it runs, and after a crash. */
+  finishedAt: Date | undefined;
+  result: RunResult;
+  /** The error's class, or a command's exit status. Never a message, which may hold secrets. */
+  detail: string | undefined;
+}
+
+export interface Listing {
+  name: string;
+  held: boolean;
+  holder: string | undefined;
+  acquiredAt: Date | undefined;
+  expiresAt: Date | undefined;
+  slotsHeld: number;
+  lastRun: Run | undefined;
+  /** Newest first. */
+  recent: RunResult[];
+  /** What is wrong with its lock or its history, if one can't be read. */
+  error: string | undefined;
+}
+
+export interface CheckOptions {
+  /** How long after a due time of its `schedule` a job with no run is overdue. Default: 5 min. */
+  lateAfter?: Duration | undefined;
+  /** A job whose last success is older than this is overdue. */
+  maxAge?: Duration | undefined;
+}
+
+export interface Health {
+  name: string;
+  /** `unknown` means that it has no history. More states may come. */
+  state: 'ok' | 'running' | 'failed' | 'overdue' | 'unknown' | (string & {});
+  lastRun: Run | undefined;
+  lastSuccessAt: Date | undefined;
+  nextDueAt: Date | undefined;
+  /** What is wrong with its history, if that can't be read. */
+  error: string | undefined;
 }
 
 export interface LockEvent {
@@ -144,6 +269,8 @@ export interface LockEvent {
   name: string;
   /** For `acquired` and `skipped`: who has the lock. */
   holder?: string;
+  /** For `skipped`. */
+  reason?: SkipReason;
   /** For `acquired`, `skipped`, `released` and `task_finished`: how long that took, in ms. */
   elapsed?: number;
   /** For `lost` and `error`: the cause. */
@@ -155,11 +282,12 @@ export class LockError extends Error {
   readonly code: string;
 }
 
-/** Another holder has the lock. */
+/** Another holder has the lock, or the job was skipped for `reason`. */
 export class LockUnavailableError extends LockError {
-  constructor(message: string, options?: ErrorOptions & { holder?: string });
+  constructor(message: string, options?: ErrorOptions & { holder?: string; reason?: SkipReason });
   readonly code: 'ERR_LOCK_UNAVAILABLE';
   readonly holder: string;
+  readonly reason: SkipReason;
 }
 
 /** The lock ran out, changed hands or was unlocked. */

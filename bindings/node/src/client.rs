@@ -38,6 +38,7 @@ pub struct Settings {
     pub env: Option<String>,
     pub holder: Option<String>,
     pub timeout: Option<f64>,
+    pub require_url: Option<bool>,
     /// The subscriber that gets the events.
     pub listener: Option<u32>,
 }
@@ -52,6 +53,7 @@ pub fn connect(
     builder = settings.env.into_iter().fold(builder, Builder::env);
     builder = settings.holder.into_iter().fold(builder, Builder::holder);
     builder = settings.timeout.map(duration).into_iter().fold(builder, Builder::timeout);
+    builder = settings.require_url.into_iter().fold(builder, Builder::require_url);
     if let Some(listener) = settings.listener.map(|id| driver.subscriber(id)) {
         builder = builder
             .on_event(move |event| listener.notify(LazyValue::new(RawEvent::from(event.clone()))));
@@ -80,10 +82,10 @@ pub fn force_unlock(id: u32, client: &External<RawClient>, name: String) {
 }
 
 #[napi(catch_unwind)]
-pub fn close(id: u32, client: &External<RawClient>) {
+pub fn close(id: u32, client: &External<RawClient>, drain: f64) {
     let core = client.core.clone();
     client.start(id, async move {
-        core.close(std::time::Duration::ZERO).await;
+        core.close(duration(drain)).await;
         Ok(LazyValue::new(()))
     });
 }

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use napi::bindgen_prelude::{Either, Null, ToNapiValue};
 use napi::sys;
 use napi_derive::napi;
-use tslock::{Error, ErrorKind, Event, Options, Status};
+use tslock::binding::spell;
+use tslock::{Error, ErrorKind, Event, Reason, Status};
 
 /// How a call ended.
 pub type CallResult = Result<LazyValue, RawError>;
@@ -60,8 +61,8 @@ impl<T> Unclaimed<T> {
 }
 
 impl ToNapiValue for LazyValue {
-    unsafe fn to_napi_value(env: sys::napi_env, reply: Self) -> napi::Result<sys::napi_value> {
-        reply.0(env)
+    unsafe fn to_napi_value(env: sys::napi_env, value: Self) -> napi::Result<sys::napi_value> {
+        value.0(env)
     }
 }
 
@@ -71,27 +72,13 @@ pub struct RawError {
     pub kind: &'static str,
     pub message: String,
     pub holder: Option<String>,
+    pub reason: Option<&'static str>,
 }
 
 impl RawError {
     pub fn panicked() -> Self {
-        Self { kind: "other", message: "tslock panicked, which is a bug".into(), holder: None }
-    }
-
-    /// Gives the names in a refusal their JavaScript spelling. It must quote no text of the user's.
-    pub fn respelt(error: Error) -> Self {
-        let mut raw = Self::from(error);
-        if raw.kind == "invalid" {
-            for (ours, theirs) in [
-                ("lock_at_most_for", "lockAtMostFor"),
-                ("lock_at_least_for", "lockAtLeastFor"),
-                ("retry_interval", "retryInterval"),
-                ("max_lifetime", "maxLifetime"),
-            ] {
-                raw.message = raw.message.replace(ours, theirs);
-            }
-        }
-        raw
+        let message = "tslock panicked, which is a bug".into();
+        Self { kind: "other", message, holder: None, reason: None }
     }
 }
 
@@ -105,25 +92,21 @@ impl From<Error> for RawError {
             ErrorKind::Closed => "closed",
             _ => "other",
         };
-        Self { kind, message: error.to_string(), holder: error.holder().map(str::to_owned) }
+        Self {
+            kind,
+            message: spell(&error, camel_case).to_string(),
+            holder: error.holder().map(str::to_owned),
+            reason: error.reason().map(Reason::as_str),
+        }
     }
 }
 
-/// A call's options, as `node/src/input.js` lays them out: milliseconds in the order below, and NaN
-/// for one that was not given. Reading an object's properties from here would cost far more.
-pub fn options(millis: &[f64]) -> Result<Options, RawError> {
-    let setters = [
-        Options::lock_at_most_for,
-        Options::lock_at_least_for,
-        Options::lease,
-        Options::wait,
-        Options::retry_interval,
-        Options::tick,
-    ];
-    let given = setters.into_iter().zip(millis).filter(|(_, millis)| !millis.is_nan());
-    let options = given.fold(Options::new(), |options, (set, &ms)| set(options, duration(ms)));
-    tslock::binding::check_options(&options).map_err(RawError::respelt)?;
-    Ok(options)
+/// One of the core's names, as JavaScript spells it.
+pub fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    let words = words.filter_map(|word| word.split_at_checked(1));
+    words.fold(first, |name, (initial, rest)| name + &initial.to_uppercase() + rest)
 }
 
 /// JavaScript has refused NaN and negative numbers, and the core refuses what is too long.
@@ -140,13 +123,7 @@ pub fn parse_duration(text: String) -> Either<f64, RawError> {
     or_error(tslock::parse_duration(&text).map(millis))
 }
 
-/// Refuses options now, for a function that will use them later.
-#[napi(catch_unwind)]
-pub fn check_options(millis: &[f64]) -> Option<RawError> {
-    options(millis).err()
-}
-
-/// The same for a name.
+/// Refuses a name now, for a function that will use it later.
 #[napi(catch_unwind)]
 pub fn check_name(name: String) -> Option<RawError> {
     tslock::binding::check_name(&name).err().map(RawError::from)
@@ -162,14 +139,21 @@ pub struct RawStatus {
     pub holder: String,
     pub acquired_at: Option<f64>,
     pub expires_at: Option<f64>,
+    pub slots_held: u32,
 }
 
 impl From<Status> for RawStatus {
-    fn from(Status { name, holder, acquired_at, expires_at, .. }: Status) -> Self {
+    fn from(Status { name, holder, acquired_at, expires_at, slots_held, .. }: Status) -> Self {
         let unix = |time: Option<SystemTime>| {
             time?.duration_since(SystemTime::UNIX_EPOCH).ok().map(|time| time.as_millis() as f64)
         };
-        Self { name, holder, acquired_at: unix(acquired_at), expires_at: unix(expires_at) }
+        Self {
+            name,
+            holder,
+            acquired_at: unix(acquired_at),
+            expires_at: unix(expires_at),
+            slots_held,
+        }
     }
 }
 
@@ -178,13 +162,21 @@ pub struct RawEvent {
     pub kind: &'static str,
     pub name: String,
     pub holder: Option<String>,
+    pub reason: Option<&'static str>,
     pub elapsed: Option<f64>,
     pub error: Option<RawError>,
 }
 
 impl From<Event> for RawEvent {
-    fn from(Event { kind, name, holder, elapsed, error, .. }: Event) -> Self {
+    fn from(Event { kind, name, holder, reason, elapsed, error, .. }: Event) -> Self {
         let (elapsed, error) = (elapsed.map(millis), error.map(RawError::from));
-        Self { kind: kind.as_str(), name, holder, elapsed, error }
+        Self {
+            kind: kind.as_str(),
+            name,
+            holder,
+            reason: reason.map(Reason::as_str),
+            elapsed,
+            error,
+        }
     }
 }

@@ -95,12 +95,16 @@ impl Driver {
 }
 
 #[napi(catch_unwind)]
-pub fn open(env: &Env, on_message: Function<(), ()>) -> Result<External<Rc<Driver>>> {
+pub fn open(
+    env: &Env,
+    on_message: Function<(), ()>,
+    wants_info: bool,
+) -> Result<External<Rc<Driver>>> {
     let queue = MessageQueue::new(on_message)?;
     let driver = Rc::new(Driver { queue, calls: RefCell::default(), clients: RefCell::default() });
     // Node runs this before it finalizes the addon's objects, so those find their locks abandoned.
     env.add_env_cleanup_hook(driver.clone(), |driver| contain(|| driver.shut_down()))?;
-    logger::add_reader(&driver.queue);
+    logger::add_reader(&driver.queue, wants_info);
     Ok(External::new(driver))
 }
 
@@ -113,7 +117,7 @@ pub fn deliver(
     reject: Function<FnArgs<(u32, RawError)>, ()>,
     notify: Function<FnArgs<(u32, LazyValue)>, ()>,
     unsubscribe: Function<u32, ()>,
-    warn: Function<String, ()>,
+    log: Function<FnArgs<(bool, String)>, ()>,
 ) -> Result<()> {
     let hand_over = |message| match message {
         Message::Wake(id) => match driver.advance(id) {
@@ -123,7 +127,7 @@ pub fn deliver(
         },
         Message::Notify(id, value) => notify.call((id, value).into()),
         Message::Unsubscribe(id) => unsubscribe.call(id),
-        Message::Warning(text) => warn.call(text),
+        Message::Log { is_warning, text } => log.call((is_warning, text).into()),
     };
     driver.queue.take().into_iter().try_for_each(hand_over)?;
     // The calls' last events and warnings, which must arrive before their callers go on, or exit.

@@ -6,9 +6,11 @@
 mod client;
 mod convert;
 mod driver;
+mod history;
 mod lease;
 mod lock;
 mod logger;
+mod options;
 mod panics;
 mod queue;
 mod task;

@@ -5,7 +5,8 @@ use napi_derive::napi;
 use tslock::binding::{Io, LockHandle};
 
 use crate::client::RawClient;
-use crate::convert::{LazyValue, RawError, duration, options};
+use crate::convert::{LazyValue, RawError, duration};
+use crate::options::unpack;
 use crate::panics::contain;
 
 /// A lock that JavaScript has. It is dropped when it is collected.
@@ -19,16 +20,28 @@ impl Drop for RawLock {
 
 /// Gives a lock, or null.
 #[napi(catch_unwind)]
-pub fn try_lock(id: u32, client: &External<RawClient>, name: String, packed: &[f64]) {
-    let (core, options) = (client.core.clone(), options(packed));
+pub fn try_lock(
+    id: u32,
+    client: &External<RawClient>,
+    name: String,
+    numbers: &[f64],
+    texts: Option<Vec<String>>,
+) {
+    let (core, options) = (client.core.clone(), unpack(numbers, texts));
     client.start(id, async move {
         Ok(core.try_lock(Io::Background, &name, &options?).await?.map_or_else(LazyValue::null, won))
     });
 }
 
 #[napi(catch_unwind)]
-pub fn acquire(id: u32, client: &External<RawClient>, name: String, packed: &[f64]) {
-    let (core, options) = (client.core.clone(), options(packed));
+pub fn acquire(
+    id: u32,
+    client: &External<RawClient>,
+    name: String,
+    numbers: &[f64],
+    texts: Option<Vec<String>>,
+) {
+    let (core, options) = (client.core.clone(), unpack(numbers, texts));
     client.start(id, async move { Ok(won(core.acquire(Io::Background, &name, &options?).await?)) });
 }
 
@@ -48,6 +61,27 @@ pub fn is_held(lock: &External<RawLock>) -> bool {
 #[napi(catch_unwind)]
 pub fn is_lost(lock: &External<RawLock>) -> bool {
     lock.0.is_lost()
+}
+
+#[napi(catch_unwind)]
+pub fn occurrence(lock: &External<RawLock>) -> Option<String> {
+    lock.0.occurrence().map(str::to_owned)
+}
+
+#[napi(catch_unwind)]
+pub fn attempt(lock: &External<RawLock>) -> Option<u32> {
+    lock.0.attempt()
+}
+
+/// A fence counts microseconds, so it fits a JavaScript number until the year 2255.
+#[napi(catch_unwind)]
+pub fn fence(lock: &External<RawLock>) -> Option<f64> {
+    lock.0.fence().map(|fence| fence as f64)
+}
+
+#[napi(catch_unwind)]
+pub fn slot(lock: &External<RawLock>) -> u32 {
+    lock.0.slot()
 }
 
 #[napi(catch_unwind)]
@@ -114,8 +148,5 @@ fn write(
     change: impl AsyncFnOnce(LockHandle) -> tslock::Result<()> + 'static,
 ) {
     let lock = lock.0.clone();
-    client.start(
-        id,
-        async move { change(lock).await.map(LazyValue::new).map_err(RawError::respelt) },
-    );
+    client.start(id, async move { change(lock).await.map(LazyValue::new).map_err(RawError::from) });
 }

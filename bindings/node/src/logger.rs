@@ -1,4 +1,4 @@
-//! Sends the core's log to `process.emitWarning`.
+//! Sends the core's log to JavaScript.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
@@ -12,12 +12,14 @@ struct Readers(Mutex<Vec<(ThreadId, Arc<MessageQueue>)>>);
 
 static READERS: Readers = Readers(Mutex::new(Vec::new()));
 
-pub fn add_reader(queue: &Arc<MessageQueue>) {
+/// Info records are made only once some thread wants them, since every skip has one.
+pub fn add_reader(queue: &Arc<MessageQueue>, wants_info: bool) {
     // The addon has its own copy of `log`, so only an earlier call of this can have set a logger.
-    if log::set_logger(&READERS).is_ok() {
-        log::set_max_level(LevelFilter::Warn);
-    }
-    READERS.lock().push((thread::current().id(), queue.clone()));
+    let _ = log::set_logger(&READERS);
+    let (mut readers, wanted) =
+        (READERS.lock(), if wants_info { LevelFilter::Info } else { LevelFilter::Warn });
+    log::set_max_level(log::max_level().max(wanted));
+    readers.push((thread::current().id(), queue.clone()));
 }
 
 pub fn remove_reader(queue: &Arc<MessageQueue>) {
@@ -32,7 +34,7 @@ impl Readers {
 
 impl Log for Readers {
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.level() <= Level::Warn && metadata.target().starts_with("tslock")
+        metadata.level() <= log::max_level() && metadata.target().starts_with("tslock")
     }
 
     /// A record from one of the core's threads names no client, so the oldest thread gets it.
@@ -43,7 +45,8 @@ impl Log for Readers {
         let (readers, here) = (self.lock(), thread::current().id());
         let own = readers.iter().rfind(|(thread, _)| *thread == here);
         if let Some((_, queue)) = own.or(readers.first()) {
-            queue.post(Message::Warning(record.args().to_string()));
+            let is_warning = record.level() <= Level::Warn;
+            queue.post(Message::Log { is_warning, text: record.args().to_string() });
         }
     }
 

@@ -17,7 +17,8 @@ pub enum Message {
     Notify(u32, LazyValue),
     /// This subscriber will hear no more.
     Unsubscribe(u32),
-    Warning(String),
+    /// A line of the core's log.
+    Log { is_warning: bool, text: String },
 }
 
 pub struct MessageQueue {

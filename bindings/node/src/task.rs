@@ -1,59 +1,80 @@
 //! The steps of a task, whose code JavaScript runs between them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use napi::bindgen_prelude::External;
+use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
-use tslock::binding::{Attempt, Io, Scope, Task};
+use tslock::binding::{Attempt, Ending, Io, Scope, Task};
 
 use crate::client::RawClient;
-use crate::convert::{LazyValue, RawError, options};
+use crate::convert::{LazyValue, RawError, or_error};
 use crate::lock::RawLock;
+use crate::options::unpack;
 
 /// A task that JavaScript has. Its scope outlives it, in the callbacks that it scheduled.
 pub struct RawTask {
     task: RefCell<Option<Task>>,
-    pub scope: Scope,
+    has_started: Cell<bool>,
+    scope: Scope,
 }
 
-/// Gives a task and its lock, or the name of the holder.
+#[napi(object, object_from_js = false)]
+pub struct RawSkip {
+    pub error: RawError,
+    pub is_failure: bool,
+}
+
+/// Gives a task, or a skip.
 #[napi(catch_unwind)]
 pub fn begin_task(
     id: u32,
     client: &External<RawClient>,
     name: String,
-    packed: &[f64],
+    numbers: &[f64],
+    texts: Option<Vec<String>>,
     outer: Option<&External<RawTask>>,
 ) {
-    let (core, options) = (client.core.clone(), options(packed));
+    let (core, options) = (client.core.clone(), unpack(numbers, texts));
     let scope = outer.map(|outer| outer.scope.clone()).unwrap_or_default();
     client.start(id, async move {
         Ok(match core.begin_task(Io::Background, &name, &options?, &scope).await? {
             Attempt::Won(task) => begun(task),
-            Attempt::Skipped(tslock::binding::Skip { holder, .. }) => LazyValue::new(holder),
+            Attempt::Skipped(skip) => {
+                let error = skip.to_error(&name).into();
+                LazyValue::new(RawSkip { error, is_failure: skip.is_failure })
+            }
         })
     });
 }
 
 fn begun(task: Task) -> LazyValue {
     LazyValue::unless_cancelled(task, Task::discard_in_background, |task| {
-        let (lock, scope) = (RawLock(task.lock().clone()), task.scope().clone());
-        (External::new(RawTask { task: RefCell::new(Some(task)), scope }), External::new(lock))
+        let (scope, has_started) = (task.scope().clone(), Cell::new(false));
+        External::new(RawTask { task: RefCell::new(Some(task)), has_started, scope })
     })
 }
 
+/// Called just before the task's code. After an error, the task is finished without being run.
 #[napi(catch_unwind)]
-pub fn check_start(task: &External<RawTask>) -> Option<RawError> {
-    task.task.borrow().as_ref()?.start().err().map(RawError::from)
+pub fn start_task(raw: &External<RawTask>) -> Either<External<RawLock>, RawError> {
+    let started = raw.task.borrow_mut().as_mut().expect("a task starts before it ends").start();
+    raw.has_started.set(started.is_ok());
+    or_error(started.map(|lock| External::new(RawLock(lock))))
 }
 
-/// Gives true if the lock was lost.
+/// `error_type` names what the task threw, if it did. Gives true if the lock was lost.
 #[napi(catch_unwind)]
-pub fn finish_task(id: u32, client: &External<RawClient>, task: &External<RawTask>) {
-    let task = task.task.take().expect("a task is finished once");
-    client.start(id, async move {
-        Ok(LazyValue::new(
-            task.finish(Io::Background, tslock::binding::Ending::Succeeded(None)).await,
-        ))
-    });
+pub fn finish_task(
+    id: u32,
+    client: &External<RawClient>,
+    raw: &External<RawTask>,
+    error_type: Option<String>,
+) {
+    let task = raw.task.take().expect("a task is finished once");
+    let ending = match error_type {
+        _ if !raw.has_started.get() => Ending::NotStarted,
+        Some(error_type) => Ending::Failed(error_type),
+        None => Ending::Succeeded(None),
+    };
+    client.start(id, async move { Ok(LazyValue::new(task.finish(Io::Background, ending).await)) });
 }

@@ -1,6 +1,7 @@
 // TSLock's durations and lock configurations.
 
 const input = require('../input.js');
+const { checkOptions, readOptions } = require('../options.js');
 const { ClockProvider } = require('./clock.js');
 const { checked } = require('./errors.js');
 
@@ -44,7 +45,7 @@ function limits(most, least) {
       lockAtMostFor: duration('lockAtMostFor', most),
       lockAtLeastFor: duration('lockAtLeastFor', least ?? 0),
     };
-    input.checkLockOptions(options);
+    checkOptions(readOptions(options));
     return options;
   });
 }
