@@ -2,10 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tslock::{Client, ErrorKind, Options};
 
@@ -108,6 +111,76 @@ fn a_huge_path_is_not_echoed() {
     assert!(error.to_string().len() < 200);
 }
 
+fn run_once(client: &Client, name: &str, key: &str) -> bool {
+    client.run(name, &Options::new().once(key), |_| Ok::<_, String>(())).unwrap().executed
+}
+
+fn patient(folder: &TempDir) -> Client {
+    let builder = Client::builder().url(format!("file://{}", folder.path().display()));
+    builder.timeout(secs(10)).connect().unwrap()
+}
+
+fn history_file(folder: &TempDir, name: &str) -> PathBuf {
+    let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default+runs\n{name}")));
+    folder.path().join(format!("records/{name}.{digest}.record"))
+}
+
+#[test]
+fn a_damaged_file_hides_no_other() {
+    let (folder, _) = folder();
+    let client = patient(&folder);
+    assert!(["bad", "good", "linked"].iter().all(|name| run_once(&client, name, "v1")));
+    let _held = client.acquire("held é", &Options::new()).unwrap();
+    fs::write(history_file(&folder, "bad"), b"\xff\x00").unwrap();
+    fs::remove_file(history_file(&folder, "linked")).unwrap();
+    symlink(history_file(&folder, "good"), history_file(&folder, "linked")).unwrap();
+    fs::write(folder.path().join("stray.lock"), "none of ours").unwrap();
+    fs::create_dir(folder.path().join("folder.lock")).unwrap();
+    fs::write(folder.path().join(JOB), "not json").unwrap();
+
+    let listed = client.list("").unwrap();
+    let listed: Vec<_> = listed.iter().map(|job| (&*job.name, job.error.is_some())).collect();
+    assert_eq!(
+        listed,
+        [("bad", true), ("good", false), ("held é", false), ("job", true), ("linked", true)]
+    );
+    assert_eq!(client.prune().unwrap(), 0);
+    assert!(client.forget("bad", None).unwrap() && client.forget("linked", None).unwrap());
+    assert!(!history_file(&folder, "bad").exists() && history_file(&folder, "good").exists());
+}
+
+#[test]
+fn a_side_record_is_never_changed_in_place_and_a_dead_writers_draft_does_no_harm() {
+    let (folder, _) = folder();
+    let (client, path) = (patient(&folder), history_file(&folder, "job"));
+    assert!(run_once(&client, "job", "v1"));
+    let (before, kept) = (fs::read_to_string(&path).unwrap(), File::open(&path).unwrap());
+    assert!(before.starts_with(r#"{"version":1,"name":"job","expires_at_ms":"#), "{before}");
+    fs::write(path.with_extension("new"), &before[..20]).unwrap();
+    assert_eq!(client.history("job").unwrap().len(), 1);
+
+    assert!(run_once(&client, "job", "v2"));
+    assert_eq!(io::read_to_string(kept).unwrap(), before);
+    assert_eq!(client.history("job").unwrap().len(), 2);
+    assert!(!path.with_extension("new").exists());
+}
+
+#[test]
+fn list_and_prune_go_through_a_large_folder() {
+    let (folder, _) = folder();
+    for number in 0..2500 {
+        let name = format!("job-{number}");
+        let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default\n{name}")));
+        let ends = if number % 10 == 0 { "97000" } else { "17000" };
+        let contents = VERSION_1.replace("job", &name).replace("97000", ends);
+        fs::write(folder.path().join(format!("{name}.{digest}.lock")), contents).unwrap();
+    }
+    let client = patient(&folder);
+    assert_eq!(client.list("").unwrap().len(), 250);
+    assert_eq!(client.prune().unwrap(), 2250);
+    assert_eq!(files(&folder).len(), 250);
+}
+
 const ANN: u32 = 61_001;
 const BOB: u32 = 61_002;
 /// A group that both are in, though it is the main group of neither.
@@ -163,12 +236,14 @@ fn two_users_of_one_folder_both_work_and_exclude_each_other() {
         };
         as_user(first, &folder, |client| {
             assert!(ticks(client, secs(3600)));
+            assert!(run_once(client, "migrate", "v1"));
             std::mem::forget(client.acquire("job", &at_most(secs(3600))).unwrap());
             std::mem::forget(client.acquire("brief", &at_most(ms(200))).unwrap());
         });
         std::thread::sleep(ms(600));
         as_user(BOB, &folder, |client| {
             assert!(!ticks(client, secs(3600)));
+            assert!(!run_once(client, "migrate", "v1") && run_once(client, "migrate", "v2"));
             assert!(ticks(client, secs(1)));
             let refusal = client.acquire("job", &Options::new()).unwrap_err();
             assert_eq!(refusal.holder(), Some(&*first.to_string()));
@@ -180,6 +255,8 @@ fn two_users_of_one_folder_both_work_and_exclude_each_other() {
             let refusal = client.acquire("job", &Options::new()).unwrap_err();
             assert_eq!(refusal.holder(), Some(&*BOB.to_string()));
             assert!(client.try_lock("brief", &Options::new()).unwrap().is_some());
+            assert_eq!(client.history("migrate").unwrap().len(), 2);
+            assert!(client.forget("migrate", None).unwrap());
         });
     }
 }

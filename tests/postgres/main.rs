@@ -7,6 +7,7 @@ mod connecting;
 mod database;
 mod faults;
 mod psql;
+mod records;
 mod shedlock;
 #[path = "../support/mod.rs"]
 mod support;

@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::format::failed;
+use super::format::{damaged, failed};
 use super::sharing::share_file;
 use crate::store::api::{Failure, FailureKind};
 
@@ -27,6 +27,11 @@ pub fn open_to_read(path: &Path) -> Result<Option<File>, Failure> {
     }
 }
 
+/// Removes a symbolic link in a file's place, which can't be locked. False if there is none.
+pub fn remove_link(path: &Path) -> bool {
+    path.is_symlink() && fs::remove_file(path).is_ok()
+}
+
 impl<'a> LockedFile<'a> {
     /// `None` if there is no such file.
     pub fn open(path: &'a Path) -> Result<Option<Self>, Failure> {
@@ -34,7 +39,7 @@ impl<'a> LockedFile<'a> {
             Ok(file) => (Some(file), true),
             Err(error) if error.kind() == NotFound => return Ok(None),
             Err(error) if error.kind() == PermissionDenied => (open_to_read(path)?, false),
-            Err(error) => return Err(failed(path, error)),
+            Err(error) => return Err(refused(path, error)),
         };
         file.map(|file| Self::lock(file, path, is_writable)).transpose()
     }
@@ -146,6 +151,9 @@ fn busy(path: &Path) -> Failure {
 
 /// Another user's new file is closed to us for a moment, until its maker shares it.
 fn refused(path: &Path, error: io::Error) -> Failure {
+    if path.is_symlink() {
+        return damaged(path, "it is a symbolic link");
+    }
     let failure = failed(path, error);
     let is_recent = |time: SystemTime| time.elapsed().unwrap_or_default().as_secs() == 0;
     let may_pass = || match fs::symlink_metadata(path) {

@@ -15,7 +15,7 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 
 use crate::Result;
 use crate::rules::Instant;
-use crate::store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Request};
+use crate::store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply, Request};
 use crate::store::api::{Risk, Store, one_at_a_time};
 use crate::store::url::{Address, invalid};
 use listing::Listing;
@@ -83,6 +83,7 @@ fn carry_out(root: &Path, Request { key, op, .. }: &Request) -> Answer {
         Op::Prune { namespace, cursor } => {
             Listing::page(folder, kind, namespace, "", cursor.as_deref())?.prune()
         }
+        Op::Clear if locked_file::remove_link(&folder.join(&key.text)) => Ok(Reply::Done(None)),
         _ if kind.is_lock() => locks::apply(folder, key, op),
         _ => records::apply(root, folder, key, op),
     }

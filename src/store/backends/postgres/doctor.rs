@@ -48,6 +48,14 @@ const CHECKS: [(&str, &str, &str, &str); 5] = [
     ),
 ];
 
+pub fn details(wire: &mut Wire, settings: &Settings) -> Result<Vec<String>, Failure> {
+    let catalog = Catalog::read(wire, &settings.table)?;
+    let table = catalog.find(&settings.table.name);
+    let table = table.map(|table| format!("locks are in the table {}", table.name));
+    let pooler = catalog.has_pooler.then(|| "it is behind a connection pooler".to_owned());
+    Ok(table.into_iter().chain(pooler).collect())
+}
+
 pub fn risks(wire: &mut Wire, settings: &Settings) -> Result<Vec<Risk>, Failure> {
     let catalog = Catalog::read(wire, &settings.table)?;
     let table = catalog.find(&settings.table.name);

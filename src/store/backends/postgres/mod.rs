@@ -85,6 +85,11 @@ impl Store for Postgres {
         wire.and_then(|mut wire| doctor::risks(&mut wire, &self.settings)).unwrap_or_default()
     }
 
+    fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {
+        let wire = log_in(&self.settings, &self.settings.host, deadline);
+        wire.and_then(|mut wire| doctor::details(&mut wire, &self.settings)).unwrap_or_default()
+    }
+
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {
         Some(errors::BLOCKED)
     }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use super::security::Security;
 use super::table_name::TableName;
 use crate::Result;
+use crate::names::quoted;
 use crate::store::net::Endpoint;
-use crate::store::url::{Address, Login, invalid, quoted};
+use crate::store::url::{Address, Login, invalid};
 
 const DEFAULT_PORT: u16 = 5432;
 const LONGEST_HOST: usize = 255;

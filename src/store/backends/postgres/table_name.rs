@@ -5,8 +5,9 @@ use std::fmt;
 use postgres_protocol::escape::escape_identifier;
 
 use crate::Result;
+use crate::names::quoted;
 use crate::store::api::shorten;
-use crate::store::url::{invalid, quoted};
+use crate::store::url::invalid;
 
 /// PostgreSQL would cut a longer one short without a word.
 const LONGEST_IDENTIFIER: usize = 63;
