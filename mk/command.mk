@@ -1,6 +1,6 @@
 # The `tslock` command, with every store. Its own tests, in tests/command, run with the crate's.
 
-APT += git util-linux
+APT += faketime git util-linux
 BENCHES += bench-command
 COMMAND := $(CARGO_TARGET_DIR)/release/tslock
 .PHONY: build-command install-command test-command-install bench-command

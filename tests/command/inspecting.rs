@@ -14,7 +14,7 @@ fn status_tells_held_from_free() {
     machine.call("status job").exits(1).prints("\"job\" is free\n");
     assert_eq!(
         machine.call("status job --json").exits(1).json(),
-        json!({"name": "job", "held": false, "holder": null, "acquired_at": null, "expires_at": null})
+        json!({"name": "job", "held": false, "holder": null, "acquired_at": null, "expires_at": null, "slots_held": 0})
     );
 
     let _holder = machine.hold("--holder web-1 --at-most 1h");
@@ -48,6 +48,8 @@ fn unlock_needs_force() {
     assert!(machine.is_held());
     machine.call("unlock job --force").exits(0).prints("\"job\" is now free\n");
     machine.call("unlock job --force").exits(0).prints("\"job\" was already free\n");
+    machine.call("run job --tick 1h -- true").exits(0);
+    machine.call("unlock job --force").exits(0).shows("was already free; cleared its last tick");
 }
 
 #[test]
@@ -55,7 +57,9 @@ fn a_store_failure_never_reads_as_free() {
     let server = Server::start("memcached");
     server.tell("kill");
     let machine = Machine::on(&server.url);
-    for call in ["status job", "status job --json", "unlock job --force"] {
+    let views = ["status job", "status job --json", "history job", "list --json", "check"];
+    for call in views.into_iter().chain(["check --prometheus", "unlock job --force", "forget job"])
+    {
         machine.call(call).exits(125).prints("").says("tslock: memcached at 127.0.0.1:");
     }
     machine.call("doctor").exits(125).shows("failed: memcached at 127.0.0.1:");
@@ -98,6 +102,19 @@ fn doctor_warns_of_evictions_unless_they_are_off() {
     assert_eq!(risks(&server), ["evictions", "restarted"]);
     assert!(server["latency_ms"].as_f64().unwrap() > 0.0 && server["error"].is_null());
     assert_eq!(risks(&examine(&Server::start_with("memcached", &["-M"]).url, 0)), ["restarted"]);
+}
+
+#[test]
+#[cfg(feature = "redis")]
+fn doctor_says_whether_history_can_be_kept_and_what_to_grant() {
+    Machine::new().call("doctor").exits(0).shows("history: can be kept");
+    let locks_only = Server::start_with("redis-acl", &[""]);
+    let history = &examine(&locks_only.url, 0)["history"];
+    assert_eq!(history["ok"], false);
+    let machine = Machine::on(&locks_only.url);
+    machine.call("doctor").shows("history: can't be kept").shows(history["hint"].as_str().unwrap());
+    machine.call("run job --tick 1h -- echo ran").exits(0).prints("ran\n").says_nothing();
+    machine.call("run job --once v1 -- echo ran").exits(125).prints("").says("tslock:*");
 }
 
 #[test]

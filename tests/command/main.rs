@@ -7,9 +7,11 @@ mod killing;
 mod losing;
 mod machine;
 mod manual;
+mod occurrences;
 mod running;
 mod signals;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
 mod usage;
+mod views;

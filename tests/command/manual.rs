@@ -1,5 +1,7 @@
 //! The examples in docs/command.md and in the help.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::machine::{Ended, Machine};
@@ -50,11 +52,11 @@ fn the_pages_examples_work() {
 
 #[test]
 fn the_page_has_every_flag() {
-    let help = Machine::new().call("run --help").stdout;
+    let help = Machine::new().shell("tslock run --help; tslock check --help").stdout;
     let flags = help.split_whitespace().filter(|word| word.starts_with("--") && word.len() > 2);
-    let flags = flags.map(|flag| flag.trim_end_matches([']', ')']));
-    let missing: Vec<_> = flags.filter(|flag| !PAGE.contains(&format!("`{flag}`"))).collect();
-    assert_eq!(missing, ["--help", "--verbose", "--quiet"]);
+    let flags = flags.filter_map(|flag| flag.split(['[', ']', ')', ',', ';']).next());
+    let missing: BTreeSet<_> = flags.filter(|flag| !PAGE.contains(&format!("`{flag}`"))).collect();
+    assert_eq!(missing, ["--help", "--verbose", "--quiet"].into());
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn it_works_in_a_pipeline() {
 fn the_command_inherits_the_callers_files_and_variables_and_no_others() {
     let server = Server::start("memcached");
     let machine = Machine::on(&server.url);
-    let look = "sh -c 'ls /proc/self/fd; env | grep -v ^_= | sort' 7< /dev/null";
+    let look = "sh -c 'ls /proc/self/fd; env | grep -Ev \"^(_|TSLOCK_NAME|TSLOCK_SLOT)=\" | sort' 7< /dev/null";
     let direct = machine.shell(look).shows("7\n");
     machine.shell(&format!("tslock run job -- {look}")).prints(&direct.stdout);
 }
@@ -55,7 +55,7 @@ fn a_skip_is_silent_unless_asked() {
     machine.call("run job -- echo ran").exits(0).prints("").says_nothing();
     machine.call("run job --wait 200ms -- echo ran").exits(0).prints("").says_nothing();
     machine.call("run job --skip-exit-code 75 -- echo ran").exits(75).prints("");
-    machine.call("run job -v -- echo ran").exits(0).says("skipped \"job\": web-1 has the lock");
+    machine.call("run job -v -- echo ran").exits(0).says("skipped \"job\": held (web-1)");
     machine.call("run job --env other -- echo ran").prints("ran\n");
 }
 
@@ -91,7 +91,7 @@ fn a_tick_runs_once_until_it_is_unlocked() {
     machine.call("run job --tick 1h --holder web-1 -- false").exits(1);
     assert!(!machine.is_held());
     let late = machine.call("run job --tick 1h --wait 1h -v -- echo ran");
-    late.exits(0).prints("").says("web-1 has the lock or this tick");
+    late.exits(0).prints("").says("exhausted (web-1)");
     machine.call("unlock job --force").exits(0);
     machine.call("run job --tick 1h -- echo ran").prints("ran\n");
 }

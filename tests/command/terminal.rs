@@ -277,9 +277,21 @@ fn a_skip_is_told_unless_quiet() {
     let _holder = machine.hold("--holder web-1");
     let mut terminal = Terminal::with_shell(&machine);
     terminal.press("tslock run job -- true\n");
-    terminal.expect("skipped \"job\": web-1 has the lock\r\n> ");
+    terminal.expect("skipped: lock \"job\" is held by web-1\r\n> ");
     terminal.press("tslock run job -q --wait 100ms -- true\n");
     assert!(!terminal.expect("> ").contains("web-1"));
+}
+
+#[test]
+fn tables_are_in_colour_unless_no_color_is_set() {
+    let machine = Machine::new();
+    machine.call("run job --once v1 -- true").exits(0);
+    let mut terminal = Terminal::with_shell(&machine);
+    terminal.press("tslock list\n");
+    assert!(terminal.expect("> ").contains("\x1b[32m✓"));
+    terminal.press("NO_COLOR=1 tslock list\n");
+    let plain = terminal.expect("> ");
+    assert!(plain.contains("  ✓") && !plain.contains('\x1b'), "{plain:?}");
 }
 
 #[test]

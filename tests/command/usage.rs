@@ -20,6 +20,17 @@ fn mistakes_name_the_flag_and_the_cause_and_touch_nothing() {
         ("--retry-interval 0", "--retry-interval is 0", "more than zero"),
         ("--timeout 0", "--timeout is 0", "more than zero"),
         ("--at-least 2m --at-most 1m", "--at-least (2m)", "longer than --at-most (1m)"),
+        ("--lock-at-most-for 0", "--at-most is 0", "more than zero"),
+        ("--once v1 --attempts -1", "--attempts", "1"),
+        ("--slots many", "--slots", "many"),
+        ("--attempts 2", "--attempts", "--schedule"),
+        ("--once v1 --tick 1h", "--once", "--tick"),
+        ("--slots 2 --fence", "--slots", "--fence"),
+        ("--schedule @reboot", "--schedule", "@reboot"),
+        ("--schedule @daily --timezone Mars/Base", "--timezone", "Mars/Base"),
+        ("--fair=maybe", "--fair", "maybe"),
+        ("--lease forever", "--lease", "forever"),
+        ("--grace 5s --kill-after 6s", "--kill-after (6s)", "longer than --grace (5s)"),
         ("--env a+b", "--env \"a+b\"", "has '+'"),
         ("--holder=", "--holder", "is empty"),
         ("--skip-exit-code 256", "--skip-exit-code", "0..=255"),
@@ -35,6 +46,8 @@ fn mistakes_name_the_flag_and_the_cause_and_touch_nothing() {
     }
     machine.call("run job touch ran").exits(2).says("-- <COMMAND>");
     machine.call("run job").exits(2).says("<COMMAND>");
+    machine.call("check --late-after -5m").exits(2).says("--late-after").says("negative");
+    machine.call("check --json --prometheus").exits(2).says("--prometheus");
     assert!(!machine.has("ran") && !machine.has("locks"));
 }
 
@@ -50,6 +63,9 @@ fn huge_input_is_shortened() {
         ("status job --timeout HUGE", 2),
         ("completions HUGE", 2),
         ("run job --at-most=HUGE -- true", 2),
+        ("run job --once HUGE -- true", 2),
+        ("run job --schedule HUGE -- true", 2),
+        ("run job --attempts HUGE -- true", 2),
         ("run job --on-lost HUGE -- true", 2),
         ("run job --skip-exit-code HUGE -- true", 2),
         ("run job -- ./HUGE", 126),
@@ -84,6 +100,17 @@ fn with_no_url_it_locks_in_the_state_folder_and_always_warns() {
     ran.says("warning: no store is set").says(folder.to_str().unwrap()).says("this machine only");
     assert_eq!(folder.read_dir().unwrap().count(), 1);
     call("status job --url file:").exits(0).says_nothing();
+}
+
+#[test]
+fn require_url_refuses_the_state_folder_but_not_one_that_was_asked_for() {
+    let machine = Machine::new();
+    let call = |arguments| finish(machine.tslock(arguments).env_remove("TSLOCK_URL"));
+    call("run job --require-url -- echo ran").exits(2).prints("").says("TSLOCK_URL");
+    machine.shell("TSLOCK_URL= tslock --require-url check").exits(2);
+    assert!(!machine.has(".local"));
+    call("run job --require-url --url file: -- echo ran").exits(0).prints("ran\n");
+    machine.call("run job --require-url -- echo ran").exits(0).prints("ran\n");
 }
 
 #[test]

@@ -6,11 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use tslock::ErrorKind;
+use tslock::binding::quoted;
 
+use crate::spelling::with_flags;
 use crate::stderr::{HINT, tell};
-use crate::text::shortened;
 
-const USAGE: u8 = 2;
+pub const USAGE: u8 = 2;
+/// EX_TEMPFAIL, from sysexits.h.
+const NOT_DONE: u8 = 75;
 // The rest are numbered as timeout(1) and the shell number theirs.
 pub const LOST: u8 = 124;
 pub const FAILED: u8 = 125;
@@ -42,20 +45,24 @@ impl CommandError {
         };
         Self {
             status: if is_missing { NOT_FOUND } else { NOT_RUNNABLE },
-            message: format!("can't run {:?}: {error}", shortened(&program.to_string_lossy())),
+            message: format!("can't run {}: {error}", quoted(&program.to_string_lossy())),
             hint: hint.map(str::to_owned),
         }
     }
 
-    pub fn reword(self, change: impl FnOnce(String) -> String) -> Self {
-        Self { message: change(self.message), ..self }
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+
+    pub fn and(self, consequence: &str) -> Self {
+        Self { message: format!("{}; {consequence}", self.message), ..self }
     }
 
     /// Says that the job `name` did not start, which goes without saying after bad usage.
     pub fn before_running(self, name: &str) -> Self {
         match self.status {
             USAGE => self,
-            _ => self.reword(|message| format!("{message}; {name:?} was not run")),
+            _ => self.and(&format!("{name:?} was not run")),
         }
     }
 
@@ -69,8 +76,13 @@ impl CommandError {
 
 impl From<tslock::Error> for CommandError {
     fn from(error: tslock::Error) -> Self {
+        let error = with_flags(&error);
         Self {
-            status: if error.kind() == ErrorKind::InvalidInput { USAGE } else { FAILED },
+            status: match error.kind() {
+                ErrorKind::InvalidInput => USAGE,
+                ErrorKind::Unavailable => NOT_DONE,
+                _ => FAILED,
+            },
             message: error.message().to_owned(),
             hint: error.hint().map(str::to_owned),
         }

@@ -1,15 +1,17 @@
 //! The `tslock` command.
 
 mod arguments;
+mod cleanup;
 mod doctor;
 mod error;
 mod process;
 mod progress;
 mod run;
-mod status;
+mod spelling;
 mod stderr;
 mod stdout;
 mod text;
+mod views;
 
 use std::process::ExitCode;
 
@@ -17,14 +19,24 @@ use clap::CommandFactory;
 
 use arguments::{Action, Arguments};
 use error::CommandError;
+use views::{check, history, list, status};
 
 fn main() -> ExitCode {
     let Arguments { global, action } = Arguments::read();
     stderr::start_logging(global.level());
     let ended = match action {
-        Action::Run(job) => run::run(&global, &job),
+        Action::Run(arguments) => run::run(&global, &arguments),
         Action::Status { name, json } => global.with_client(|it| status::show(it, &name, json)),
-        Action::Unlock { name, .. } => global.with_client(|it| status::clear(it, &name)),
+        Action::History { name, json } => global.with_client(|it| history::show(it, &name, json)),
+        Action::List { prefix, json } => {
+            global.with_client(|it| list::show(it, &prefix.unwrap_or_default(), json))
+        }
+        Action::Check(arguments) => global.with_client(|it| check::show(it, &arguments)),
+        Action::Unlock { name, .. } => global.with_client(|it| cleanup::unlock(it, &name)),
+        Action::Forget { name, once } => {
+            global.with_client(|it| cleanup::forget(it, &name, once.as_deref()))
+        }
+        Action::Prune => global.with_client(cleanup::prune),
         Action::Doctor { json } => global.with_client(|it| doctor::examine(it, json)),
         Action::Completions { shell } => completions(shell),
     };

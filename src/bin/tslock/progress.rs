@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use log::LevelFilter;
 use tslock::Status;
-use tslock::binding::{ClientHandle, Io, block_on};
+use tslock::binding::{ClientHandle, FOREVER, Io, block_on};
 
 use crate::stderr::{is_watched, tell, write_to_stderr};
 use crate::text::{printable, rounded};
@@ -19,7 +19,8 @@ const WRAP_ON: &str = "\x1b[?7h";
 pub struct WaitProgress<'a> {
     client: &'a ClientHandle,
     name: &'a str,
-    give_up: Instant,
+    /// `None` for a wait with no end.
+    give_up: Option<Instant>,
     refresh: Instant,
     may_redraw: bool,
     is_drawn: bool,
@@ -38,7 +39,7 @@ impl<'a> WaitProgress<'a> {
         is_watched(level).then(|| Self {
             client,
             name,
-            give_up: now + wait,
+            give_up: (wait != FOREVER).then(|| now + wait),
             refresh: now,
             // The lines of `-v` would run into it.
             may_redraw: level < LevelFilter::Info,
@@ -67,11 +68,12 @@ impl<'a> WaitProgress<'a> {
     }
 
     fn describe(&self, Status { name, holder, expires_at, .. }: &Status) -> String {
-        let left = rounded(self.give_up.saturating_duration_since(Instant::now()));
+        let left = self.give_up.map(|end| end.saturating_duration_since(Instant::now()));
+        let left = left.map(|left| format!("; {} left", rounded(left))).unwrap_or_default();
         let expiry = expires_at.and_then(|at| at.duration_since(SystemTime::now()).ok());
         let expiry = expiry.map(|left| format!(" (expires in {})", rounded(left)));
         let expiry = expiry.unwrap_or_default();
-        format!("waiting for {name:?}, held by {}{expiry}; {left} left", printable(holder))
+        format!("waiting for {name:?}, held by {}{expiry}{left}", printable(holder))
     }
 }
 

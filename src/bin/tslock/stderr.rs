@@ -17,6 +17,14 @@ pub fn tell(message: impl Display) {
     write_to_stderr(&format!("tslock: {}\n", parts.join(HINT)));
 }
 
+/// Like [`tell`], but `-q` hides it.
+pub fn notice(message: impl Display) {
+    let about = Metadata::builder().target("tslock").level(Level::Warn).build();
+    if log::logger().enabled(&about) {
+        tell(message);
+    }
+}
+
 /// In one write, so that it doesn't mix with the command's own output.
 pub fn write_to_stderr(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());

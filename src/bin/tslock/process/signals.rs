@@ -1,6 +1,7 @@
 //! The signals that tslock catches, and what the command inherits.
 
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem, ptr};
 
@@ -38,7 +39,8 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 };
 
 pub struct Signals {
-    queue: SignalsInfo<WithRawSiginfo>,
+    /// Never dropped: taking each handler down again would only slow the exit.
+    queue: ManuallyDrop<SignalsInfo<WithRawSiginfo>>,
     saw_ctrl_c: bool,
 }
 
@@ -51,7 +53,7 @@ pub struct Signal {
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        let queue = SignalsInfo::new([SIGCHLD])?;
+        let queue = ManuallyDrop::new(SignalsInfo::new([SIGCHLD])?);
         let mut signals = Self { queue, saw_ctrl_c: false };
         signals.add(ending())?;
         block_only(&set_of([]));

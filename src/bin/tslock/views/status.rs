@@ -1,4 +1,4 @@
-//! `tslock status` and `tslock unlock`.
+//! `tslock status`.
 
 use std::time::SystemTime;
 
@@ -19,6 +19,7 @@ struct Report<'a> {
     holder: Option<&'a str>,
     acquired_at: Option<String>,
     expires_at: Option<String>,
+    slots_held: u32,
 }
 
 pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, CommandError> {
@@ -31,17 +32,12 @@ pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, Command
             holder: status.map(|status| status.holder.as_str()),
             acquired_at: status.and_then(|status| in_utc(status.acquired_at?, 3)),
             expires_at: status.and_then(|status| in_utc(status.expires_at?, 3)),
+            slots_held: status.map_or(0, |status| status.slots_held),
         })?;
     } else {
         answer(status.map_or_else(|| format!("{name:?} is free"), describe))?;
     }
     Ok(u8::from(status.is_none()))
-}
-
-pub fn clear(client: &ClientHandle, name: &str) -> Result<u8, CommandError> {
-    let was_held = block_on(client.force_unlock(Io::Blocking, name))?.was_held;
-    answer(format_args!("{name:?} {}", if was_held { "is now free" } else { "was already free" }))?;
-    Ok(0)
 }
 
 fn describe(status: &Status) -> String {
@@ -53,8 +49,12 @@ fn describe(status: &Status) -> String {
         };
         Some(format!("\n  {label} {} ({distance})", in_utc(time, 0)?))
     };
+    let others = match status.slots_held {
+        ..=1 => String::new(),
+        slots => format!(", in the lowest of {slots} held slots"),
+    };
     format!(
-        "{:?} is held by {}{}{}",
+        "{:?} is held by {}{others}{}{}",
         status.name,
         printable(&status.holder),
         line("since", status.acquired_at).unwrap_or_default(),
