@@ -1,7 +1,7 @@
 # The examples, each under its real scheduler, and the demo. All use debug builds.
 
-APT += faketime memcached redis-server
-.PHONY: examples-dev demo-packages demo test-examples lint-examples
+APT += cron faketime memcached prometheus redis-server systemd util-linux
+.PHONY: examples-dev demo-packages demo picture test-examples lint-examples
 
 examples-dev: python-dev node-dev
 	$(CARGO) build --locked --bin tslock --example tokio_job
@@ -12,6 +12,11 @@ demo-packages:
 demo: demo-packages examples-dev
 	@PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" PYTHONPATH=tests $(VENV)/bin/python examples/demo/demo.py
 
+# The picture of `tslock list` in the README.
+picture: packages
+	$(CARGO) build --locked --bin tslock
+	PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" $(PYTHON) scripts/draw_list.py > docs/list.svg
+
 TESTS += test-examples
 test-examples: packages examples-dev
 	$(VENV)/bin/pytest tests/examples
@@ -20,4 +25,4 @@ test-examples: packages examples-dev
 lint: lint-examples
 lint-examples: python-dev lint-node
 	MYPYPATH=tests $(VENV)/bin/mypy --strict --follow-imports=silent --untyped-calls-exclude=harness \
-		examples/python examples/demo
+		examples/python examples/demo scripts/draw_list.py

@@ -1,4 +1,4 @@
-# Kubernetes can start two pods for one tick, and knows nothing of the same job in another cluster.
+# Kubernetes can start two pods for one due time, and knows nothing of the same job in another cluster.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -6,19 +6,18 @@ metadata:
 spec:
   schedule: "0 3 * * *"
   timeZone: Etc/UTC
-  # Well under half a tick, so that a late start doesn't pass for the next one.
-  startingDeadlineSeconds: 3600
   jobTemplate:
     spec:
-      # A failed run has spent its tick: a retry would skip, and mark the Job as a success.
-      backoffLimit: 0
+      # Each new pod is another attempt. Once they are used up, a pod exits 75 and the Job fails.
+      backoffLimit: 2
       template:
         spec:
           restartPolicy: Never
           containers:
             - name: report
               image: your-image-with-tslock
-              command: [tslock, run, nightly-report, --tick, 1d, --at-most, 2h, --lease, 30s, --, /opt/report.sh]
+              command: [tslock, run, nightly-report, --require-url, --schedule, "0 3 * * *", --timezone, UTC, --attempts, "3", --wait, 3h, --at-most, 1h, --lease, 30s, --, /opt/report.sh]
               env:
                 - name: TSLOCK_URL
-                  value: memcached://cache:11211
+                  valueFrom:
+                    secretKeyRef: { name: tslock, key: url }

@@ -37,3 +37,14 @@ def start(memcached):
 def new_clock(tmp_path):
     numbers = itertools.count()
     return lambda: Clock(tmp_path / f"clock-{next(numbers)}")
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a shell script that works in `tmp_path`, to stand for a user's program."""
+
+    def script(name, text):
+        (tmp_path / name).write_text(f"#!/bin/sh\ncd '{tmp_path}'\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+
+    return script
