@@ -1,6 +1,6 @@
 # The crate and the command.
 
-APT += memcached sasl2-bin libsasl2-modules nutcracker
+APT += memcached sasl2-bin libsasl2-modules nutcracker libnss-wrapper
 .PHONY: test-rust lint-rust
 
 TESTS += test-rust

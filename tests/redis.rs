@@ -15,7 +15,8 @@ use tslock::Options;
 
 const PAGE: &str = include_str!("../docs/redis.md");
 const KEY: &str = "job-lock:default:job";
-const SHEDLOCKS: &str = "ADDED:2024-01-02T03:04:05.678Z@java-1";
+const SHEDLOCKS: &str =
+    "ADDED:2024-01-02T03:04:05.678Z@java-1:7c9e6679-7425-40de-944b-e07fc1f90ae7";
 
 struct Peer(Connection);
 
@@ -134,10 +135,129 @@ fn a_bad_url_is_refused_with_its_cause() {
         ("redis://a.invalid/1?db=2", "database twice"),
         ("redis://a.invalid?ca_file=ca.pem", "does not use TLS"),
         ("rediss:///none.sock", "takes no TLS"),
-        ("redis://a.invalid?protocol=3", "unknown parameter \"protocol\""),
+        ("redis://a.invalid?socket_timeuot=3", "unknown parameter \"socket_timeuot\""),
+        ("redis://a.invalid?ssl_cert_reqs=none", "does not use TLS"),
+        ("rediss://a.invalid?ssl=false", "TLS twice"),
+        ("rediss://a.invalid?ssl_cert_reqs=nope", "must be required or"),
+        ("rediss://a.invalid?ssl_password=s3cret", "ssl_password is not supported"),
+        ("redis://:s3cret@a.invalid?password=s3cret2", "password twice"),
+        ("unix://a.invalid/redis.sock", "has no host"),
+        ("redis+ssh://a.invalid", "unknown scheme"),
     ] {
         is_refused(url, cause);
     }
+}
+
+#[test]
+fn a_long_part_of_a_url_is_shortened_in_its_error() {
+    for length in [20_000, 10_000_000] {
+        let shapes = "*://a redis+*://a redis://* redis://a/* redis://a?*=1 redis://a?timeout=* \
+            rediss://a?ssl_cert_reqs=* redis:///* memcached://a?hash=* couchbase://a:b@c/*";
+        for shape in shapes.split(' ') {
+            let url = shape.replace('*', &"x".repeat(length));
+            let error = tslock::Client::connect(&url).and_then(|it| it.status("job")).unwrap_err();
+            assert!(error.to_string().len() < 1000, "{shape}");
+        }
+    }
+}
+
+#[test]
+fn other_clients_urls_lead_where_they_lead_those_clients() {
+    let folder = tempfile::tempdir().unwrap();
+    let socket = folder.path().join("redis.sock").display().to_string();
+    let server = Server::start_with("redis", &["--unixsocket", &socket]);
+    let (mut peer, host) = (Peer::of(&server), format!("127.0.0.1:{}", server.ports[0]));
+    peer.run("ACL SETUSER app on >s3cret ~* +@all");
+    peer.run("CONFIG SET requirepass s3cret");
+    peer.run("SELECT 2");
+    for (url, prefix) in [
+        ("valkey://:s3cret@HOST/2", ""),
+        ("unix://app:s3cret@SOCKET?db=2", ""),
+        ("unix://SOCKET?db=2&password=s3cret", ""),
+        ("redis+socket://:s3cret@SOCKET?virtual_host=2", ""),
+        ("redis://HOST/2?db=2&username=app&password=s3cret&max_connections=1&timeout=7.5", ""),
+        ("redis://:s3cret@HOST/2?socket_timeout=5&health_check_interval=30&protocol=3", ""),
+        ("redis://:s3cret@HOST/2?family=0&maxRetriesPerRequest=3&keyPrefix=app:", "app:"),
+    ] {
+        let client = connect(&url.replace("HOST", &host).replace("SOCKET", &socket));
+        let _lock = client.acquire("job", &hour()).unwrap();
+        assert!(peer.ask::<bool>(&format!("EXISTS {prefix}{KEY}")), "{url}");
+    }
+}
+
+#[test]
+fn only_the_url_turns_verification_off_and_doctor_says_so() {
+    let server = Server::start("redis-tls");
+    let (url, authority) = server.url.split_once("?ca_file=").unwrap();
+    for word in ["none", "CERT_NONE"] {
+        let checkup = doctor(&format!("{url}?ssl_cert_reqs={word}"));
+        assert_eq!(checkup, (true, vec!["persistence", "unverified"]));
+    }
+    for query in ["ssl_cert_reqs=required", "ssl_cert_reqs=optional", "ssl_check_hostname=False"] {
+        fails_with(&connect(&format!("{url}?{query}")), "failed the TLS handshake");
+        locks(&connect(&format!("{url}?{query}&ssl_ca_certs={authority}")));
+    }
+    locks(&connect(&format!(
+        "{}&ssl=True&ssl_min_version=772",
+        server.url.replace("rediss", "redis")
+    )));
+}
+
+#[test]
+fn a_client_certificate_is_presented() {
+    let server = Server::start_with("redis-tls", &["yes"]);
+    fails_with(&connect(&server.url), "CertificateRequired");
+    let file = |name| server.url.split_once("ca_file=").unwrap().1.replace("ca.pem", name);
+    let (certificate, key) = (file("server.pem"), file("server.key"));
+    locks(&connect(&format!("{}&ssl_certfile={certificate}&ssl_keyfile={key}", server.url)));
+}
+
+#[test]
+fn tslocks_expiry_is_not_shown_as_the_time_of_taking() {
+    let server = Server::start("redis");
+    for (value, holder) in [
+        ("ADDED:2999-01-02T03:04:05.678Z@node-1:7c9e6679-7425-40de-944b-e07fc1f90ae7", "node-1"),
+        ("ADDED:2024-01-02T03:04:05.678Z@tslock:k3j2h1g0f9e", "tslock:k3j2h1g0f9e"),
+    ] {
+        Peer::of(&server).run(&format!("SET {KEY} {value} PX 60000"));
+        let status = connect(&server.url).status("job").unwrap().unwrap();
+        assert_eq!((status.holder.as_str(), status.acquired_at), (holder, None));
+    }
+}
+
+#[test]
+fn a_proxys_error_after_the_write_landed_leaves_no_orphan() {
+    let server = Server::start("redis");
+    let client = connect(server.tell("twemproxy").as_str().unwrap());
+    locks(&client);
+    server.tell("relay.lose_next_reply");
+    locks(&client);
+    assert_eq!(server.tell("relay.connections"), 2, "the proxy lost its connection");
+    assert_eq!(connect(&server.url).status("job").unwrap(), None);
+}
+
+#[test]
+fn a_full_server_is_quoted_and_shared() {
+    let server = Server::start("redis");
+    let (mut peer, early) = (Peer::of(&server), connect(&server.url));
+    locks(&early);
+    peer.run("CONFIG SET maxclients 2");
+    for url in [server.url.clone(), server.url.replace("//", "//:s3cret@")] {
+        fails_with(&connect(&url), "max number of clients reached");
+    }
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| (0..50).for_each(|_| assert_eq!(early.status("job").unwrap(), None)));
+        }
+    });
+}
+
+#[test]
+fn protected_mode_is_quoted() {
+    // It spares only 127.0.0.1 and ::1, so the client is played what 127.0.0.2 is told.
+    let server = Server::start_with("redis", &["--protected-mode", "yes"]);
+    let greeting = server.tell("greeting_for_strangers");
+    fails_with(&answering(&[greeting.as_str().unwrap()]), "running in protected mode");
 }
 
 #[test]
@@ -227,7 +347,7 @@ fn a_reply_outside_the_protocol_is_an_error() {
         ("HTTP/1.1 400 Bad Request\r\n\r\n", "not in Redis's protocol"),
         (":7\r\n", "does not fit the request"),
         (&deep, "not in Redis's protocol"),
-        (&(endless + &":1\r\n".repeat(600_000)), "too large"),
+        (&(endless + &format!("$60000\r\n{}\r\n", "x".repeat(60_000)).repeat(300)), "too large"),
     ] {
         fails_with(&answering(&[reply]), cause);
     }

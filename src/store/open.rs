@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::api::Store;
 use super::backends::{file, memory};
+use crate::names::quoted;
 use crate::store::url::{Address, invalid};
 use crate::{Error, Result, parse_duration};
 
@@ -13,6 +14,8 @@ pub const DEFAULT_STORE_LOG_TARGET: &str = "tslock::default_store";
 
 const SCHEMES: &str =
     "start with memcached://, redis://, postgres://, couchbase://, file: or memory:";
+
+const REDIS_SCHEMES: [&str; 6] = ["redis", "rediss", "valkey", "valkeys", "unix", "sentinel"];
 
 /// A store, with the settings that its URL gave.
 pub struct Opened {
@@ -41,11 +44,17 @@ macro_rules! if_built {
 pub fn open(url: &str) -> Result<Opened> {
     let mut address = parse(url.trim())?;
     let env = address.take("env");
-    let timeout = address.take("timeout").map(|text| parse_duration(&text)).transpose();
+    let is_redis = REDIS_SCHEMES.contains(&address.scheme.split('+').next().unwrap_or_default());
+    let timeout = address.take("timeout").map(|text| match text.trim() {
+        // redis-py's has no unit.
+        seconds if is_redis && seconds.parse::<f64>().is_ok() => format!("{seconds}s"),
+        _ => text,
+    });
+    let timeout = timeout.as_deref().map(parse_duration).transpose();
     let timeout = timeout.map_err(|error| error.about("the URL's timeout"))?;
     let store = match address.scheme.as_str() {
         "memcached" | "memcacheds" | "memcache" => if_built!("memcached", memcached, &mut address),
-        "redis" | "rediss" => if_built!("redis", redis, &mut address),
+        _ if is_redis => if_built!("redis", redis, &mut address),
         "couchbase" | "couchbases" => if_built!("couchbase", couchbase, &mut address),
         "postgres" | "postgresql" => if_built!("postgres", postgres, &mut address),
         // SQLAlchemy names its driver in the scheme.
@@ -54,7 +63,7 @@ pub fn open(url: &str) -> Result<Opened> {
         }
         "file" => file::open(&address),
         "memory" => memory::open(&address),
-        unknown => Err(invalid(format!("unknown scheme {unknown:?}")).with_hint(SCHEMES)),
+        unknown => Err(invalid(format!("unknown scheme {}", quoted(unknown))).with_hint(SCHEMES)),
     }?;
     address.finish()?;
     Ok(Opened { store, env, timeout })

@@ -6,9 +6,12 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::{Url, form_urlencoded};
 
+use crate::names::quoted;
 use crate::{Error, Result};
 
-const LONGEST_QUOTE: usize = 100;
+/// Room for a password that is a signed token.
+const LONGEST_URL: usize = 32 * 1024;
+const LONGEST_HOST: usize = 255;
 const ENCODE_HINT: &str =
     "in a user name or password, write / ? # @ % & as %2F %3F %23 %40 %25 %26";
 
@@ -51,6 +54,9 @@ pub struct Address {
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self> {
+        if text.len() > LONGEST_URL {
+            return Err(invalid(format!("it is longer than the limit of {LONGEST_URL} bytes")));
+        }
         let Some((scheme, rest)) = text.split_once(':') else {
             return Err(invalid("it has no scheme"));
         };
@@ -107,7 +113,7 @@ impl Address {
     /// Takes a parameter's value. Those that nobody takes are unknown.
     pub fn take(&mut self, name: &'static str) -> Option<String> {
         self.asked_for.push(name);
-        self.parameters.remove(name).map(|(value, _)| value)
+        self.parameters.remove(&name.to_ascii_lowercase()).map(|(value, _)| value)
     }
 
     /// The same for a value such as a password, where `+` is not a space.
@@ -120,6 +126,14 @@ impl Address {
     pub fn ignore(&mut self, names: &[&str]) {
         self.parameters
             .retain(|given, _| !names.iter().any(|name| name.eq_ignore_ascii_case(given)));
+    }
+
+    /// Refuses another client's parameter that would matter, and can't be honoured.
+    pub fn refuse(&self, name: &str, hint: &'static str) -> Result<()> {
+        if self.parameters.contains_key(&name.to_ascii_lowercase()) {
+            return Err(invalid(format!("the parameter {name} is not supported")).with_hint(hint));
+        }
+        Ok(())
     }
 
     /// Takes a parameter that names one of `choices`, in any letter case.
@@ -139,7 +153,8 @@ impl Address {
     /// Refuses the parameters that were not taken.
     pub fn finish(self) -> Result<()> {
         self.parameters.keys().next().map_or(Ok(()), |unknown| {
-            let (scheme, known) = (&self.scheme, self.asked_for.join(", "));
+            let scheme = self.scheme.split('+').next().unwrap_or_default();
+            let known = self.asked_for.join(", ");
             let unknown = quoted(unknown);
             Err(invalid(format!("unknown parameter {unknown}; {scheme}: takes {known}")))
         })
@@ -150,15 +165,9 @@ pub fn invalid(why: impl fmt::Display) -> Error {
     Error::invalid(format!("invalid store URL: {why}"))
 }
 
-/// A user's text in quotes, for a message. Only the start of a long one is shown.
-pub fn quoted(text: &str) -> String {
-    let start = &text[..text.floor_char_boundary(LONGEST_QUOTE)];
-    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
-}
-
 /// A slip in a separator makes a password, or its end, part of something that a message would show.
 fn check_for_stray_password(url: &Url) -> Result<()> {
-    let is_password = |name: &str| name.trim().eq_ignore_ascii_case("password");
+    let is_password = |name: &str| name.trim().to_ascii_lowercase().ends_with("password");
     let hides_one = |text: &str| text.to_ascii_lowercase().contains("password=");
     let mut others = url.query_pairs().filter(|(name, _)| !is_password(name));
     if hides_one(url.path()) || others.any(|(_, value)| hides_one(&value)) {
@@ -183,6 +192,9 @@ fn parse_host(text: &str) -> Result<HostPort> {
     let url = Url::parse(&format!("store://{text}"))
         .map_err(|cause| invalid(format!("{cause}, at the server {}", quoted(shown))))?;
     let host = url.host_str().ok_or_else(|| invalid("its list of servers has an empty entry"))?;
+    if host.len() > LONGEST_HOST {
+        return Err(invalid(format!("the server {} has too long a name", quoted(host))));
+    }
     Ok(HostPort { host: decode(host.trim_matches(['[', ']']))?, port: url.port() })
 }
 

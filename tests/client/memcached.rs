@@ -1,7 +1,7 @@
 //! What is particular to memcached. The `memcache` crate plays the other libraries.
 
 use std::io::{Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::thread;
 
 use tslock::{Client, ErrorKind, Options};
@@ -139,7 +139,7 @@ fn a_lock_past_thirty_days_ends_by_the_servers_clock() {
     let limit = 31 * 86400;
     let _lock =
         Client::connect(&server.url).unwrap().acquire("job", &at_most(secs(limit))).unwrap();
-    let mut socket = std::net::TcpStream::connect(("127.0.0.1", server.ports[0])).unwrap();
+    let mut socket = TcpStream::connect(("127.0.0.1", server.ports[0])).unwrap();
     socket.write_all(b"mg shedlock:default:job t\r\nquit\r\n").unwrap();
     let reply = std::io::read_to_string(socket).unwrap();
     let left: u64 = reply.trim().rsplit_once('t').unwrap().1.parse().unwrap();
@@ -156,6 +156,83 @@ fn when_a_locks_server_dies_no_other_stands_in() {
     dying.tell("kill");
     assert_eq!(b.try_lock("日本語", &Options::new()).unwrap_err().kind(), ErrorKind::Store);
     assert!(b.try_lock("report", &Options::new()).unwrap().is_some());
+}
+
+/// Runs the command where the name `cache.test` has these addresses, in this order.
+#[cfg(feature = "cli")]
+fn with_addresses(addresses: &[&str], port: u16, arguments: &[&str]) -> (Option<i32>, String) {
+    let hosts = tempfile::NamedTempFile::new().unwrap();
+    addresses.iter().for_each(|address| writeln!(&hosts, "{address} cache.test").unwrap());
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"))
+        .env("LD_PRELOAD", "libnss_wrapper.so")
+        .env("NSS_WRAPPER_HOSTS", hosts.path())
+        .env("TSLOCK_URL", format!("memcached://cache.test:{port}?timeout=10s"))
+        .args(arguments)
+        .output()
+        .unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(!printed.contains("LD_PRELOAD"), "install it with: apt-get install libnss-wrapper");
+    (output.status.code(), printed)
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn a_name_for_several_servers_never_gives_a_second_holder() {
+    let server = Server::start("memcached");
+    server.tell("twin");
+    let run = |addresses| {
+        with_addresses(addresses, server.ports[0], &["run", "job", "--", "echo", "RAN"])
+    };
+    let (in_order, rotated) = (["127.0.0.1", "127.0.0.2"], ["127.0.0.2", "127.0.0.1"]);
+    assert!(run(&["::1", "127.0.0.1"]).1.contains("RAN"), "one server's two families");
+
+    let _lock = Client::connect(&server.url).unwrap().acquire("job", &at_most(secs(600))).unwrap();
+    assert_eq!(run(&rotated), (Some(0), String::new()));
+    let (_, report) = with_addresses(&rotated, server.ports[0], &["doctor"]);
+    assert!(report.contains("several addresses"), "{report}");
+
+    server.tell("kill");
+    let (code, printed) = run(&in_order);
+    assert!(code == Some(125) && !printed.contains("RAN"), "{printed}");
+}
+
+#[test]
+fn doctor_catches_a_balancer() {
+    let servers = [(); 2].map(|()| Server::start("memcached"));
+    let is_caught = |ports: [u16; 2]| {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let builder = Client::builder().url(listener.local_addr().unwrap().to_string());
+        thread::spawn(move || {
+            for (client, port) in listener.incoming().flatten().zip(ports.into_iter().cycle()) {
+                let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+                for (from, to) in [(&client, &server), (&server, &client)] {
+                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    thread::spawn(move || std::io::copy(&mut from, &mut to));
+                }
+            }
+        });
+        let checkups = tslock::binding::connect(builder.timeout(secs(10))).unwrap().doctor();
+        checkups.unwrap()[0].risks.iter().any(|risk| risk.code == "several_servers")
+    };
+    assert!(is_caught([servers[0].ports[0], servers[1].ports[0]]));
+    assert!(!is_caught([servers[0].ports[0]; 2]));
+}
+
+#[test]
+fn a_server_at_its_connection_limit_is_quoted_and_shared() {
+    let server = Server::start_with("memcached", &["-c", "40"]);
+    let early = Client::builder().url(&server.url).timeout(secs(20)).connect().unwrap();
+    early.status("job").unwrap();
+    let connect = |_| TcpStream::connect(("127.0.0.1", server.ports[0])).unwrap();
+    let _others: Vec<_> = (0..40).map(connect).collect();
+    for protocol in ["binary", "text"] {
+        fails_with(&format!("{}?protocol={protocol}", server.url), "Too many open connections");
+    }
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| (0..50).for_each(|_| assert_eq!(early.status("job").unwrap(), None)));
+        }
+    });
 }
 
 #[test]

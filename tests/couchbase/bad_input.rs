@@ -45,6 +45,7 @@ fn a_misshapen_url_is_refused_with_its_cause() {
         ("couchbase://app:s3cret@db/locks?durability=all", "persistToMajority"),
         ("couchbase://app:s3cret@db/locks?ca_file=ca.pem", "does not use TLS"),
         ("couchbase://app:s3cret@db/locks?kv_timeout=1", "\"kv_timeout\""),
+        ("couchbase://app:s3cret@db/locks?network=a%26enable_tls=false", "the network"),
         ("couchbase2://app:s3cret@db/locks", "unknown scheme"),
     ] {
         let error = Client::connect(url).unwrap_err();
@@ -59,6 +60,17 @@ fn a_url_works_as_people_type_it() {
     let server = Server::start("couchbase");
     let url = at(&server, "locks/?Durability=MAJORITY\n").replace("couchbase:", " Couchbase:");
     assert!(connect(&url).acquire("job", &Options::new()).unwrap().unlock().unwrap());
+}
+
+#[test]
+fn the_network_picks_which_of_a_nodes_addresses_is_used() {
+    // The stand-in's external address is its relay.
+    let server = Server::start("couchbase");
+    for (network, is_relayed) in [("default", false), ("External", true)] {
+        let client = connect(&format!("{}?network={network}", server.url));
+        assert!(client.acquire("job", &Options::new()).unwrap().unlock().unwrap());
+        assert_eq!(server.tell("relay.connections") != 0, is_relayed);
+    }
 }
 
 #[test]

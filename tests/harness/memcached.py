@@ -1,5 +1,6 @@
 """memcached, in each of the ways that tslock can reach it."""
 
+import functools
 import os
 import socket
 import subprocess
@@ -24,6 +25,16 @@ def run(server, *arguments, path=None, **options):
 def binary(server, *arguments):
     server.addresses = [run(server, *arguments)]
     server.template = "memcached://127.0.0.1:{}"
+    server.twin = functools.partial(twin, server)
+
+
+def twin(server):
+    """Starts another memcached on the same port of 127.0.0.2, which `kill` leaves running."""
+    [port] = server.addresses
+    user = ["-u", "root"] if os.geteuid() == 0 else []
+    command = [program("memcached", "memcached"), "-l", "127.0.0.2", "-p", port, *user, "-U", "0"]
+    ready = server.free_port()
+    server.run([*command, "-l", f"127.0.0.1:{ready}"], ready, proxy=True)
 
 
 @kind("memcached-text")

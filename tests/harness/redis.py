@@ -3,7 +3,9 @@
 Set TSLOCK_TEST_REDIS to another server's program, such as valkey-server, to test that one.
 """
 
+import functools
 import os
+import socket
 
 from .memcached import LOGIN, PASSWORD, USER
 from .server import kind, program
@@ -25,6 +27,26 @@ def plain(server, *arguments):
     port = server.free_port()
     run(server, port, "--port", port, *arguments)
     server.template = "redis://127.0.0.1:{}"
+    server.twemproxy = functools.partial(twemproxy, server)
+    server.greeting_for_strangers = functools.partial(greeting_for_strangers, port)
+
+
+def greeting_for_strangers(port):
+    """What Redis says, before it hangs up, to a client that it takes for another machine."""
+    with socket.create_connection(("127.0.0.1", port), 10, ("127.0.0.2", 0)) as connection:
+        return connection.makefile(newline="").read()
+
+
+def twemproxy(server):
+    """Starts twemproxy, with the relay between it and Redis, and gives its URL."""
+    port, config = server.free_port(), server.folder / "nutcracker.yml"
+    backend = f"127.0.0.1:{server.relay.addresses[0]}:1"
+    config.write_text(
+        f"locks:\n  listen: 127.0.0.1:{port}\n  redis: true\n  servers:\n   - {backend}\n"
+    )
+    command = [program("nutcracker", "nutcracker"), "-c", config]
+    server.run([*command, "-a", "127.0.0.1", "-s", server.free_port()], port, proxy=True)
+    return f"redis://127.0.0.1:{port}"
 
 
 @kind("redis-acl")
@@ -37,8 +59,9 @@ def acl(server, history_rights=HISTORY_RIGHTS):
 
 
 @kind("redis-tls")
-def tls(server):
+def tls(server, client_certificates="no"):
     (authority, chain, key), port = server.certificates(), server.free_port()
-    files = ["--tls-cert-file", chain, "--tls-key-file", key, "--tls-auth-clients", "no"]
+    files = ["--tls-cert-file", chain, "--tls-key-file", key, "--tls-ca-cert-file", authority]
+    files += ["--tls-auth-clients", client_certificates]
     run(server, port, "--port", 0, "--tls-port", port, *files)
     server.template = "rediss://localhost:{}?ca_file=" + str(authority)

@@ -103,7 +103,9 @@ impl Client {
 
     fn force_unlock(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |io| core.force_unlock(io, &name).await.map(|cleared| cleared.was_held)))
+        Ok(Call::new(async move |io| {
+            core.force_unlock(io, &name).await.map(|cleared| cleared.was_held)
+        }))
     }
 
     fn close(&self) -> Call {

@@ -11,7 +11,7 @@ use super::socket::{Socket, time_left};
 use super::{Stream, Tls};
 use crate::rules::Instant;
 use crate::runtime::ThreadPool;
-use crate::store::api::Failure;
+use crate::store::api::{Failure, printable};
 use crate::store::url::HostPort;
 
 pub enum Endpoint {
@@ -25,13 +25,30 @@ impl Endpoint {
     }
 
     pub fn connect(&self, deadline: Instant) -> Result<Stream, Failure> {
+        self.connect_at(&self.addresses(deadline)?, deadline)
+    }
+
+    /// What its name stands for just now. A unix socket has none.
+    pub fn addresses(&self, deadline: Instant) -> Result<Vec<SocketAddr>, Failure> {
+        match self {
+            Self::Tcp { host, port, .. } => resolve(host, *port, deadline),
+            Self::Unix(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// Connects to the first of these addresses of its own that accepts.
+    pub fn connect_at(
+        &self,
+        addresses: &[SocketAddr],
+        deadline: Instant,
+    ) -> Result<Stream, Failure> {
         match self {
             Self::Unix(path) => {
                 let socket = SockAddr::unix(path).and_then(|path| Socket::connect(&path, deadline));
                 socket.map(Stream::Plain).map_err(unreachable)
             }
-            Self::Tcp { host, port, tls } => {
-                let socket = connect_to_any(&resolve(host, *port, deadline)?, deadline)?;
+            Self::Tcp { host, tls, .. } => {
+                let socket = connect_to_any(addresses, deadline)?;
                 match tls {
                     Some(tls) => tls.handshake(host, socket).map(Stream::Tls),
                     None => Ok(Stream::Plain(socket)),
@@ -47,7 +64,7 @@ impl fmt::Display for Endpoint {
             Self::Tcp { host, port, .. } => {
                 HostPort { host: host.clone(), port: Some(*port) }.fmt(f)
             }
-            Self::Unix(path) => path.display().fmt(f),
+            Self::Unix(path) => printable(path.as_os_str().as_encoded_bytes()).fmt(f),
         }
     }
 }

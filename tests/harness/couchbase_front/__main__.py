@@ -30,7 +30,7 @@ def main():
         tls.load_cert_chain(*certificate)
 
     def node(advertised):
-        return lambda client: Session(backend, advertised, management).serve(client)
+        return lambda client: Session(backend, advertised, management, relay).serve(client)
 
     in_thread(listen, management, tls, lambda client: Management(client, None, None))
     in_thread(listen, behind_relay, tls, node(relay))

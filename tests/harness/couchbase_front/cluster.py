@@ -34,14 +34,16 @@ BUCKETS = {
 }
 
 
-def config(bucket, port, management):
+def config(bucket, port, management, external):
     services = {"kv": port, "kvSSL": port, "mgmt": management, "mgmtSSL": management}
+    node = {"hostname": "127.0.0.1", "thisNode": True, "services": services}
+    outside = {"hostname": "127.0.0.1", "ports": services | {"kv": external, "kvSSL": external}}
     found = {
         "rev": 1,
         "revEpoch": 1,
         "clusterCapabilitiesVer": [1, 0],
         "clusterCapabilities": {},
-        "nodesExt": [{"hostname": "127.0.0.1", "thisNode": True, "services": services}],
+        "nodesExt": [node | {"alternateAddresses": {"external": outside}}],
     }
     if bucket:
         found |= {

@@ -55,8 +55,8 @@ class Packet(NamedTuple):
 class Session:
     """One client's connection."""
 
-    def __init__(self, backend, port, management):
-        self.backend, self.ports = backend, (port, management)
+    def __init__(self, backend, port, management, external):
+        self.backend, self.ports = backend, (port, management, external)
         self.logged_in, self.scram, self.bucket = False, None, None
 
     def serve(self, client):

@@ -2,15 +2,16 @@
 
 use std::fmt;
 use std::net::IpAddr;
-use std::path::Path;
 use std::sync::Arc;
 
 use crate::Result;
+use crate::names::quoted;
 use crate::store::net::{Endpoint, Tls};
 use crate::store::url::{Address, HostPort, Login, invalid};
 
 const SHAPE: &str = "write couchbase://user:password@host/bucket, or …/bucket/scope/collection";
 const DEFAULT: &str = "_default";
+const LONGEST_NAME: usize = 255;
 const DATA_PORT: u16 = 11210;
 const TLS_DATA_PORT: u16 = 11207;
 const WEB_PORTS: [u16; 2] = [8091, 18091];
@@ -20,6 +21,8 @@ pub struct Target {
     pub seeds: Vec<HostPort>,
     pub login: Login,
     tls: Option<Arc<Tls>>,
+    /// Which of the nodes' addresses to use, such as `external`.
+    network: Option<String>,
     pub bucket: String,
     pub scope: String,
     pub collection: String,
@@ -34,6 +37,7 @@ impl Target {
         }
         address.hosts.iter().try_for_each(check_seed)?;
         let login = address.login.take().ok_or_else(|| misshapen("Couchbase needs a login"))?;
+        let network = address.take("network").map(|name| name.trim().to_ascii_lowercase());
         let names: Vec<_> = address.path.split_terminator('/').skip(1).collect();
         let [bucket, scope, collection] = match names[..] {
             [] => return Err(misshapen("it names no bucket")),
@@ -42,6 +46,7 @@ impl Target {
             _ => return Err(misshapen("a bucket is followed by both a scope and a collection")),
         };
         Ok(Self {
+            network: network.map(|name| checked("network", &name, "_-")).transpose()?,
             seeds: address.hosts.clone(),
             login,
             tls,
@@ -52,7 +57,9 @@ impl Target {
     }
 
     pub fn connection_string(&self) -> String {
-        format!("couchbase{}://{}", if self.tls.is_some() { "s" } else { "" }, self.seed_list())
+        let scheme = if self.tls.is_some() { "couchbases" } else { "couchbase" };
+        let network = self.network.as_ref().map(|name| format!("?network={name}"));
+        format!("{scheme}://{}{}", self.seed_list(), network.unwrap_or_default())
     }
 
     /// The authorities that the URL gives. Without them the SDK trusts its own, which include
@@ -85,10 +92,10 @@ impl Target {
         self.seeds.iter().map(HostPort::to_string).collect::<Vec<_>>().join(",")
     }
 
-    fn identity(&self) -> (&[HostPort], Option<Option<&Path>>, [&String; 5]) {
-        let Self { seeds, login, tls, bucket, scope, collection } = self;
+    fn identity(&self) -> impl PartialEq {
+        let Self { seeds, login, tls, network, bucket, scope, collection } = self;
         let tls = tls.as_ref().map(|tls| tls.ca_file());
-        (seeds, tls, [&login.user, &login.password, bucket, scope, collection])
+        (seeds, tls, network, [&login.user, &login.password, bucket, scope, collection])
     }
 }
 
@@ -121,10 +128,11 @@ fn check_seed(seed: &HostPort) -> Result<()> {
 }
 
 fn checked(what: &str, name: &str, marks: &str) -> Result<String> {
-    if name.is_empty() || name.contains(|c: char| !c.is_ascii_alphanumeric() && !marks.contains(c))
-    {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
+    if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
+        let name = quoted(name);
         return Err(invalid(format!(
-            "the {what} {name:?} must be one or more of A-Z, a-z, 0-9 and {marks}"
+            "the {what} {name} must be 1 to {LONGEST_NAME} of A-Z, a-z, 0-9 and {marks}"
         )));
     }
     Ok(name.to_owned())

@@ -1,5 +1,6 @@
 //! memcached, in the format of TSLock and ShedLock.
 
+mod addresses;
 mod binary;
 #[cfg(feature = "memcache-client")]
 mod borrowed;
@@ -11,6 +12,7 @@ mod protocol;
 mod risks;
 mod text;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -65,8 +67,19 @@ struct Server {
 
 impl Memcached {
     fn open(&self, server: usize, deadline: Instant) -> Result<MemcachedConnection, Failure> {
+        let found = self.servers[server].endpoint.addresses(deadline)?;
+        self.open_at(server, &addresses::of_one_server(&found), deadline)
+    }
+
+    fn open_at(
+        &self,
+        server: usize,
+        addresses: &[SocketAddr],
+        deadline: Instant,
+    ) -> Result<MemcachedConnection, Failure> {
         let Server { endpoint, has_answered } = &self.servers[server];
-        let (stream, has_answered) = (endpoint.connect(deadline)?, has_answered.clone());
+        let (stream, has_answered) =
+            (endpoint.connect_at(addresses, deadline)?, has_answered.clone());
         // If the server is full, a client with other connections can make do with those.
         let has_others = Arc::strong_count(&has_answered) > 2;
         let mut connection = MemcachedConnection::new(stream, self.protocol, has_answered);
@@ -107,11 +120,15 @@ impl Store for Memcached {
 
     fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk> {
         let read = |mut it: MemcachedConnection| Ok((it.stats("")?, it.stats("settings")?));
-        match self.open(server, deadline).and_then(read) {
+        let mut risks = match self.open(server, deadline).and_then(read) {
             Ok((stats, settings)) => risks::find(&stats, &settings),
             Err(_) if self.silence_hint(server).is_some() => Vec::new(),
             Err(_) => vec![risks::unknown()],
-        }
+        };
+        let endpoint = &self.servers[server].endpoint;
+        let found = endpoint.addresses(deadline).unwrap_or_default();
+        risks.extend(addresses::risks(endpoint, &found, |at| self.open_at(server, at, deadline)));
+        risks
     }
 
     // A server that speaks only the other protocol may say nothing.

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::refusal;
 use super::resp::Value;
+use super::settings::Settings;
 use crate::store::api::{Answer, Entry, Failure, FailureKind, Kind, LARGEST_SIDE_RECORD};
 use crate::store::api::{Op, Reply, Request};
 use crate::store::backends::damage::{oversized, side_record};
@@ -47,16 +48,17 @@ return 1";
 /// twemproxy hangs up on a bare `PUBLISH`.
 const PUBLISH: &str = "redis.call('PUBLISH', KEYS[1], ARGV[1]) return 1";
 
-pub fn key(kind: Kind, namespace: &str, name: &str) -> String {
-    [if kind.is_lock() { "job-lock:" } else { "tslock:" }, namespace, ":", name].concat()
-}
-
 pub fn largest_value(kind: Kind) -> usize {
     if kind.is_lock() { LARGEST_LOCK } else { LARGEST_SIDE_RECORD }
 }
 
 /// Passes the request's one or two commands to `send`.
-pub fn write(request: &Request, must_rehearse: bool, mut send: impl FnMut(&[&str])) {
+pub fn write(
+    request: &Request,
+    settings: &Settings,
+    must_rehearse: bool,
+    mut send: impl FnMut(&[&str]),
+) {
     let key = request.key.text.as_str();
     let mut run =
         |script, arguments: &[&str]| send(&[&["EVAL", script, "1", key], arguments].concat());
@@ -99,7 +101,7 @@ pub fn write(request: &Request, must_rehearse: bool, mut send: impl FnMut(&[&str
             }
         }
         Op::List { namespace, prefix, cursor } => {
-            let pattern = escape(&self::key(request.key.kind, namespace, prefix)) + "*";
+            let pattern = escape(&settings.key(request.key.kind, namespace, prefix)) + "*";
             send(&["SCAN", cursor.as_deref().unwrap_or("0"), "MATCH", &pattern, "COUNT", PAGE]);
         }
         Op::Notify { message } => run(PUBLISH, &[message]),
@@ -109,7 +111,12 @@ pub fn write(request: &Request, must_rehearse: bool, mut send: impl FnMut(&[&str
 }
 
 /// What the replies to `write`'s commands mean.
-pub fn answer(request: &Request, first: Value, second: Option<Value>) -> Answer {
+pub fn answer(
+    request: &Request,
+    settings: &Settings,
+    first: Value,
+    second: Option<Value>,
+) -> Answer {
     let fail = |reply| match reply {
         Value::Error(words) => refusal::of(&words, request),
         Value::Oversized => oversized(),
@@ -119,7 +126,7 @@ pub fn answer(request: &Request, first: Value, second: Option<Value>) -> Answer 
         (Op::Take { .. }, Value::Status, _) => Ok(Reply::Done(None)),
         (Op::Take { .. }, Value::Nil, Some(found)) | (Op::Take { .. }, found, None) => {
             match found {
-                Value::Bytes(value) => Ok(Reply::Held(Entry::from_value(&value))),
+                Value::Bytes(value) => Ok(Reply::Held(entry(&value))),
                 Value::Nil => Err(Failure::contended()),
                 other => Err(fail(other)),
             }
@@ -128,11 +135,11 @@ pub fn answer(request: &Request, first: Value, second: Option<Value>) -> Answer 
             Ok(Reply::Missing)
         }
         (Op::Inspect, Value::Bytes(value), left) => {
-            Ok(Reply::Held(Entry { expires_at: expiry(left), ..Entry::from_value(&value) }))
+            Ok(Reply::Held(Entry { expires_at: expiry(left), ..entry(&value) }))
         }
         (Op::Read, Value::Bytes(value), _) => Ok(Reply::Value(side_record(&value)?, None)),
         (Op::List { namespace, .. }, page @ Value::Array(_), _) => {
-            names(&page, &key(request.key.kind, namespace, "")).ok_or_else(|| fail(page))
+            names(&page, &settings.key(request.key.kind, namespace, "")).ok_or_else(|| fail(page))
         }
         (op, Value::Integer(0), None) if !op.is_read() => Ok(Reply::Missing),
         (op, Value::Integer(1), None) if !op.is_read() => Ok(Reply::Done(None)),
@@ -145,6 +152,15 @@ pub fn answer(request: &Request, first: Value, second: Option<Value>) -> Answer 
             (_, failure) => Err(failure),
         },
     }
+}
+
+/// TSLock writes a lock's expiry where ShedLock and tslock write when it was taken. Version 1 signs
+/// its values with the host `tslock`, but version 2's have our shape, so only their time tells.
+fn entry(value: &[u8]) -> Entry {
+    let entry = Entry::from_value(value);
+    let is_version_1 = entry.token.is_none() && entry.holder.starts_with("tslock:");
+    let acquired_at = entry.acquired_at.filter(|&time| !is_version_1 && time <= SystemTime::now());
+    Entry { acquired_at, ..entry }
 }
 
 fn names(page: &Value, start: &str) -> Option<Reply> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::resp::{self, Value};
+use super::settings::Settings;
 use super::{commands, refusal};
 use crate::rules::Instant;
 use crate::store::api::{Answer, Connection, Failure, FailureKind, LARGEST_SIDE_RECORD};
 use crate::store::api::{Op, Reply, Request, Subscription, Ticket};
-use crate::store::net::{Buffered, MOST_IN_FLIGHT, Stream};
+use crate::store::net::{Buffered, Endpoint, MOST_IN_FLIGHT};
 use crate::store::url::Login;
 
 const WRONG_PORT: &str = "check that Redis is on this port; if it serves TLS, use rediss://";
@@ -25,8 +26,7 @@ pub struct RedisConnection {
     has_answered: bool,
     /// Whether the server has shown that it will let a lock be extended and released.
     has_rehearsed: bool,
-    /// The client's open connections share it.
-    in_use: Arc<()>,
+    settings: Arc<Settings>,
 }
 
 struct InFlight {
@@ -36,18 +36,24 @@ struct InFlight {
 }
 
 impl RedisConnection {
-    pub fn new(stream: Stream, in_use: &Arc<()>) -> Self {
-        Self {
-            stream: Buffered::new(stream),
+    pub fn open(
+        endpoint: &Endpoint,
+        settings: &Arc<Settings>,
+        deadline: Instant,
+    ) -> Result<Self, Failure> {
+        let mut connection = Self {
+            stream: Buffered::new(endpoint.connect(deadline)?),
             in_flight: VecDeque::new(),
             has_answered: false,
             has_rehearsed: false,
-            in_use: in_use.clone(),
-        }
+            settings: settings.clone(),
+        };
+        connection.start(settings.login.as_ref(), settings.database)?;
+        Ok(connection)
     }
 
     /// Waits for the login and the choice of database, so that no lock lands in the wrong one.
-    pub fn start(&mut self, login: Option<&Login>, database: u32) -> Result<(), Failure> {
+    fn start(&mut self, login: Option<&Login>, database: u32) -> Result<(), Failure> {
         let reply = match login {
             Some(Login { user, password }) if user.is_empty() => self.ask(&["AUTH", password])?,
             Some(Login { user, password }) => self.ask(&["AUTH", user, password])?,
@@ -63,7 +69,7 @@ impl RedisConnection {
         }
         // A server that is full accepts a connection, and says so only then. A client with other
         // connections can make do with those.
-        if !self.has_answered && Arc::strong_count(&self.in_use) > 2 {
+        if !self.has_answered && Arc::strong_count(&self.settings) > 2 {
             self.ask(&["PTTL", "job-lock:"])?;
         }
         Ok(())
@@ -113,7 +119,7 @@ impl Connection for RedisConnection {
 
     fn send(&mut self, ticket: Ticket, request: Request, _deadline: Instant) {
         let mut commands = 0;
-        commands::write(&request, !self.has_rehearsed, |words| {
+        commands::write(&request, &self.settings, !self.has_rehearsed, |words| {
             resp::write(&mut self.stream.outgoing, words);
             commands += 1;
         });
@@ -131,7 +137,7 @@ impl Connection for RedisConnection {
         let largest = commands::largest_value(request.key.kind);
         let first = self.read(largest)?;
         let second = (commands > 1).then(|| self.read(largest)).transpose()?;
-        let answer = commands::answer(&request, first, second);
+        let answer = commands::answer(&request, &self.settings, first, second);
         match (&request.op, &answer) {
             (Op::Take { .. }, Ok(Reply::Done(_))) => self.has_rehearsed = true,
             (_, Err(Failure { kind: FailureKind::Denied, .. })) if request.key.kind.is_lock() => {

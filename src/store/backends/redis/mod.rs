@@ -2,57 +2,65 @@
 
 mod commands;
 mod connection;
+mod parameters;
 mod refusal;
 mod resp;
 mod risks;
+mod settings;
 
 use std::sync::Arc;
 
 use crate::Result;
+use crate::names::quoted;
 use crate::rules::Instant;
 use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, Subscription};
-use crate::store::net::{Endpoint, Tls};
-use crate::store::url::{Address, Login, invalid};
+use crate::store::net::Endpoint;
+use crate::store::url::{Address, invalid};
 use connection::RedisConnection;
+use settings::Settings;
 
 const DEFAULT_PORT: u16 = 6379;
 const FORMS: &str = "write redis://host:port/DATABASE or redis:///path.sock?db=DATABASE";
 
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
-    let tls = Tls::from_address(address, address.scheme == "rediss")?;
-    let parameter = address.take("db");
-    let (endpoint, in_path) = match (address.hosts.as_slice(), address.path.trim_matches('/')) {
-        ([], path) if path.bytes().all(|byte| byte.is_ascii_digit()) => {
+    let (product, topology) = address.scheme.split_once('+').unwrap_or((&address.scheme, ""));
+    let has_tls = matches!(product, "rediss" | "valkeys");
+    let is_socket = match (product, topology) {
+        ("unix", "") | (_, "unix" | "socket") => true,
+        ("sentinel", _) | (_, "sentinel" | "cluster") => {
+            return Err(invalid("Redis takes one server").with_hint(refusal::ONE_PRIMARY));
+        }
+        (_, "") => address.hosts.is_empty(),
+        _ => return Err(invalid(format!("unknown scheme {}", quoted(&address.scheme)))),
+    };
+    let path = address.path.clone();
+    let database = if is_socket { "" } else { path.trim_matches('/') };
+    let settings = Arc::new(Settings::from_address(address, has_tls, database)?);
+    let connections = parameters::count(address, "max_connections")?.unwrap_or(u32::MAX) as usize;
+    parameters::dismiss_the_rest(address)?;
+    let endpoint = match address.hosts.as_slice() {
+        // Other clients take this for localhost, where each machine would lock by itself.
+        [] if path.trim_matches('/').bytes().all(|byte| byte.is_ascii_digit()) => {
             return Err(invalid("it names no Redis server").with_hint(FORMS));
         }
-        ([], _) if tls.is_some() => return Err(invalid("a unix socket takes no TLS")),
-        ([], _) => (Endpoint::Unix(address.path.as_str().into()), ""),
-        ([host], path) => (Endpoint::tcp(host, DEFAULT_PORT, tls), path),
+        [] if settings.tls.is_some() => return Err(invalid("a unix socket takes no TLS")),
+        [] => Endpoint::Unix(path.into()),
+        _ if is_socket => return Err(invalid("a unix socket has no host").with_hint(FORMS)),
+        [host] => Endpoint::tcp(host, DEFAULT_PORT, settings.tls.clone()),
         _ => return Err(invalid("Redis takes one server").with_hint(refusal::ONE_PRIMARY)),
     };
-    let database = match (in_path, parameter.as_deref()) {
-        ("", None) => 0,
-        ("", Some(number)) | (number, None) => number.trim().parse().map_err(|_| {
-            invalid(format!("the database is {number:?}, but must be a number")).with_hint(FORMS)
-        })?,
-        _ => return Err(invalid("it gives the database twice").with_hint(FORMS)),
-    };
-    Ok(Arc::new(Redis { endpoint, login: address.login.take(), database, in_use: Arc::new(()) }))
+    Ok(Arc::new(Redis { endpoint, settings, connections }))
 }
 
 struct Redis {
     endpoint: Endpoint,
-    login: Option<Login>,
-    database: u32,
-    /// Each open connection has a copy.
-    in_use: Arc<()>,
+    settings: Arc<Settings>,
+    connections: usize,
 }
 
 impl Redis {
     fn open(&self, deadline: Instant) -> Result<RedisConnection, Failure> {
-        let mut connection = RedisConnection::new(self.endpoint.connect(deadline)?, &self.in_use);
-        connection.start(self.login.as_ref(), self.database)?;
-        Ok(connection)
+        RedisConnection::open(&self.endpoint, &self.settings, deadline)
     }
 }
 
@@ -62,11 +70,13 @@ impl Store for Redis {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { lists: true, notifies: true, ..Capabilities::default() }
+        let usual = Capabilities::default();
+        let connections = usual.connections.min(self.connections);
+        Capabilities { connections, lists: true, notifies: true, ..usual }
     }
 
     fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
-        Ok(Key::new(kind, name, commands::key(kind, namespace, name)))
+        Ok(Key::new(kind, name, self.settings.key(kind, namespace, name)))
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
@@ -78,6 +88,8 @@ impl Store for Redis {
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        self.open(deadline).and_then(|mut it| risks::find(&mut it)).unwrap_or_default()
+        let found = self.open(deadline).and_then(|mut it| risks::find(&mut it));
+        let unverified = self.settings.tls.as_ref().and_then(|tls| tls.risk());
+        found.unwrap_or_default().into_iter().chain(unverified).collect()
     }
 }
