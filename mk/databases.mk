@@ -2,6 +2,13 @@
 
 APT += redis-server postgresql pgbouncer procps
 
+FAILOVERS ?= 200
+.PHONY: soak-postgres-failover
+soak: soak-postgres-failover
+soak-postgres-failover: packages
+	TSLOCK_FAILOVERS=$(FAILOVERS) $(CARGO) test --locked --features full --test postgres \
+		through_repeated_failovers
+
 BENCHES += bench-postgres
 .PHONY: bench-postgres
 bench-postgres: packages

@@ -215,7 +215,8 @@ fn can_change_user() -> bool {
     // SAFETY: it has no arguments, and can't fail.
     let is_root = unsafe { libc::geteuid() } == 0;
     if !is_root {
-        writeln!(io::stderr(), "NOT RUN: a test of a shared folder, which needs root").unwrap();
+        // The test runner would hide what `eprintln!` writes.
+        io::stderr().write_all(b"NOT RUN: a test of a shared folder, which needs root\n").unwrap();
     }
     is_root
 }

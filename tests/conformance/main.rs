@@ -107,4 +107,5 @@ stores! {
     #[cfg(feature = "postgres")] postgres: remote Subject::server("postgres");
     #[cfg(feature = "postgres")] postgres_tls: remote Subject::server("postgres-tls");
     #[cfg(feature = "postgres")] postgres_pgbouncer: remote Subject::server("postgres-pgbouncer");
+    #[cfg(feature = "postgres")] postgres_replicated: remote Subject::server("postgres-replicated");
 }

@@ -126,11 +126,114 @@ class Postmaster(Process):
 def run(server, *arguments):
     data, port = server.folder / "data", server.free_port()
     make_cluster(data)
+    start(server, data, port, *arguments)
+    server.primary_port = port
+    return port
+
+
+def start(server, data, port, *arguments):
     command = [tool("postgres"), "-D", data, "-p", port, "-k", server.folder]
     command += [f"--{name}={value}" for name, value in SETTINGS.items()]
     server.run([*command, *arguments], port, process=Postmaster, **unprivileged())
-    server.primary_port = port
-    return port
+
+
+class Pair:
+    """A primary and its synchronous standby, and what a cluster manager would do with them."""
+
+    def __init__(self, server, arguments):
+        self.server, self.ports = server, [server.free_port(), server.free_port()]
+        self.folders = [server.folder / "data-0", server.folder / "data-1"]
+        # So that the URL lists the standby first.
+        self.standby, self.primary = 0, 1
+        for node, data in enumerate(self.folders):
+            make_cluster(data)
+            with (data / "postgresql.conf").open("a") as settings:
+                settings.write("synchronous_standby_names = '*'\n")
+            if node == self.standby:
+                (data / "standby.signal").touch(0o644)
+            source = f"host={server.folder} port={self.ports[1 - node]} user=postgres"
+            following = [f"--primary_conninfo={source}", "--wal_retrieve_retry_interval=50ms"]
+            start(server, data, self.ports[node], *following, "--wal_keep_size=64MB", *arguments)
+        server.primary_port = self.ports[self.primary]
+        self.catch_up()
+
+    def catch_up(self):
+        """Waits until the standby has all that the primary has written."""
+        written = self._sql(self.primary, "SELECT pg_current_wal_flush_lsn()")
+        query = f"SELECT true FROM pg_stat_replication WHERE replay_lsn >= '{written}'"
+        give_up = time.monotonic() + 60
+        while not self._sql(self.primary, query):
+            if time.monotonic() > give_up:
+                raise RuntimeError(
+                    f"the standby is not following:\n{self._node(0).log.read_text()}"
+                )
+            time.sleep(0.02)
+
+    def kill_primary(self):
+        self._node(self.primary).kill()
+
+    def kill_standby(self):
+        self._node(self.standby).kill()
+
+    def freeze_primary(self):
+        self._node(self.primary).signal(signal.SIGSTOP)
+
+    def promote_alone(self):
+        """Promotes the standby, and lets it commit with no standby of its own."""
+        self._promote()
+        alone = "ALTER SYSTEM SET synchronous_standby_names = ''"
+        self._sql(self.primary, alone, "SELECT pg_reload_conf()")
+
+    def fail_over(self):
+        """Kills the primary, promotes the standby, and makes the first a standby of the second."""
+        self.kill_primary()
+        self._promote()
+        self._rebuild_standby()
+
+    def fail_over_frozen(self):
+        """The same, but the primary is only frozen, and runs on for a while after the promotion."""
+        self.freeze_primary()
+        self._promote()
+        self._node(self.standby).signal(signal.SIGCONT)
+        time.sleep(1)
+        self._rebuild_standby()
+
+    def _promote(self):
+        if self._node(self.standby).popen.poll() is not None:
+            self._node(self.standby).start()
+        self._sql(self.standby, "SELECT pg_promote()")
+        self.primary, self.standby = self.standby, self.primary
+        self.server.primary_port = self.ports[self.primary]
+
+    def _rebuild_standby(self):
+        self.kill_standby()
+        data = self.folders[self.standby]
+        shutil.rmtree(data)
+        copy = [tool("pg_basebackup"), *self._address(self.primary), "-D", data]
+        copy += ["--checkpoint=fast", "--no-sync", "--no-manifest", "--wal-method=fetch"]
+        subprocess.run(copy, check=True, **unprivileged())
+        (data / "standby.signal").touch(0o644)
+        self._node(self.standby).start()
+        self.catch_up()
+
+    def _node(self, node):
+        return self.server.stores[node]
+
+    def _address(self, node):
+        return ["-h", self.server.folder, "-p", str(self.ports[node]), "-U", "postgres"]
+
+    def _sql(self, node, *statements):
+        psql = [tool("psql"), "-XqAt", *self._address(node), *(f"-c{it}" for it in statements)]
+        return subprocess.check_output(psql, text=True).strip()
+
+
+@kind("postgres-replicated")
+def replicated(server, *arguments):
+    """Its `restart` is a failover."""
+    server.pair = Pair(server, arguments)
+    server.restart = server.pair.fail_over
+    server.addresses = server.pair.ports
+    server.template = f"postgres://{LOGIN}127.0.0.1:{{}},127.0.0.1:{{}}/postgres"
 
 
 @kind("postgres")

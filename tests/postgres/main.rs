@@ -5,6 +5,7 @@
 mod connecting;
 #[path = "../support/database.rs"]
 mod database;
+mod failover;
 mod faults;
 mod psql;
 mod records;

@@ -72,17 +72,24 @@ fn the_first_releases_grants_keep_ticks_working_and_the_servers_log_quiet() {
         if has_table {
             sql(&server, examples(PAGE, "sql").nth(1).unwrap().split("GRANT").next().unwrap());
         }
-        let client = connect(&server.url);
+        let client = connect(&format!("{}?max_connections=1", server.url));
         let hourly = Options::new().tick(secs(3600));
         let ticks = || client.execute_with_lock("report", &hourly, |_| ()).unwrap().executed;
         assert_eq!([ticks(), ticks()], [true, false]);
         let refusal = run_once(&client, "job").unwrap_err();
+        eventually("the lock is given back", || client.status("job").unwrap().is_none());
         locks(&client);
         let log = fs::read_to_string(folder(&server).join("log")).unwrap();
         assert!(!log.contains("ERROR"), "{log}");
 
         sql(&server, refusal.hint().unwrap().split_once("run: ").unwrap().1);
         assert!(run_once(&client, "job").unwrap());
+
+        // The one connection learns of a revoked right by one refusal.
+        sql(&server, "REVOKE ALL ON shedlock_tslock FROM app");
+        assert!((0..5).all(|_| client.history("job").is_err()));
+        let log = fs::read_to_string(folder(&server).join("log")).unwrap();
+        assert!(log.matches("ERROR").count() <= 1, "{log}");
     }
 }
 

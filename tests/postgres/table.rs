@@ -81,6 +81,7 @@ fn any_name_of_a_table_stays_a_name() {
         ("select", r#""select""#),
         ("held", "held"),
         ("taken", "taken"),
+        ("repeated", "repeated"),
         ("locked", "locked"),
         ("excluded", "excluded"),
     ] {
@@ -181,6 +182,7 @@ fn doctor_warns_of_a_table_that_supabases_public_api_can_reach() {
     psql.run("CREATE ROLE anon; ALTER DEFAULT PRIVILEGES FOR ROLE app GRANT ALL ON TABLES TO anon");
     assert_eq!(doctor(&server.url), (true, vec!["exposed"]));
     psql.run("ALTER TABLE shedlock ENABLE ROW LEVEL SECURITY");
-    psql.run("SET client_min_messages = error; ALTER TABLE IF EXISTS shedlock_tslock ENABLE ROW LEVEL SECURITY");
+    assert_eq!(doctor(&server.url), (true, vec!["exposed"]));
+    psql.run("ALTER TABLE shedlock_tslock ENABLE ROW LEVEL SECURITY");
     assert_eq!(doctor(&server.url), (true, vec![]));
 }

@@ -47,8 +47,8 @@ fn libpqs_parameters_mean_what_they_do_there() {
 #[test]
 fn what_cannot_be_honoured_is_refused_with_its_cause() {
     for (rest, cause) in [
-        (",other.invalid/db", "several hosts"),
-        ("?host=a.invalid,b.invalid", "several hosts"),
+        (&*",other.invalid".repeat(20), "more than 16 hosts"),
+        ("?host=a.invalid,b.invalid&port=1,2,3", "differ in length"),
         ("?port=big", "port is \"big\""),
         ("?connect_timeout=5s", "connect_timeout is \"5s\""),
         ("?sslmode=on", "sslmode is \"on\""),

@@ -40,7 +40,7 @@ impl Listing {
             let path = folder.join(file);
             let (name, has_run_out) = match header(&path) {
                 Ok(Some(header)) => (header.name.clone(), header.has_run_out()),
-                // A plain name shows in the file's own, and whoever asks for it learns what is wrong.
+                // A plain name shows in the file's own. Asking for it then tells what is wrong.
                 other => (file.split('.').next()?.to_owned(), other.is_ok()),
             };
             let is_wanted = name.starts_with(prefix) && file_name(kind, namespace, &name) == *file;

@@ -9,9 +9,10 @@ use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
 use super::errors::{ServerError, not_understood};
+use super::hosts::Host;
 use super::password;
 use super::security::{Binding, Method};
-use super::settings::{Host, Settings};
+use super::settings::Settings;
 use super::wire::Wire;
 use crate::store::api::{Failure, FailureKind};
 use crate::store::net::server_end_point;

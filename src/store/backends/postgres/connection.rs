@@ -7,12 +7,13 @@
 use std::collections::{HashSet, VecDeque};
 use std::mem;
 
+use super::primary::Timeline;
 use super::settings::Settings;
 use super::statement::Statement;
 use super::tables::{Tables, answer, can_share_a_statement, share_out};
 use super::wire::Wire;
 use crate::rules::Instant;
-use crate::store::api::{Answer, Connection, Failure, Op, Request, Ticket};
+use crate::store::api::{Answer, Connection, Failure, FailureKind, Op, Request, Ticket};
 
 /// Each may have to wait for those ahead of it to reach the disk.
 const MOST_WRITES: usize = 8;
@@ -29,6 +30,7 @@ type Numbered = (Ticket, Request);
 
 pub struct PostgresConnection {
     wire: Wire,
+    timeline: Timeline,
     tables: Tables,
     has_pooler: bool,
     is_configured: bool,
@@ -46,11 +48,12 @@ struct Transaction {
 }
 
 impl PostgresConnection {
-    pub fn new(mut wire: Wire, settings: &Settings) -> Result<Self, Failure> {
+    pub fn new(mut wire: Wire, timeline: Timeline, settings: &Settings) -> Result<Self, Failure> {
         let tables = Tables::open(&mut wire, settings)?;
         Ok(Self {
             has_pooler: settings.has_pooler || tables.catalog.has_pooler,
             wire,
+            timeline,
             tables,
             is_configured: false,
             prepared: HashSet::new(),
@@ -157,6 +160,11 @@ impl Connection for PostgresConnection {
 
     fn receive(&mut self, deadline: Instant) -> Result<Option<(Ticket, Answer)>, Failure> {
         if self.answers.is_empty() {
+            if self.timeline.is_superseded() {
+                return Err(Failure::new("has a new primary")
+                    .kind(FailureKind::Dropped)
+                    .in_doubt());
+            }
             self.wire.stream.set_deadline(deadline);
             self.transmit()?;
             if !self.sent.is_empty()
@@ -170,6 +178,6 @@ impl Connection for PostgresConnection {
     }
 
     fn is_alive(&mut self) -> bool {
-        self.wire.stream.is_quiet()
+        !self.timeline.is_superseded() && self.wire.stream.is_quiet()
     }
 }

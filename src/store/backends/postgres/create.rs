@@ -58,8 +58,8 @@ fn check_for_another(settings: &Settings, catalog: &Catalog) -> Result<(), Failu
             let message =
                 format!("has no table {table} on this user's search_path, but has {twins}");
             Err(Failure::new(message).kind(FailureKind::Denied).hint(
-                "add ?schema= to the URL: that table's schema to share its locks, with USAGE on it, \
-                 or another to keep separate locks",
+                "add ?schema= to the URL: that table's schema to share its locks, with USAGE \
+                 on it, or another to keep separate locks",
             ))
         }
         _ => Ok(()),

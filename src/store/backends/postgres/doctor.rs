@@ -1,14 +1,17 @@
 //! What about a server, or its table, could cost a lock.
 
+use std::collections::HashSet;
+
 use super::catalog::{Catalog, Table};
 use super::lock_sql::IS_OURS;
+use super::primary::{Cluster, Role, primaries};
 use super::security::Binding;
-use super::settings::Settings;
 use super::wire::Wire;
+use crate::rules::Instant;
 use crate::store::api::{Failure, Risk, printable};
 
 /// Each condition in SQL, then the code, problem and remedy of its risk. `$1` is the table of
-/// locks, and `$2` that of side records.
+/// locks, `$2` that of side records, and `$3` whether the URL lists several hosts.
 const CHECKS: [(&str, &str, &str, &str); 5] = [
     (
         "pg_is_in_recovery()",
@@ -29,7 +32,8 @@ const CHECKS: [(&str, &str, &str, &str); 5] = [
         "run ALTER TABLE … SET LOGGED",
     ),
     (
-        "EXISTS (TABLE pg_stat_replication) AND (current_setting('synchronous_standby_names') = '' \
+        "($3::bool OR EXISTS (TABLE pg_stat_replication)) \
+         AND (current_setting('synchronous_standby_names') = '' \
          OR current_setting('synchronous_commit') = 'local')",
         "failover",
         "commits do not wait for its standbys, so a failover can drop a held lock",
@@ -48,21 +52,32 @@ const CHECKS: [(&str, &str, &str, &str); 5] = [
     ),
 ];
 
-pub fn details(wire: &mut Wire, settings: &Settings) -> Result<Vec<String>, Failure> {
+pub fn details(cluster: &Cluster, deadline: Instant) -> Result<Vec<String>, Failure> {
+    let (settings, wire) = (&cluster.settings, &mut cluster.connect(deadline)?.0);
     let catalog = Catalog::read(wire, &settings.table)?;
     let table = catalog.find(&settings.table.name);
     let table = table.map(|table| format!("locks are in the table {}", table.name));
     let pooler = catalog.has_pooler.then(|| "it is behind a connection pooler".to_owned());
-    Ok(table.into_iter().chain(pooler).collect())
+    let hosts = if settings.hosts.len() > 1 {
+        cluster.describe(&cluster.survey(deadline))
+    } else {
+        Vec::new()
+    };
+    Ok(table.into_iter().chain(pooler).chain(hosts).collect())
 }
 
-pub fn risks(wire: &mut Wire, settings: &Settings) -> Result<Vec<Risk>, Failure> {
+pub fn risks(cluster: &Cluster, deadline: Instant) -> Result<Vec<Risk>, Failure> {
+    let (settings, wire) = (&cluster.settings, &mut cluster.connect(deadline)?.0);
+    let has_several_hosts = settings.hosts.len() > 1;
     let catalog = Catalog::read(wire, &settings.table)?;
     let table = catalog.find(&settings.table.name);
     let name = table.map_or(&settings.table, |table| &table.name);
 
     let query = format!("SELECT {}", CHECKS.map(|(condition, ..)| condition).join(", "));
-    let rows = wire.query(&query, &[&name.to_string(), &name.for_records().to_string()])?;
+    let rows = wire.query(
+        &query,
+        &[&name.to_string(), &name.for_records().to_string(), &has_several_hosts.to_string()],
+    )?;
     let mut risks = Vec::new();
     if let Ok([row]) = rows.as_deref() {
         let found = CHECKS.into_iter().enumerate().filter(|&(column, _)| row.is_true(column));
@@ -83,7 +98,24 @@ pub fn risks(wire: &mut Wire, settings: &Settings) -> Result<Vec<Risk>, Failure>
     if wire.is_encrypted && settings.security.binding != Binding::Require {
         risks.extend(settings.security.tls.risk());
     }
+    if has_several_hosts {
+        risks.extend(topology_risks(&cluster.survey(deadline)));
+    }
     Ok(risks)
+}
+
+fn topology_risks(roles: &[Result<Role, Failure>]) -> impl Iterator<Item = Risk> {
+    let starts: HashSet<_> = primaries(roles).map(|primary| &primary.started_at).collect();
+    let two_primaries = (starts.len() > 1).then(|| {
+        let problem = "two servers take writes, and a client that reaches only the older may be \
+            granted a lock that is held";
+        Risk::new("two_primaries", problem, "stop the former primary, or make it a standby")
+    });
+    let host_down = roles.iter().any(Result::is_err).then(|| {
+        let problem = "one of its hosts can't be used, so clients can't follow a failover to it";
+        Risk::new("host_down", problem, "repair that host, or take it out of the URL")
+    });
+    two_primaries.into_iter().chain(host_down)
 }
 
 /// Without `usingDbTime`, ShedLock writes its JVM's local time, which we read as UTC.
@@ -98,7 +130,8 @@ fn zone_risk(wire: &mut Wire, table: &Table) -> Result<Option<Risk>, Failure> {
     let known = |column| checkpoint.first().and_then(|row| row.text(column)).unwrap_or_default();
     let query = format!(
         "WITH rows AS (SELECT name, age(xmin), coalesce({IS_OURS}, false) AS is_ours, \
-           date_part('epoch', locked_at) AS taken, date_part('epoch', lock_until) AS ends FROM {}), \
+           date_part('epoch', locked_at) AS taken, date_part('epoch', lock_until) AS ends \
+           FROM {}), \
          known AS (SELECT age, taken FROM rows WHERE is_ours \
            UNION ALL SELECT age(nullif($1, '')::xid) + 1, nullif($2, '')::float8) \
          SELECT name FROM rows WHERE NOT is_ours AND (taken > date_part('epoch', now()) + 900 \

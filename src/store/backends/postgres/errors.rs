@@ -146,7 +146,7 @@ impl From<ServerError> for Failure {
             // After a failover, a new connection may lead to the new primary.
             READ_ONLY => Self::new("is read-only, as a standby is")
                 .kind(FailureKind::Dropped)
-                .hint("give the primary's address"),
+                .hint("give the primary's address, or list it with its standbys"),
             NO_PRIVILEGE => refused.kind(FailureKind::Denied),
             _ => refused,
         }

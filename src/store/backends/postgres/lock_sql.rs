@@ -48,7 +48,8 @@ impl LockSql {
         let until = after(now);
         let entry = "left(locked_by, 255), date_part('epoch', locked_at), \
             date_part('epoch', lock_until)";
-        // Looking first lets a refusal write nothing and wait for nobody.
+        // Looking first lets a refusal write nothing and wait for nobody. A retry that finds its
+        // own row writes it again, since the first wait for a standby may have been cut short.
         let take = format!(
             "WITH held AS (SELECT false, {entry} FROM {table} \
                WHERE name = $1 AND lock_until > {now}), \
@@ -56,7 +57,9 @@ impl LockSql {
                SELECT $1, {until}, {started}, $3 WHERE NOT EXISTS (TABLE held) \
                ON CONFLICT (name) DO UPDATE SET lock_until = excluded.lock_until, \
                  locked_at = excluded.locked_at, locked_by = excluded.locked_by \
-               WHERE (old.lock_until > {now}) IS NOT TRUE RETURNING true) \
+               WHERE (old.lock_until > {now}) IS NOT TRUE RETURNING true), \
+             repeated AS (UPDATE {table} AS target SET locked_by = $3 \
+               WHERE name = $1 AND locked_by = $3 AND EXISTS (TABLE held)) \
              TABLE held UNION ALL SELECT true, NULL, NULL, NULL FROM taken"
         );
         // The row is locked before the clock is read. A plain UPDATE reads it first, and so could

@@ -5,8 +5,9 @@ use std::io::{Read, Write};
 use postgres_protocol::message::frontend;
 
 use super::authentication::authenticate;
+use super::hosts::Host;
 use super::security::Encryption;
-use super::settings::{Host, Settings};
+use super::settings::Settings;
 use super::wire::Wire;
 use crate::rules::Instant;
 use crate::store::api::{Failure, FailureKind};

@@ -6,10 +6,12 @@ mod connection;
 mod create;
 mod doctor;
 mod errors;
+mod hosts;
 mod listener;
 mod lock_sql;
 mod login;
 mod password;
+mod primary;
 mod record_sql;
 mod security;
 mod settings;
@@ -26,34 +28,37 @@ use crate::rules::Instant;
 use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, Subscription};
 use crate::store::url::Address;
 use connection::PostgresConnection;
-use login::log_in;
+use primary::Cluster;
 use settings::Settings;
 
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
     let settings = Settings::from_address(address)?;
-    Ok(Arc::new(Postgres { has_pooler: settings.has_pooler.into(), settings }))
+    Ok(Arc::new(Postgres {
+        has_pooler: settings.has_pooler.into(),
+        cluster: Cluster::new(settings),
+    }))
 }
 
 struct Postgres {
-    settings: Settings,
+    cluster: Cluster,
     /// Spares a login that could only end in a refusal to listen.
     has_pooler: AtomicBool,
 }
 
 impl Store for Postgres {
     fn servers(&self) -> Vec<String> {
-        vec![format!("PostgreSQL at {}", self.settings.host.endpoint)]
+        let hosts = self.cluster.settings.hosts.iter().map(|host| host.endpoint.to_string());
+        vec![format!("PostgreSQL at {}", hosts.collect::<Vec<_>>().join(","))]
     }
 
     fn capabilities(&self) -> Capabilities {
-        let usual = Capabilities::default();
+        let usual = Capabilities::default().connections;
         Capabilities {
-            connections: self.settings.max_connections.unwrap_or(usual.connections),
+            connections: self.cluster.settings.max_connections.unwrap_or(usual),
             has_slow_writes: true,
             lists: true,
             needs_pruning: true,
             notifies: true,
-            ..usual
         }
     }
 
@@ -67,8 +72,8 @@ impl Store for Postgres {
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let wire = log_in(&self.settings, &self.settings.host, deadline)?;
-        let connection = PostgresConnection::new(wire, &self.settings)?;
+        let (wire, timeline) = self.cluster.connect(deadline)?;
+        let connection = PostgresConnection::new(wire, timeline, &self.cluster.settings)?;
         self.has_pooler.store(connection.has_pooler(), Ordering::Relaxed);
         Ok(Box::new(connection))
     }
@@ -77,17 +82,15 @@ impl Store for Postgres {
         if self.has_pooler.load(Ordering::Relaxed) {
             return Err(listener::behind_a_pooler());
         }
-        listener::listen(log_in(&self.settings, &self.settings.host, deadline)?, &key.text)
+        listener::listen(self.cluster.connect(deadline)?.0, &key.text)
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let wire = log_in(&self.settings, &self.settings.host, deadline);
-        wire.and_then(|mut wire| doctor::risks(&mut wire, &self.settings)).unwrap_or_default()
+        doctor::risks(&self.cluster, deadline).unwrap_or_default()
     }
 
     fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {
-        let wire = log_in(&self.settings, &self.settings.host, deadline);
-        wire.and_then(|mut wire| doctor::details(&mut wire, &self.settings)).unwrap_or_default()
+        doctor::details(&self.cluster, deadline).unwrap_or_default()
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

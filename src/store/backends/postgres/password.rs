@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use super::settings::{Host, Settings};
+use super::hosts::Host;
+use super::settings::Settings;
 use crate::store::api::{Failure, FailureKind};
 
 /// The file is read at each login, so that a password can be changed under a running client.

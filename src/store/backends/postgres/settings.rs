@@ -1,19 +1,16 @@
 //! What a connection URL asks for, by libpq's rules and those of the clients built on it.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::hosts::{self, Host};
 use super::security::Security;
 use super::table_name::TableName;
 use crate::Result;
 use crate::names::quoted;
-use crate::store::net::Endpoint;
 use crate::store::url::{Address, Login, invalid};
 
-const DEFAULT_PORT: u16 = 5432;
-const LONGEST_HOST: usize = 255;
-const SOCKET_FOLDER: &str = if cfg!(target_os = "linux") { "/var/run/postgresql" } else { "/tmp" };
 const FLAGS: [(&str, bool); 4] = [("true", true), ("1", true), ("false", false), ("0", false)];
 
 /// Parameters of libpq, asyncpg, psycopg, SQLAlchemy, Prisma, node-postgres and hosted services
@@ -39,7 +36,7 @@ const REFUSED: [(&str, &str); 6] = [
 ];
 
 pub struct Settings {
-    pub host: Host,
+    pub hosts: Vec<Host>,
     pub security: Security,
     pub user: String,
     pub database: String,
@@ -52,14 +49,6 @@ pub struct Settings {
     /// True only if the URL says so. A pooler is noticed without that.
     pub has_pooler: bool,
     pub table: TableName,
-}
-
-pub struct Host {
-    /// With no TLS of its own: PostgreSQL starts that part-way through.
-    pub endpoint: Endpoint,
-    /// What its certificate and the password file call it.
-    pub name: String,
-    pub port: u16,
 }
 
 impl Settings {
@@ -92,7 +81,7 @@ impl Settings {
 
         let seconds = number(address, "connect_timeout")?.filter(|&seconds| seconds > 0);
         Ok(Self {
-            host: host(address)?,
+            hosts: hosts::from_address(address)?,
             security: Security::from_address(address)?,
             startup: startup(address, &user, &database),
             user,
@@ -141,36 +130,6 @@ fn max_connections(address: &mut Address) -> Result<Option<usize>> {
     match number(address, "max_connections")?.or(prismas) {
         Some(0) => Err(invalid("max_connections must be at least 1")),
         count => Ok(count.map(usize::from)),
-    }
-}
-
-fn host(address: &mut Address) -> Result<Host> {
-    let given = |text: &String| !text.is_empty();
-    let (name, ip) = (address.take_literal("host").filter(given), address.take("hostaddr"));
-    if address.hosts.len() > 1 || name.as_ref().is_some_and(|name| name.contains(',')) {
-        let hint = "give the primary's address, or a name or proxy that follows it";
-        return Err(invalid("it lists several hosts, but PostgreSQL takes one").with_hint(hint));
-    }
-    let server = address.hosts.pop();
-    let port = number(address, "port")?.or(server.as_ref().and_then(|server| server.port));
-    let name = name.or(server.map(|server| server.host));
-    Host::new(name.as_deref(), ip.filter(given).as_deref(), port.unwrap_or(DEFAULT_PORT))
-}
-
-impl Host {
-    fn new(name: Option<&str>, ip: Option<&str>, port: u16) -> Result<Self> {
-        let name = name.or(ip).unwrap_or(SOCKET_FOLDER).trim();
-        let endpoint = match ip.unwrap_or(name) {
-            long if long.len() > LONGEST_HOST => {
-                return Err(invalid(format!("the host {} is too long", quoted(long))));
-            }
-            folder if folder.starts_with('/') => {
-                Endpoint::Unix(Path::new(folder).join(format!(".s.PGSQL.{port}")))
-            }
-            host => Endpoint::Tcp { host: host.to_owned(), port, tls: None },
-        };
-        let name = if name == SOCKET_FOLDER { "localhost" } else { name };
-        Ok(Self { endpoint, name: name.to_owned(), port })
     }
 }
 
