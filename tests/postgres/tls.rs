@@ -137,7 +137,10 @@ fn a_servers_own_certificate_serves_as_its_authority_on_each_store() {
     for kind in kinds {
         let server = Server::start(kind);
         let own = server.url.replace("ca.pem", "server.pem");
-        for names in ["/O=test/CN=localhost", "/CN=other -addext subjectAltName=DNS:localhost"] {
+        for names in [
+            &format!("/O=test/CN=localhost -set_serial 0x{}", "7f".repeat(24)),
+            "/CN=other -addext subjectAltName=DNS:localhost",
+        ] {
             openssl(
                 &server,
                 &format!("req -x509 -nodes {EC} -keyout server.key -out server.pem -subj {names}"),

@@ -3,15 +3,17 @@
 use rustls::pki_types::{SubjectPublicKeyInfoDer, UnixTime};
 use rustls::{CertificateError, Error};
 use sha2::{Digest, Sha256, Sha384, Sha512};
+use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::oid::db::rfc5912 as oid;
 use x509_cert::der::{self, Decode, Encode};
 use x509_cert::ext::pkix::SubjectAltName;
 
-pub struct Certificate(x509_cert::Certificate);
+/// `Raw` lets pass what OpenSSL does, such as an over-long serial number.
+pub struct Certificate(CertificateInner<Raw>);
 
 impl Certificate {
     pub fn parse(der: &[u8]) -> Result<Self, Error> {
-        x509_cert::Certificate::from_der(der).map(Self).map_err(bad_encoding)
+        CertificateInner::from_der(der).map(Self).map_err(bad_encoding)
     }
 
     pub fn is_version_1(&self) -> bool {

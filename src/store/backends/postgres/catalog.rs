@@ -71,6 +71,11 @@ impl Catalog {
         self.tables.iter().find(|table| table.is_reached && table.name.name == name)
     }
 
+    /// After a refusal, so that the catalog is read again before the next try.
+    pub fn doubt_rights(&mut self) {
+        self.tables.iter_mut().for_each(|table| (table.may_read, table.may_write) = (false, false));
+    }
+
     /// Those of this name in other schemas, as a list for a message.
     pub fn twins(&self, name: &str) -> Option<String> {
         let twins = self.tables.iter().filter(|table| !table.is_reached && table.name.name == name);

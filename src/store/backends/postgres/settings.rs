@@ -53,11 +53,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_address(address: &mut Address) -> Result<Self> {
-        for (name, hint) in REFUSED {
-            if address.take(name).is_some() {
-                return Err(invalid(format!("{name} is not supported")).with_hint(hint));
-            }
-        }
+        REFUSED.into_iter().try_for_each(|(name, hint)| address.refuse(name, hint))?;
         address.ignore(&IGNORED.split(' ').collect::<Vec<_>>());
         // A lock needs the server that takes writes, which is what these come to.
         let sessions = [("any", ()), ("read-write", ()), ("primary", ())];

@@ -104,7 +104,11 @@ impl Tables {
         }
     }
 
-    pub fn explain(&self, error: ServerError, Request { key, op, .. }: &Request) -> Failure {
+    pub fn explain(&mut self, error: ServerError, Request { key, op, .. }: &Request) -> Failure {
+        let (is_wrong_shape, failure) = (error.is_wrong_shape(), Failure::from(error));
+        if failure.kind == FailureKind::Denied {
+            self.catalog.doubt_rights();
+        }
         let (table, columns, rights) = match op {
             _ if !key.kind.is_lock() => {
                 (&self.records_name, record_sql::COLUMNS, record_sql::RIGHTS)
@@ -112,7 +116,6 @@ impl Tables {
             Op::Prune { .. } => (&self.name, lock_sql::COLUMNS, "SELECT, UPDATE, DELETE"),
             _ => (&self.name, lock_sql::COLUMNS, lock_sql::RIGHTS),
         };
-        let (is_wrong_shape, failure) = (error.is_wrong_shape(), Failure::from(error));
         match failure.kind {
             FailureKind::Denied => failure.hint(self.ask_for(rights, table)),
             _ if is_wrong_shape => failure.hint(shape(columns)),
