@@ -25,7 +25,7 @@
 //! | `full` | all of the above | no |
 
 // Helpers that the network stores share go unused when some of those stores are left out.
-#![cfg_attr(not(feature = "full"), allow(dead_code))]
+#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
 
 #[cfg(not(unix))]
 compile_error!("tslock needs a Unix system");
@@ -49,7 +49,7 @@ pub mod properties;
 mod reason;
 mod rules;
 mod runtime;
-#[cfg(all(test, feature = "memcached"))]
+#[cfg(test)]
 mod simulation;
 mod store;
 

@@ -10,7 +10,6 @@ use super::records::{Need, Records};
 use super::side::contended;
 use super::state::Engine;
 use crate::error::Result;
-use crate::history::RunResult;
 use crate::options::Options;
 use crate::outcome::Skip;
 use crate::reason::Reason;
@@ -187,18 +186,9 @@ impl Job {
 
     fn note_start(&mut self, run: RunId, slot: u32, tally: Tally) {
         let occurrence = self.occurrence();
-        let stored = StoredRun {
-            run,
-            slot,
-            occurrence: occurrence.label(),
-            attempt: tally.attempts,
-            holder: self.engine.holder.to_string(),
-            started_ms: unix_millis(self.engine.host.wall_clock()),
-            finished_ms: None,
-            result: RunResult::Running,
-            detail: None,
-            unknown: Default::default(),
-        };
+        let now = unix_millis(self.engine.host.wall_clock());
+        let stored =
+            StoredRun::new(run, slot, &occurrence, tally.attempts, &self.engine.holder, now);
         if !self.leaves_tick_alone() {
             self.records.set_tally(&occurrence, tally);
         }

@@ -35,8 +35,6 @@ pub struct Side<T> {
     pub key: Arc<Key>,
     pub value: T,
     stored: Option<Arc<str>>,
-    /// `value` as it was stored, to tell whether it has been edited.
-    unedited: String,
     revision: u64,
     receipt: Option<Receipt>,
 }
@@ -44,7 +42,7 @@ pub struct Side<T> {
 impl<T: Document> Side<T> {
     pub fn missing(key: &Arc<Key>) -> Self {
         let (value, (stored, revision, receipt)) = (T::default(), Default::default());
-        Self { key: key.clone(), unedited: to_json(&value), value, stored, revision, receipt }
+        Self { key: key.clone(), value, stored, revision, receipt }
     }
 
     /// Reads the answer to `Op::Read`.
@@ -62,8 +60,7 @@ impl<T: Document> Side<T> {
         else {
             return Err(damaged(key, "it is not in a format that this release knows"));
         };
-        let (key, unedited) = (key.clone(), to_json(&document));
-        Ok(Self { key, value: document, stored: Some(text), unedited, revision, receipt })
+        Ok(Self { key: key.clone(), value: document, stored: Some(text), revision, receipt })
     }
 
     pub fn exists(&self) -> bool {
@@ -73,19 +70,19 @@ impl<T: Document> Side<T> {
     /// The request that stores the edits, if there are any. Unless its answer is `confirm`ed, the
     /// record must be read again.
     pub fn write(&mut self, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {
-        let edited = to_json(&self.value);
-        if edited == self.unedited {
+        let is_empty = to_json(&self.value) == to_json(&T::default());
+        let text = |revision| {
+            let envelope = Envelope { version: VERSION, revision, document: &self.value };
+            (!is_empty).then(|| Arc::<str>::from(to_json(&envelope)))
+        };
+        if text(self.revision) == self.stored {
             return Ok(None);
         }
         self.revision = self.revision.wrapping_add(1);
-        let envelope =
-            Envelope { version: VERSION, revision: self.revision, document: &self.value };
-        let value =
-            (edited != to_json(&T::default())).then(|| Arc::<str>::from(to_json(&envelope)));
+        let value = text(self.revision);
         if value.as_ref().is_some_and(|text| text.len() > LARGEST_SIDE_RECORD) {
             return Err(Failure::new("would get a side record that is too large"));
         }
-        self.unedited = edited;
         let op = Op::Replace {
             expected: std::mem::replace(&mut self.stored, value.clone()),
             value,

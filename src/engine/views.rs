@@ -211,7 +211,7 @@ impl Engine {
         names.retain(|name| {
             name.starts_with(prefix)
                 && check_name(name).is_ok()
-                && self.key(Kind::Runs, name).is_ok()
+                && self.key(Kind::Lock, name).is_ok()
         });
         Ok(names)
     }

@@ -72,10 +72,32 @@ pub struct StoredRun {
     pub result: RunResult,
     pub detail: Option<String>,
     #[serde(flatten)]
-    pub unknown: Map<String, Value>,
+    unknown: Map<String, Value>,
 }
 
 impl StoredRun {
+    pub fn new(
+        run: RunId,
+        slot: u32,
+        of: &Occurrence,
+        attempt: u32,
+        holder: &str,
+        now_ms: u64,
+    ) -> Self {
+        Self {
+            run,
+            slot,
+            occurrence: of.label(),
+            attempt,
+            holder: holder.to_owned(),
+            started_ms: now_ms,
+            finished_ms: None,
+            result: RunResult::Running,
+            detail: None,
+            unknown: Map::new(),
+        }
+    }
+
     pub fn end(&mut self, ending: &Ending, lock_lost: bool, now_ms: u64) {
         let (result, detail) = match ending {
             Ending::Succeeded(detail) => (RunResult::Succeeded, detail.as_deref()),

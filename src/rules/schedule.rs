@@ -21,6 +21,8 @@ const EXAMPLE: &str =
 pub struct Schedule {
     cron: Cron,
     zone: TimeZone,
+    /// Whether it names times of day, where otherwise it follows real time.
+    is_fixed: bool,
     /// In lower case, with one space between its fields.
     pub expression: String,
 }
@@ -57,9 +59,15 @@ impl Schedule {
         let [weekday, _, day, hour, minute, ..] = starred.collect::<Vec<_>>()[..] else {
             return Err(refuse("has too few fields"));
         };
-        let rule = if hour || minute { FixedTimeRule::NoWildcard } else { FixedTimeRule::All };
+        let is_fixed = !(hour || minute);
+        let rule = if is_fixed { FixedTimeRule::All } else { FixedTimeRule::NoWildcard };
         let cron = parser(rule, day || weekday).parse(&expression).unwrap_or(plain);
-        Ok(Self { cron, zone: zone.map_or_else(|| Ok(TimeZone::system()), find_zone)?, expression })
+        Ok(Self {
+            cron,
+            is_fixed,
+            zone: zone.map_or_else(|| Ok(TimeZone::system()), find_zone)?,
+            expression,
+        })
     }
 
     pub fn zone_name(&self) -> &str {
@@ -74,8 +82,24 @@ impl Schedule {
             Timestamp::from_second(second).unwrap_or_default().to_zoned_datetime(self.zone.clone());
         let next = self.cron.find_next_occurrence(&now, false).map_err(|_| never())?;
         let at = self.cron.find_previous_occurrence(&now, true).map_err(|_| never())?;
-        let [at, next] = [at, next].map(|time| time.timestamp().as_millisecond().max(0) as u64);
+        let (mut at, mut next) = (at.timestamp(), next.timestamp());
+        // The crate misses a skipped time whose gap ends on the next day, as Greenland's does.
+        for change in self.zone.following(at).map(|change| change.timestamp()) {
+            if change >= next {
+                break;
+            } else if self.is_skipped_at(change) {
+                *(if change <= now.timestamp() { &mut at } else { &mut next }) = change;
+            }
+        }
+        let [at, next] = [at, next].map(|time| time.as_millisecond().max(0) as u64);
         Ok(Due { at, next })
+    }
+
+    /// Whether the clocks jump over a fixed time at `change`.
+    fn is_skipped_at(&self, change: Timestamp) -> bool {
+        let from = self.zone.to_offset(change - Duration::from_secs(1)).to_datetime(change);
+        let to = self.zone.to_offset(change).to_datetime(change);
+        self.is_fixed && self.cron.find_next_occurrence(&from, true).is_ok_and(|time| time < to)
     }
 
     /// The due time that a scheduler which fires now means.

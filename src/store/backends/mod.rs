@@ -1,10 +1,10 @@
 //! Each store's protocol.
 
-#[cfg(any(feature = "memcached", feature = "couchbase"))]
+#[cfg(any(test, feature = "memcached", feature = "couchbase"))]
 pub mod cas;
 #[cfg(feature = "couchbase")]
 pub mod couchbase;
-#[cfg(any(feature = "memcached", feature = "couchbase", feature = "redis"))]
+#[cfg(any(test, feature = "memcached", feature = "couchbase", feature = "redis"))]
 mod damage;
 pub mod file;
 #[cfg(feature = "memcached")]

@@ -149,9 +149,10 @@ fn next_priority(
     role: Option<Priority>,
     now: Instant,
 ) -> Option<Priority> {
-    let can_spread = state.starting > 0 || state.can_lend(now);
     for priority in Priority::ALL {
-        let is_allowed = role == Some(priority) || state.may_serve(priority, now);
+        let may_serve = state.may_serve(priority, now);
+        let can_spread = may_serve && (state.starting > 0 || state.can_lend(now));
+        let is_allowed = may_serve || role == Some(priority);
         let Some(call) = state.queue.front(priority).filter(|_| is_allowed) else { continue };
         let op = &call.request.op;
         if !pipeline.has_room(op) {
