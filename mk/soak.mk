@@ -7,8 +7,8 @@ TOOLS := $(CARGO_TARGET_DIR)/tools
 
 soak: soak-simulation
 soak-simulation:
-	TSLOCK_SEEDS=$(SEEDS) $(CARGO) test --locked --release --features full --lib -- --nocapture \
-		no_two_believe each_tick_runs_exactly_once
+	TSLOCK_SEEDS=$(SEEDS) $(CARGO) test --locked --release --no-default-features --lib -- --nocapture \
+		no_two_believe each_tick_runs_exactly_once no_occurrence_is fences_rise
 
 $(TOOLS)/bin/cargo-fuzz:
 	$(CARGO) install --debug --root $(TOOLS) cargo-fuzz

@@ -11,7 +11,11 @@ mod lease_tests;
 pub mod occurrence;
 pub mod queue;
 pub mod runs;
+#[cfg(test)]
+mod runs_tests;
 pub mod schedule;
+#[cfg(test)]
+mod schedule_tests;
 pub mod tally;
 pub mod tick;
 

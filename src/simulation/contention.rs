@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::for_seeds;
 use super::machine::{Machine, Shared, TIMEOUT};
 use super::model::{Flaw, Model};
-use super::world::World;
+use super::world::{Load, World};
 use crate::Options;
 use crate::engine::{ClientHandle, Io, LockHandle};
 use crate::rules::Instant;
@@ -187,11 +187,17 @@ fn contend(seed: u64, flaw: Option<Flaw>) -> Result<(u64, u64), String> {
             1..20 => victim.machine.pause(shared.under(8000)),
             20..26 => world.outage_until = shared.now() + shared.under(8000),
             26..36 if forgets => forget(&mut world, &workers),
+            36..46 => {
+                let stuck_key = shared.pick(&[None, None, Some(NAMES[0])]);
+                let (latency, write_time) = (shared.under(100), shared.under(30));
+                world.load = Load { latency, write_time, stuck_key, slow_key: None };
+            }
+            46..66 => world.load = Load::default(),
             _ => {}
         }
     }
 
-    world.faults = 0;
+    (world.faults, world.load) = (0, Load::default());
     world.run(Duration::from_secs(2 * STORMY_SECONDS), check)?;
     let crashed =
         |holder: &str| workers.iter().any(|w| w.holder == holder && !w.machine.is_running());

@@ -21,18 +21,23 @@ pub struct Shared {
     pub outbox: Outbox,
     /// Whether the store is like PostgreSQL, or else like Redis.
     pub has_slow_writes: bool,
+    connections: Arc<()>,
     chance: Mutex<StdRng>,
 }
 
 impl Shared {
     pub fn new(seed: u64) -> Arc<Self> {
-        let (now, outbox) = Default::default();
+        let (now, outbox, connections) = Default::default();
         let chance = Mutex::new(StdRng::seed_from_u64(seed));
-        Arc::new(Self { now, outbox, has_slow_writes: seed % 2 == 1, chance })
+        Arc::new(Self { now, outbox, has_slow_writes: seed % 2 == 1, connections, chance })
     }
 
     pub fn now(&self) -> Instant {
         *lock(&self.now)
+    }
+
+    pub fn open_connections(&self) -> usize {
+        Arc::strong_count(&self.connections) - 1
     }
 
     pub fn below(&self, bound: u64) -> u64 {
@@ -75,8 +80,9 @@ impl Machine {
         let has_slow_writes = self.shared.has_slow_writes;
         let network = Network {
             outbox: self.shared.outbox.clone(),
+            connections: Arc::downgrade(&self.shared.connections),
             capabilities: Capabilities { has_slow_writes, lists: true, ..Capabilities::default() },
-            depth: if has_slow_writes { 8 } else { 1024 },
+            depth: if has_slow_writes { 8 } else { 64 },
         };
         ClientHandle::on(
             self.clone(),
@@ -108,12 +114,17 @@ impl Machine {
         if !self.is_running() {
             return Some(self.paused_until());
         }
-        let look = (!lock(&self.jobs).is_empty()).then(|| self.now() + Duration::from_millis(100));
+        let look = self.is_calling().then(|| self.now() + Duration::from_millis(100));
         look.into_iter().chain(self.scheduler.next_timer()).min()
     }
 
     pub fn paused_until(&self) -> Instant {
         *lock(&self.paused_until)
+    }
+
+    /// Whether it has a request in flight.
+    pub fn is_calling(&self) -> bool {
+        !lock(&self.jobs).is_empty()
     }
 
     pub fn is_running(&self) -> bool {

@@ -3,9 +3,12 @@
 //! `TSLOCK_SEEDS=17` replays one seed, and `TSLOCK_SEEDS=0..100000` runs a range.
 
 mod contention;
+mod jobs;
+mod load;
 mod machine;
 mod model;
 mod network;
+mod sharing;
 mod ticks;
 mod world;
 

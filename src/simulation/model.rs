@@ -12,18 +12,23 @@ use crate::store::backends::memory::Table;
 pub enum Flaw {
     UnguardedDelete,
     NoSlack,
+    /// Side records are stored with the first text in them changed to the second.
+    Rewrite(&'static str, &'static str),
+    NoFenceRecord,
 }
 
 pub struct Model {
     table: Table,
     /// Whether it expires items as memcached does: up to two seconds before their whole seconds.
     pub counts_seconds: bool,
+    /// Sees each side record that is stored, as its writer meant it.
+    pub on_side_write: Box<dyn FnMut(&str)>,
     flaw: Option<Flaw>,
 }
 
 impl Model {
     pub fn new(counts_seconds: bool, flaw: Option<Flaw>) -> Self {
-        Self { table: Table::default(), counts_seconds, flaw }
+        Self { table: Table::default(), counts_seconds, on_side_write: Box::new(|_| ()), flaw }
     }
 
     /// `early` is below two seconds.
@@ -44,9 +49,25 @@ impl Model {
             {
                 *ttl = stored - early;
             }
+            Op::Replace { .. } => return self.replace(request, now),
             _ => {}
         }
         self.table.apply(&request, now)
+    }
+
+    fn replace(&mut self, mut request: Request, now: Instant) -> Reply {
+        let Op::Replace { value, .. } = &mut request.op else { unreachable!() };
+        let meant = value.clone();
+        match self.flaw {
+            Some(Flaw::Rewrite(from, to)) => {
+                *value = value.take().map(|it| it.replace(from, to).into())
+            }
+            Some(Flaw::NoFenceRecord) if request.key.kind == Kind::Fence => *value = None,
+            _ => {}
+        }
+        let reply = self.table.apply(&request, now);
+        meant.iter().filter(|_| reply.is_done()).for_each(|record| (self.on_side_write)(record));
+        reply
     }
 
     pub fn entry(&mut self, name: &str, now: Instant) -> Option<Entry> {

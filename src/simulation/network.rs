@@ -1,7 +1,7 @@
 //! What a simulated client has for a store: connections whose requests the world carries.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use crate::Result;
 use crate::rules::Instant;
@@ -34,6 +34,8 @@ impl ReplyTo {
 
 pub struct Network {
     pub outbox: Outbox,
+    /// Each connection holds a clone of it.
+    pub connections: Weak<()>,
     pub capabilities: Capabilities,
     /// How many requests a connection takes.
     pub depth: usize,
@@ -54,7 +56,12 @@ impl Store for Network {
 
     fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
         let (outbox, socket) = (self.outbox.clone(), Arc::default());
-        Ok(Box::new(Client { outbox, socket, depth: self.depth }))
+        Ok(Box::new(Client {
+            outbox,
+            socket,
+            depth: self.depth,
+            _counted: self.connections.upgrade(),
+        }))
     }
 
     fn risks(&self, _: usize, _: Instant) -> Vec<Risk> {
@@ -66,6 +73,7 @@ struct Client {
     outbox: Outbox,
     socket: Arc<Mutex<Socket>>,
     depth: usize,
+    _counted: Option<Arc<()>>,
 }
 
 impl Connection for Client {

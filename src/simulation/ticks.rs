@@ -63,7 +63,7 @@ fn schedule(seed: u64, ticks: u32, stormy: bool) -> Vec<u32> {
 
     let (end, mut crashed) = (shared.now() + PERIOD * (FIRST + ticks), Vec::new());
     while shared.now() < end {
-        world.run(shared.under(60_000), |_| Ok(())).unwrap();
+        world.pass(shared.under(60_000));
         let victim = shared.below(3) as usize;
         match shared.below(100) {
             0..3 if stormy => {

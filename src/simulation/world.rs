@@ -11,7 +11,7 @@ use super::machine::{Machine, Shared};
 use super::model::Model;
 use super::network::ReplyTo;
 use crate::rules::Instant;
-use crate::runtime::lock;
+use crate::runtime::{Host, block_on, lock};
 use crate::store::api::{Answer, Failure, FailureKind, Op, Request};
 
 /// How late a request can land. Sweeps look for stragglers for longer than this.
@@ -49,6 +49,8 @@ pub struct World {
     pub outage_until: Instant,
     /// The tokens whose take or release met a fault.
     pub troubled: HashSet<Uuid>,
+    /// How many have been sent.
+    pub requests: u64,
     in_flight: BTreeMap<(Instant, u64), Packet>,
     packets: u64,
 }
@@ -64,8 +66,30 @@ impl World {
             outage_until: Instant::default(),
             troubled: HashSet::new(),
             in_flight: BTreeMap::new(),
+            requests: 0,
             packets: 0,
         }
+    }
+
+    /// With no faults.
+    pub fn calm(seed: u64) -> Self {
+        Self::new(Shared::new(seed), Model::new(false, None), 0)
+    }
+
+    pub fn pass(&mut self, duration: Duration) {
+        self.run(duration, |_| Ok(())).unwrap();
+    }
+
+    /// Runs `work` on the first machine, until it ends.
+    pub fn finish<T: Send + 'static>(
+        &mut self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let task = self.machines[0].scheduler().spawn(work);
+        while !task.is_finished() {
+            self.pass(Duration::from_millis(10));
+        }
+        block_on(task)
     }
 
     pub fn add_machine(&mut self, skew: Duration) -> Arc<Machine> {
@@ -97,7 +121,7 @@ impl World {
     pub fn wind_down(mut self) {
         self.faults = 0;
         self.machines.iter().for_each(|machine| *lock(&machine.paused_until) = Instant::default());
-        self.run(Duration::from_secs(24 * 3600), |_| Ok(())).unwrap();
+        self.pass(Duration::from_secs(24 * 3600));
         assert_eq!(self.next_event(), None, "background work never ends");
     }
 
@@ -123,14 +147,13 @@ impl World {
     }
 
     fn send(&mut self, request: Request, answer: ReplyTo) {
+        self.requests += 1;
         let shared = self.shared.clone();
         let (soon, late) = (shared.under(5), shared.under(LATEST_LANDING_MILLIS));
         if shared.now() >= self.outage_until && !shared.percent(self.faults) {
             return self.serve(request, answer, soon);
         }
-        if let Op::Take { record, .. } | Op::Release { record, .. } = &request.op {
-            self.troubled.insert(record.token);
-        }
+        self.note_trouble(&request);
         let dropped = Failure::new("dropped the connection").kind(FailureKind::Dropped).in_doubt();
         let (lands, fails_after, failure) = match shared.below(7) {
             0 => return self.schedule(late, Packet::Request(request, Some(answer))),
@@ -145,6 +168,12 @@ impl World {
             self.schedule(delay, Packet::Request(request, None));
         }
         self.schedule(fails_after, Packet::Answer(Err(failure), answer));
+    }
+
+    fn note_trouble(&mut self, request: &Request) {
+        if let Op::Take { record, .. } | Op::Release { record, .. } = &request.op {
+            self.troubled.insert(record.token);
+        }
     }
 
     /// A healthy request waits for those before it on its connection, and then takes its own time.
@@ -162,6 +191,9 @@ impl World {
         socket.busy_until = socket.busy_until.max(now + latency + jitter) + work;
         let delay = now.until(socket.busy_until);
         drop(socket);
+        if delay > ROW_LOCK_WAIT {
+            self.note_trouble(&request);
+        }
         if is_stuck {
             let waited = Failure::new("kept the request waiting").kind(FailureKind::Busy);
             return self.schedule(delay, Packet::Answer(Err(waited), reply_to));
