@@ -1,10 +1,12 @@
 //! What the client does on any store, and what is particular to one.
 
 mod asynchronous;
+mod callbacks;
 mod closing;
 mod events;
 mod folder;
 mod input;
+mod jobs;
 mod memcached;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,7 +1,9 @@
 //! One suite, run on every store in every mode. A new store joins it with one line below.
 
 mod faults;
+mod jobs;
 mod locking;
+mod sharing;
 mod subject;
 #[path = "../support/mod.rs"]
 mod support;
@@ -42,6 +44,14 @@ macro_rules! suite {
             async_contenders_never_overlap,
             a_tick_runs_once
         );
+        tests!($subject, jobs:
+            an_occurrence_is_taken_over_until_it_is_done_or_exhausted,
+            history_list_and_check_show_each_job_until_it_is_forgotten
+        );
+        tests!($subject, sharing:
+            fences_rise_and_slots_admit_only_their_count,
+            fair_waiters_are_served_in_order_of_arrival
+        );
         tests!($subject, timing:
             a_short_lock_is_never_free_early_and_soon_free_after,
             an_overrunning_holder_is_told_and_leaves_its_successor_alone,
@@ -52,6 +62,7 @@ macro_rules! suite {
     };
     (remote, $subject:expr) => {
         suite!(local, $subject);
+        tests!($subject, jobs: a_run_survives_lost_replies_and_costs_few_round_trips);
         tests!($subject, faults:
             a_dead_or_frozen_server_is_an_error_and_the_task_does_not_run,
             a_restart_between_runs_goes_unnoticed,

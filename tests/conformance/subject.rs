@@ -100,6 +100,15 @@ impl Subject {
         if counts_seconds { secs(3) } else { Duration::ZERO }
     }
 
+    pub fn lists_keys(&self) -> bool {
+        !["memcache", "couchbase"].iter().any(|start| self.kind.starts_with(start))
+    }
+
+    /// Whether a blocking call's requests go out together, so that the relay counts them as one.
+    pub fn shares_round_trips(&self) -> bool {
+        ["memcached", "memcached-text", "redis", "redis-tls", "postgres"].contains(&self.kind)
+    }
+
     pub fn speaks_memcached_text(&self) -> bool {
         self.kind.starts_with("memcache") && (self.kind.contains("text") || self.is_twemproxy())
     }
