@@ -3,5 +3,5 @@
 .PHONY: test-docs
 
 TESTS += test-docs
-test-docs: packages venv
+test-docs: packages python-dev
 	$(VENV)/bin/pytest tests/test_docs.py

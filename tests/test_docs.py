@@ -1,8 +1,10 @@
 """The README and the general pages. Each surface's own tests run the examples on its page."""
 
+import functools
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import harness
@@ -73,6 +75,22 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_options_page_lists_every_option():
+    declared = re.findall(
+        r"^    (\w+)\(\w+: .*\) -> ", (ROOT / "src/options/table.rs").read_text(), re.M
+    )
+    section = (ROOT / "docs/options.md").read_text().split("\n## ")[1]
+    assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.M)) == sorted(declared) != []
+
+
+def test_the_options_pages_example_runs_its_task_once(server):
+    [example] = blocks("docs/options.md", "python")
+    run = functools.partial(
+        shell, '"$PYTHON" -c "$EXAMPLE"', PYTHON=sys.executable, EXAMPLE=example
+    )
+    assert [run(TSLOCK_URL=server.url) for _ in "ab"] == ["migrated\nTrue\n", "done\n"]
 
 
 def test_the_tests_behind_the_guarantees_exist():
