@@ -13,7 +13,7 @@ use crate::{Error, Result, parse_duration};
 pub const DEFAULT_STORE_LOG_TARGET: &str = "tslock::default_store";
 
 const SCHEMES: &str =
-    "start with memcached://, redis://, postgres://, couchbase://, file: or memory:";
+    "start with memcached://, redis://, postgres://, mysql://, couchbase://, file: or memory:";
 
 const REDIS_SCHEMES: [&str; 6] = ["redis", "rediss", "valkey", "valkeys", "unix", "sentinel"];
 
@@ -60,6 +60,9 @@ pub fn open(url: &str) -> Result<Opened> {
         // SQLAlchemy names its driver in the scheme.
         scheme if scheme.starts_with("postgresql+") || scheme.starts_with("postgres+") => {
             if_built!("postgres", postgres, &mut address)
+        }
+        scheme if matches!(scheme.split('+').next(), Some("mysql" | "mariadb")) => {
+            if_built!("mysql", mysql, &mut address)
         }
         "file" => file::open(&address),
         "memory" => memory::open(&address),

@@ -119,4 +119,6 @@ stores! {
     #[cfg(feature = "postgres")] postgres_tls: remote Subject::server("postgres-tls");
     #[cfg(feature = "postgres")] postgres_pgbouncer: remote Subject::server("postgres-pgbouncer");
     #[cfg(feature = "postgres")] postgres_replicated: remote Subject::server("postgres-replicated");
+
+    #[cfg(feature = "mysql")] mysql: remote Subject::server("mysql");
 }

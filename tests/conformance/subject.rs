@@ -123,6 +123,6 @@ impl Subject {
     }
 
     pub fn survives_restarts(&self) -> bool {
-        self.kind.starts_with("postgres")
+        ["postgres", "mysql"].iter().any(|store| self.kind.starts_with(store))
     }
 }

@@ -4,7 +4,7 @@ Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; 
 It needs only the standard library.
 """
 
-from . import couchbase, memcached, postgres, redis
+from . import couchbase, memcached, mysql, postgres, redis
 from .server import KINDS, Server, start
 
-__all__ = ["KINDS", "Server", "couchbase", "memcached", "postgres", "redis", "start"]
+__all__ = ["KINDS", "Server", "couchbase", "memcached", "mysql", "postgres", "redis", "start"]

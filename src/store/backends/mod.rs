@@ -4,13 +4,23 @@
 pub mod cas;
 #[cfg(feature = "couchbase")]
 pub mod couchbase;
-#[cfg(any(test, feature = "memcached", feature = "couchbase", feature = "redis"))]
+#[cfg(any(
+    test,
+    feature = "memcached",
+    feature = "couchbase",
+    feature = "redis",
+    feature = "mysql"
+))]
 mod damage;
 pub mod file;
 #[cfg(feature = "memcached")]
 pub mod memcached;
 pub mod memory;
+#[cfg(feature = "mysql")]
+pub mod mysql;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "redis")]
 pub mod redis;
+#[cfg(feature = "mysql")]
+mod sequential;

@@ -1,0 +1,61 @@
+//! A database that is busy, full, read-only or changed under its clients.
+
+use futures_lite::future::block_on;
+use futures_util::future::join_all;
+use tslock::Client;
+
+use crate::admin::{Transaction, USER, sql};
+use crate::database::{connect, fails_with, hour, locks};
+use crate::support::{Server, secs};
+
+#[test]
+fn a_row_that_a_transaction_has_locked_fails_alone() {
+    let server = Server::start("mysql");
+    let client = Client::builder().url(&server.url).timeout(secs(4)).connect().unwrap();
+    locks(&client);
+    let other = client.acquire("other", &hour()).unwrap();
+    let open =
+        Transaction::begin(&server, "UPDATE shedlock SET locked_by = 'x' WHERE name = 'job'");
+    std::thread::scope(|scope| {
+        let blocked = scope.spawn(|| fails_with(&client, "open transaction"));
+        while !blocked.is_finished() {
+            other.extend(secs(3600)).unwrap();
+            std::thread::sleep(secs(1) / 10);
+        }
+    });
+    drop(open);
+    locks(&connect(&server.url));
+}
+
+#[test]
+fn a_replica_is_an_error_and_a_dropped_table_is_made_again() {
+    let server = Server::start("mysql");
+    let client = connect(&server.url);
+    let _held = client.acquire("job", &hour()).unwrap();
+    sql(&server, "SET GLOBAL read_only = ON");
+    fails_with(&client, "is read-only");
+    sql(&server, "SET GLOBAL read_only = OFF; DROP TABLE shedlock");
+    locks(&client);
+}
+
+#[test]
+fn a_burst_makes_do_with_the_connections_that_the_user_may_have() {
+    let server = Server::start("mysql");
+    sql(&server, &format!("ALTER USER {USER} WITH MAX_USER_CONNECTIONS 2"));
+    let (client, options) = (connect(&server.url).to_async(), hour());
+    let names = Vec::from_iter((0..100).map(|number| format!("job-{number}")));
+    let taken = block_on(join_all(names.iter().map(|name| client.acquire(name, &options))));
+    taken.iter().for_each(|lock| assert!(lock.as_ref().unwrap().is_held()));
+}
+
+#[test]
+fn the_servers_own_defaults_change_nothing() {
+    let defaults =
+        ["--autocommit=0", "--completion-type=1", "--transaction-isolation=SERIALIZABLE"];
+    let server = Server::start_with("mysql", &[&defaults[..], &["--sql-mode=ANSI"]].concat());
+    let (a, b) = (connect(&server.url), connect(&server.url));
+    let lock = a.acquire("job", &hour()).unwrap();
+    assert!(b.try_lock("job", &hour()).unwrap().is_none());
+    assert!(lock.unlock().unwrap());
+    locks(&b);
+}

@@ -1,0 +1,16 @@
+//! What is particular to MySQL and MariaDB. The conformance suite has the rest.
+
+#![cfg(feature = "mysql")]
+
+mod admin;
+mod connecting;
+#[path = "../support/database.rs"]
+#[allow(dead_code, reason = "each store uses its own part")]
+mod database;
+mod faults;
+mod shedlock;
+#[path = "../support/mod.rs"]
+mod support;
+mod tables;
+
+const MANUAL: &str = include_str!("../../docs/mysql.md");

@@ -1,0 +1,107 @@
+//! Sharing ShedLock's table, as its README defines it, with the statements that it runs.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use tslock::Options;
+
+use crate::admin::sql;
+use crate::database::{connect, doctor, hour};
+use crate::support::{Server, ms, secs};
+
+fn with_table(options: &str) -> Server {
+    let server = Server::start("mysql");
+    let columns = "name VARCHAR(64) NOT NULL, lock_until TIMESTAMP(3) NOT NULL, \
+        locked_at TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3), \
+        locked_by VARCHAR(255) NOT NULL, PRIMARY KEY (name)";
+    sql(&server, &format!("CREATE TABLE shedlock ({columns}) {options}"));
+    server
+}
+
+fn shedlock_takes(server: &Server, name: &str) -> bool {
+    let (now, until) = ("UTC_TIMESTAMP(3)", "UTC_TIMESTAMP(3) + INTERVAL 1 HOUR");
+    let counts = sql(
+        server,
+        &format!(
+            "INSERT IGNORE INTO shedlock VALUES ('{name}', {until}, {now}, 'jvm'); \
+             SELECT ROW_COUNT(); \
+             UPDATE shedlock SET lock_until = {until}, locked_at = {now}, locked_by = 'jvm' \
+               WHERE name = '{name}' AND lock_until <= {now}; \
+             SELECT ROW_COUNT()"
+        ),
+    );
+    counts.contains('1')
+}
+
+fn shedlock_unlocks(server: &Server) {
+    sql(server, "UPDATE shedlock SET lock_until = UTC_TIMESTAMP(3) WHERE locked_by = 'jvm'");
+}
+
+#[test]
+fn each_excludes_the_other_however_the_row_was_last_spelled() {
+    let server = with_table("COLLATE utf8mb4_general_ci");
+    let client = connect(&server.url);
+    for name in ["nightlyReport", "nightlyreport", "tâche"] {
+        assert!(shedlock_takes(&server, name));
+        assert_eq!(client.acquire(name, &hour()).unwrap_err().holder(), Some("jvm"));
+        assert_eq!(client.status(name).unwrap().unwrap().holder, "jvm");
+        shedlock_unlocks(&server);
+
+        let lock = client.acquire(name, &hour()).unwrap();
+        assert!(!shedlock_takes(&server, name));
+        assert!(lock.unlock().unwrap());
+    }
+    assert!(shedlock_takes(&server, "tâche"));
+    shedlock_unlocks(&server);
+    assert_eq!(client.prune().unwrap(), 1);
+    assert_eq!(sql(&server, "SELECT name FROM shedlock"), "tâche", "its row is left");
+    assert!(doctor(&server.url).1.contains(&"time_zone"));
+}
+
+#[test]
+fn names_stay_distinct_in_a_table_that_confuses_them_or_cannot_store_them() {
+    let server = with_table("");
+    let names = ["job", "Job", "job ", "jöb", "deploy-🚀", "deploy-🐢", "日本語"];
+    for collation in ["utf8mb4_general_ci", "utf8mb3_general_ci", "latin1_swedish_ci"] {
+        let charset = collation.split('_').next().unwrap();
+        let convert = format!("CONVERT TO CHARACTER SET {charset} COLLATE {collation}");
+        sql(&server, &format!("TRUNCATE shedlock; ALTER TABLE shedlock {convert}"));
+        let builder = tslock::Client::builder().url(&server.url).timeout(secs(10));
+        let (a, b) = (builder.holder("🐢").connect().unwrap(), connect(&server.url));
+        let locks = names.map(|name| a.acquire(name, &hour()).unwrap());
+        assert_eq!(b.list("").unwrap().len(), names.len(), "{collation}");
+        // Once `job` is free, so is the row that `Job` would have had.
+        for lock in locks {
+            assert!(b.try_lock(lock.name(), &hour()).unwrap().is_none(), "{}", lock.name());
+            lock.extend(secs(60)).unwrap();
+            assert!(lock.unlock().unwrap(), "{collation}: {}", lock.name());
+            assert_eq!(b.status(lock.name()).unwrap(), None);
+        }
+    }
+    let spare = "SELECT name FROM shedlock WHERE name LIKE BINARY 'Job#%'";
+    assert_eq!(sql(&server, spare), "Job#rWF6D91X4_S467J_b2BHC8RGiq3sKQ21fmEvdRdndF0");
+}
+
+#[test]
+fn spellings_that_compete_for_one_row_never_have_two_holders() {
+    let server = with_table("COLLATE utf8mb4_general_ci");
+    let client = connect(&server.url);
+    let spellings = ["job", "Job", "JOB"].map(|name| (name, AtomicBool::new(false)));
+    let options = Options::new().wait(secs(120)).retry_interval(ms(5));
+    let contend = |(name, inside): &(&str, AtomicBool)| {
+        for _ in 0..15 {
+            let task = |_: &tslock::Lock| {
+                assert!(!inside.swap(true, Ordering::SeqCst), "two holders");
+                client.prune().unwrap();
+                inside.store(false, Ordering::SeqCst);
+            };
+            let outcome = client.execute_with_lock(name, &options, task).unwrap();
+            assert!(outcome.executed && !outcome.lock_lost);
+        }
+    };
+    thread::scope(|scope| {
+        for spelling in spellings.iter().cycle().take(9) {
+            scope.spawn(|| contend(spelling));
+        }
+    });
+}
