@@ -21,7 +21,7 @@
 //! | `cli` | the `tslock` command | yes |
 //! | `memcached` | `memcached://` URLs | yes |
 //! | `memcache-client` | `Client::from_memcache` | yes |
-//! | `couchbase`, `redis`, `postgres` | those stores' URLs | no |
+//! | `couchbase`, `redis`, `postgres`, `mysql`, `etcd` | those stores' URLs | no |
 //! | `full` | all of the above | no |
 
 // Helpers that the network stores share go unused when some of those stores are left out.

@@ -121,4 +121,5 @@ stores! {
     #[cfg(feature = "postgres")] postgres_replicated: remote Subject::server("postgres-replicated");
 
     #[cfg(feature = "mysql")] mysql: remote Subject::server("mysql");
+    #[cfg(feature = "etcd")] etcd: remote Subject::server("etcd");
 }

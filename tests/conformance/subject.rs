@@ -96,7 +96,8 @@ impl Subject {
 
     /// How much longer than asked the store may keep a lock.
     pub fn rounding(&self) -> Duration {
-        let counts_seconds = ["memcache", "couchbase"].iter().any(|s| self.kind.starts_with(s));
+        let counts_seconds =
+            ["memcache", "couchbase", "etcd"].iter().any(|s| self.kind.starts_with(s));
         if counts_seconds { secs(3) } else { Duration::ZERO }
     }
 
@@ -123,6 +124,6 @@ impl Subject {
     }
 
     pub fn survives_restarts(&self) -> bool {
-        ["postgres", "mysql"].iter().any(|store| self.kind.starts_with(store))
+        ["postgres", "mysql", "etcd"].iter().any(|store| self.kind.starts_with(store))
     }
 }

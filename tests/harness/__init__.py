@@ -4,7 +4,17 @@ Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; 
 It needs only the standard library.
 """
 
-from . import couchbase, memcached, mysql, postgres, redis
+from . import couchbase, etcd, memcached, mysql, postgres, redis
 from .server import KINDS, Server, start
 
-__all__ = ["KINDS", "Server", "couchbase", "memcached", "mysql", "postgres", "redis", "start"]
+__all__ = [
+    "KINDS",
+    "Server",
+    "couchbase",
+    "etcd",
+    "memcached",
+    "mysql",
+    "postgres",
+    "redis",
+    "start",
+]

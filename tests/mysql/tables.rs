@@ -7,7 +7,7 @@ use tslock::Options;
 use crate::MANUAL;
 use crate::admin::{USER, sql};
 use crate::database::{connect, doctor, examples, fails_with, hour, locks};
-use crate::support::{Server, eventually, ms};
+use crate::support::{Server, ms};
 
 #[test]
 fn rows_keep_their_format() {
@@ -106,7 +106,7 @@ fn long_lists_and_prunes_go_a_page_at_a_time() {
         &server,
         &format!("INSERT shedlock VALUES {locks}; INSERT shedlock_tslock VALUES {records}"),
     );
-    eventually("all are listed", || client.list("job-").is_ok_and(|all| all.len() == 600));
+    assert_eq!(client.list("job-").unwrap().len(), 600);
     sql(&server, "UPDATE shedlock SET lock_until = locked_at");
     assert_eq!(client.prune().unwrap(), 1201);
 }

@@ -9,9 +9,12 @@ pub mod couchbase;
     feature = "memcached",
     feature = "couchbase",
     feature = "redis",
-    feature = "mysql"
+    feature = "mysql",
+    feature = "etcd"
 ))]
 mod damage;
+#[cfg(feature = "etcd")]
+pub mod etcd;
 pub mod file;
 #[cfg(feature = "memcached")]
 pub mod memcached;
@@ -22,5 +25,5 @@ pub mod mysql;
 pub mod postgres;
 #[cfg(feature = "redis")]
 pub mod redis;
-#[cfg(feature = "mysql")]
+#[cfg(any(feature = "mysql", feature = "etcd"))]
 mod sequential;

@@ -8,6 +8,8 @@
 mod buffered;
 mod certificate;
 mod endpoint;
+#[cfg(feature = "etcd")]
+mod http;
 mod socket;
 mod stream;
 mod tls;
@@ -16,6 +18,8 @@ mod verifier;
 pub use buffered::{Buffered, MOST_IN_FLIGHT};
 pub use certificate::server_end_point;
 pub use endpoint::Endpoint;
+#[cfg(feature = "etcd")]
+pub use http::{Http, Response};
 pub use stream::Stream;
 pub use tls::Tls;
 pub use verifier::Verify;

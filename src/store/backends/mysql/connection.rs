@@ -49,6 +49,16 @@ impl MysqlConnection {
 }
 
 impl Exchange for MysqlConnection {
+    fn read(&mut self, requests: &[Request], deadline: Instant) -> Result<Vec<Answer>, Failure> {
+        self.wire.stream.set_deadline(deadline);
+        let outcome = match requests[0].op {
+            Op::Inspect => locks::inspect(&mut self.wire, &self.locks, requests)?,
+            _ => records::read(&mut self.wire, &self.records, requests)?,
+        };
+        let fail_all = |error| vec![Err(self.explain(error, &requests[0])); requests.len()];
+        Ok(outcome.unwrap_or_else(fail_all))
+    }
+
     fn carry_out(&mut self, request: &Request, deadline: Instant) -> Result<Answer, Failure> {
         self.wire.stream.set_deadline(deadline);
         let outcome = if request.key.kind.is_lock() {

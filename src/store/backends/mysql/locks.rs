@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::lock_table::{LONGEST_NAME, LockTable};
 use super::sql::{NOW, PAGE, after, bytes, text};
 use super::wire::{Queried, ResultSet, Row, Wire, cell};
-use crate::store::api::{Entry, Op, Record, Reply, Request, digest, shorten};
+use crate::store::api::{Answer, Entry, Failure, Op, Record, Reply, Request, digest, shorten};
 
 const SPARE_START: usize = 20;
 /// The name as bytes, which no collation applies to.
@@ -31,6 +31,13 @@ fn prefix(namespace: &str) -> String {
 
 pub fn row_name(namespace: &str, name: &str) -> String {
     shorten(prefix(namespace) + name, LONGEST_NAME, |_| 1)
+}
+
+pub fn inspect(wire: &mut Wire, table: &LockTable, requests: &[Request]) -> Queried<Vec<Answer>> {
+    let selects = requests.iter().map(|request| Rows::new(table, &request.key.text).inspect());
+    let answer = |result: &ResultSet| Ok(result.rows.first().map_or(Reply::Missing, held));
+    let results = wire.query(&Vec::from_iter(selects).join("; "))?;
+    Ok(results.map(|results| results.iter().map(answer).collect()))
 }
 
 /// `None` if a lock was refused, but its holder is gone already.
@@ -57,10 +64,7 @@ pub fn carry_out(wire: &mut Wire, table: &LockTable, request: &Request) -> Queri
             }));
         }
         Op::Prune { namespace, cursor } => return prune(wire, table, namespace, cursor),
-        _ => {
-            let held = |rows: Vec<Row>| rows.first().map_or(Reply::Missing, held);
-            return Ok(wire.rows(&rows.inspect())?.map(held).map(Some));
-        }
+        _ => return Err(Failure::new("has no such operation")),
     };
     let is_done = |results: Vec<ResultSet>| results.iter().any(|it| it.matched > 0);
     let reply = |is_done| Some(if is_done { Reply::Done(None) } else { Reply::Missing });

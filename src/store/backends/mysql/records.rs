@@ -22,6 +22,15 @@ pub fn definition(table: &str) -> String {
     )
 }
 
+pub fn read(wire: &mut Wire, table: &str, requests: &[Request]) -> Queried<Vec<Answer>> {
+    let selects = Vec::from_iter(requests.iter().map(|request| statements(table, request)));
+    Ok(match wire.query(&selects.join("; "))? {
+        Ok(results) => Ok(results.into_iter().map(|result| answer(&Op::Read, result)).collect()),
+        Err(error) if error.code == NO_SUCH_TABLE => Ok(vec![Ok(Reply::Missing); requests.len()]),
+        Err(error) => Err(error),
+    })
+}
+
 pub fn carry_out(wire: &mut Wire, table: &str, request: &Request) -> Queried<Answer> {
     let statements = statements(table, request);
     let mut outcome = wire.query(&statements)?;
