@@ -129,7 +129,11 @@ fn a_bad_url_is_refused_with_its_cause() {
     for (url, cause) in [
         ("redis://", "names no Redis server"),
         ("redis:///0", "names no Redis server"),
-        ("redis://:s3cret@a.invalid,b.invalid", "Cluster and Sentinel"),
+        ("redis://:s3cret@a.invalid,b.invalid", "redis+cluster://"),
+        ("redis+cluster://a.invalid/1", "only the database 0"),
+        ("redis+sentinel://a.invalid?sentinel_password=s3cret", "their service"),
+        ("sentinel://a.invalid", "redis+sentinel://"),
+        ("redis://a.invalid?replicas=all", "must be a number"),
         ("redis://a.invalid/locks", "must be a number"),
         ("redis://a.invalid/-1", "must be a number"),
         ("redis://a.invalid/1?db=2", "database twice"),
@@ -327,17 +331,6 @@ fn a_replica_is_an_error_and_doctor_sees_both_ends() {
 fn a_demoted_primary_is_left_for_a_new_connection() {
     let client = answering(&["-READONLY no writes\r\n", "+OK\r\n"]);
     std::mem::forget(client.acquire("job", &hour()).unwrap());
-}
-
-#[test]
-fn a_redirect_or_a_sentinel_is_a_clear_error() {
-    for reply in [
-        "-MOVED 3999 other.invalid:6381\r\n",
-        "-ASK 3999 other.invalid:6381\r\n",
-        "-CLUSTERDOWN Hash slot not served\r\n",
-    ] {
-        fails_with(&answering(&[reply]), "Cluster and Sentinel are not supported");
-    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; 
 It needs only the standard library.
 """
 
-from . import couchbase, etcd, memcached, mysql, postgres, redis
+from . import couchbase, etcd, memcached, mysql, postgres, redis, redis_topologies
 from .server import KINDS, Server, start
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "mysql",
     "postgres",
     "redis",
+    "redis_topologies",
     "start",
 ]

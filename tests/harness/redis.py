@@ -15,9 +15,12 @@ RIGHTS = "~job-lock:* +set +get +del +pexpire +pttl +eval +select"
 HISTORY_RIGHTS = "~tslock:* &tslock:* +scan +publish +subscribe"
 
 
+def redis_server():
+    return program(os.environ.get("TSLOCK_TEST_REDIS", "redis-server"), "redis-server")
+
+
 def run(server, address, *arguments):
-    command = [program(os.environ.get("TSLOCK_TEST_REDIS", "redis-server"), "redis-server")]
-    command += ["--bind", "127.0.0.1", "--dir", server.folder, "--save", ""]
+    command = [redis_server(), "--bind", "127.0.0.1", "--dir", server.folder, "--save", ""]
     server.run([*command, *arguments], address)
     server.addresses = [address]
 

@@ -33,13 +33,18 @@ impl Buffered {
         self.fill_briefly()
     }
 
+    /// Whether replies have been read in and not yet taken.
+    pub fn has_unread(&self) -> bool {
+        !self.incoming.buffer().is_empty()
+    }
+
     /// False if the server has hung up, or has sent something unasked.
     pub fn is_quiet(&mut self) -> bool {
         self.incoming.buffer().is_empty() && self.incoming.get_mut().is_quiet()
     }
 
     /// Sends the requests that have gathered, until there are replies to read.
-    fn send(&mut self) -> io::Result<()> {
+    pub fn send(&mut self) -> io::Result<()> {
         while self.incoming.buffer().is_empty() && !self.outgoing.is_empty() {
             let stream = self.incoming.get_mut();
             stream.set_brief(true);

@@ -11,7 +11,7 @@ use super::socket::{Socket, time_left};
 use super::{Stream, Tls};
 use crate::rules::Instant;
 use crate::runtime::ThreadPool;
-use crate::store::api::{Failure, printable};
+use crate::store::api::{Failure, FailureKind, printable};
 use crate::store::url::HostPort;
 
 pub enum Endpoint {
@@ -67,6 +67,27 @@ impl fmt::Display for Endpoint {
             Self::Unix(path) => printable(path.as_os_str().as_encoded_bytes()).fmt(f),
         }
     }
+}
+
+/// Tries some servers in turn, of which there is at least one. Each gets a share of the time, so
+/// that a silent one leaves some for the next. A refusal says more than silence, and is the error.
+pub fn first_that_answers<S, T>(
+    servers: &[S],
+    deadline: Instant,
+    mut ask: impl FnMut(&S, Instant) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let mut failure = Failure::timed_out();
+    for (tried, server) in servers.iter().enumerate() {
+        let (now, shares) = (Instant::now(), (servers.len() - tried).min(3) as u32);
+        match ask(server, now + now.until(deadline) / shares) {
+            Ok(answer) => return Ok(answer),
+            Err(next) if next.is_permanent() || failure.kind == FailureKind::TimedOut => {
+                failure = next
+            }
+            Err(_) => {}
+        }
+    }
+    Err(failure)
 }
 
 /// Each address gets its share of the time, so that a silent one leaves some for the next.

@@ -1,7 +1,12 @@
 //! What the network stores share: connecting, TLS, deadlines and buffering.
 
 #![cfg_attr(
-    not(all(feature = "memcached", feature = "postgres", feature = "couchbase")),
+    not(all(
+        feature = "memcached",
+        feature = "postgres",
+        feature = "couchbase",
+        feature = "redis"
+    )),
     allow(dead_code, unused_imports, reason = "each store uses its own part")
 )]
 
@@ -17,7 +22,7 @@ mod verifier;
 
 pub use buffered::{Buffered, MOST_IN_FLIGHT};
 pub use certificate::server_end_point;
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, first_that_answers};
 #[cfg(feature = "etcd")]
 pub use http::{Http, Response};
 pub use stream::Stream;

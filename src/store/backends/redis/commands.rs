@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
-use super::refusal;
+use super::refusal::{self, Redirect};
 use super::resp::Value;
 use super::settings::Settings;
 use crate::store::api::{Answer, Entry, Failure, FailureKind, Kind, LARGEST_SIDE_RECORD};
 use crate::store::api::{Op, Reply, Request};
 use crate::store::backends::damage::{oversized, side_record};
+use crate::store::url::HostPort;
 
 /// No lock's value is near this long.
 const LARGEST_LOCK: usize = 64 * 1024;
@@ -20,13 +21,20 @@ const PAGE: &str = "1000";
 
 /// Takes a lock as `SET … NX` and `GET` do, but first tries each command that it will need, on a
 /// lock of one millisecond. A lock that can't be released would stop the job until its limit.
+///
+/// If an earlier try has landed, it is written again, since `WAIT` covers only a connection's own
+/// writes.
 const REHEARSE_AND_TAKE: &str = "\
 local key, value = KEYS[1], ARGV[1]
 for _, step in ipairs{
   {'SET', key, value, 'NX', 'PX', '1'}, {'GET', key}, {'PEXPIRE', key, '1'}, {'DEL', key}
 } do
   local reply = redis.pcall(unpack(step))
-  if not reply then return redis.call('GET', key) end
+  if not reply then
+    local found = redis.call('GET', key)
+    if found == value then redis.call('PEXPIRE', key, ARGV[2]) end
+    return found
+  end
   if type(reply) == 'table' and reply.err then return {err = reply.err .. ' (' .. step[1] .. ')'} end
 end
 return redis.call('SET', key, value, 'PX', ARGV[2])";
@@ -52,11 +60,17 @@ pub fn largest_value(kind: Kind) -> usize {
     if kind.is_lock() { LARGEST_LOCK } else { LARGEST_SIDE_RECORD }
 }
 
+/// A command that does nothing, needs only a lock's rights, and that only a cluster refuses.
+pub fn cluster_test(settings: &Settings) -> [String; 5] {
+    let [a, b] = ["a", "b"].map(|name| settings.key(Kind::Lock, "", name));
+    ["EVAL".into(), "return 1".into(), "2".into(), a, b]
+}
+
 /// Passes the request's one or two commands to `send`.
 pub fn write(
     request: &Request,
     settings: &Settings,
-    must_rehearse: bool,
+    takes_by_script: bool,
     mut send: impl FnMut(&[&str]),
 ) {
     let key = request.key.text.as_str();
@@ -64,7 +78,7 @@ pub fn write(
         |script, arguments: &[&str]| send(&[&["EVAL", script, "1", key], arguments].concat());
     let mine = |token: &Uuid| format!(":{token}");
     match &request.op {
-        Op::Take { record, ttl } if must_rehearse => {
+        Op::Take { record, ttl } if takes_by_script => {
             run(REHEARSE_AND_TAKE, &[&record.to_value(), &millis(*ttl)]);
         }
         // One `SET … NX GET` would do, but only from Redis 7.
@@ -103,6 +117,10 @@ pub fn write(
         Op::List { namespace, prefix, cursor } => {
             let pattern = escape(&settings.key(request.key.kind, namespace, prefix)) + "*";
             send(&["SCAN", cursor.as_deref().unwrap_or("0"), "MATCH", &pattern, "COUNT", PAGE]);
+            // A node of a cluster would list its own keys, and not say that there are more.
+            if !settings.is_cluster() {
+                send(&cluster_test(settings).each_ref().map(String::as_str));
+            }
         }
         Op::Notify { message } => run(PUBLISH, &[message]),
         // Nothing is left to prune, so that is never asked.
@@ -138,6 +156,10 @@ pub fn answer(
             Ok(Reply::Held(Entry { expires_at: expiry(left), ..entry(&value) }))
         }
         (Op::Read, Value::Bytes(value), _) => Ok(Reply::Value(side_record(&value)?, None)),
+        (Op::List { .. }, _, Some(test)) if refusal::shows_a_cluster(&test) => {
+            let to = HostPort { host: String::new(), port: None };
+            Err(Redirect { is_ask: false, to }.into_failure())
+        }
         (Op::List { namespace, .. }, page @ Value::Array(_), _) => {
             names(&page, &settings.key(request.key.kind, namespace, "")).ok_or_else(|| fail(page))
         }

@@ -3,11 +3,14 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::commands;
+use super::refusal::{self, Redirect};
+use super::replication::Acknowledgements;
 use super::resp::{self, Value};
 use super::settings::Settings;
-use super::{commands, refusal};
 use crate::rules::Instant;
 use crate::store::api::{Answer, Connection, Failure, FailureKind, LARGEST_SIDE_RECORD};
 use crate::store::api::{Op, Reply, Request, Subscription, Ticket};
@@ -23,16 +26,17 @@ pub struct RedisConnection {
     stream: Buffered,
     /// In the order in which their replies will come.
     in_flight: VecDeque<InFlight>,
+    acknowledgements: Acknowledgements,
     has_answered: bool,
     /// Whether the server has shown that it will let a lock be extended and released.
     has_rehearsed: bool,
     settings: Arc<Settings>,
+    _count: Arc<()>,
 }
 
-struct InFlight {
-    ticket: Ticket,
-    request: Request,
-    commands: usize,
+enum InFlight {
+    Request { ticket: Ticket, request: Request, commands: usize, is_asking: bool },
+    Wait,
 }
 
 impl RedisConnection {
@@ -44,9 +48,11 @@ impl RedisConnection {
         let mut connection = Self {
             stream: Buffered::new(endpoint.connect(deadline)?),
             in_flight: VecDeque::new(),
+            acknowledgements: Acknowledgements::new(settings.replicas),
             has_answered: false,
             has_rehearsed: false,
             settings: settings.clone(),
+            _count: settings.connections.clone(),
         };
         connection.start(settings.login.as_ref(), settings.database)?;
         Ok(connection)
@@ -69,24 +75,93 @@ impl RedisConnection {
         }
         // A server that is full accepts a connection, and says so only then. A client with other
         // connections can make do with those.
-        if !self.has_answered && Arc::strong_count(&self.settings) > 2 {
+        if !self.has_answered && Arc::strong_count(&self.settings.connections) > 2 {
             self.ask(&["PTTL", "job-lock:"])?;
         }
         Ok(())
     }
 
-    /// One command, while nothing else is in flight. The reply may be the server's refusal.
+    /// One command, while no request is in flight. The reply may be the server's refusal.
     pub fn ask(&mut self, words: &[&str]) -> Result<Value, Failure> {
+        self.queue(words);
+        self.reply()
+    }
+
+    pub fn queue(&mut self, words: &[&str]) {
         resp::write(&mut self.stream.outgoing, words);
+    }
+
+    pub fn reply(&mut self) -> Result<Value, Failure> {
         self.read(LARGEST_SIDE_RECORD)
     }
 
     pub fn subscribe(mut self, channel: &str) -> Result<impl Subscription + use<>, Failure> {
         match self.ask(&["SUBSCRIBE", channel])? {
-            Value::Error(words) => Err(refusal::known(&words, refusal::WAKING_RIGHTS)
-                .unwrap_or_else(|| refusal::unknown(&words))),
+            Value::Error(words) => Err(refusal::of_command(&words, refusal::WAKING_RIGHTS)),
             _ => Ok(Subscriber(self)),
         }
+    }
+
+    /// `is_asking` is for a key that a cluster has moved here ahead of its slot.
+    pub fn send_as(&mut self, is_asking: bool, ticket: Ticket, request: Request, by: Instant) {
+        let takes_by_script = !self.has_rehearsed || self.settings.replicas > 0;
+        let mut commands = 0;
+        commands::write(&request, &self.settings, takes_by_script, |words| {
+            if is_asking {
+                resp::write(&mut self.stream.outgoing, &["ASKING"]);
+            }
+            resp::write(&mut self.stream.outgoing, words);
+            commands += 1;
+        });
+        self.acknowledgements.note_sent(&request.op, by);
+        self.in_flight.push_back(InFlight::Request { ticket, request, commands, is_asking });
+    }
+
+    pub fn has_unread(&self) -> bool {
+        self.stream.has_unread() || self.acknowledgements.has_answers()
+    }
+
+    /// Sends what is queued, unless there are replies to read first.
+    pub fn flush(&mut self, deadline: Instant) -> Result<(), Failure> {
+        self.stream.set_deadline(deadline);
+        if !self.stream.has_unread()
+            && let Some([count, millis]) = self.acknowledgements.next_wait()
+        {
+            self.queue(&["WAIT", &count, &millis]);
+            self.in_flight.push_back(InFlight::Wait);
+        }
+        self.stream.send().map_err(|error| self.explain(error.into()))
+    }
+
+    fn read_answer(
+        &mut self,
+        request: &Request,
+        commands: usize,
+        is_asking: bool,
+    ) -> Result<Answer, Failure> {
+        let mut next = || {
+            let asked = is_asking.then(|| self.reply()).transpose()?;
+            let reply = self.read(commands::largest_value(request.key.kind))?;
+            match asked {
+                Some(Value::Error(words)) => {
+                    Err(refusal::of_command(&words, refusal::CLUSTER_RIGHTS))
+                }
+                _ => Ok(reply),
+            }
+        };
+        let (first, second) = (next()?, (commands > 1).then(next).transpose()?);
+        let answer = commands::answer(request, &self.settings, first, second);
+        match (&request.op, &answer) {
+            (Op::Take { .. }, Ok(Reply::Done(_))) => self.has_rehearsed = true,
+            (_, Err(Failure { kind: FailureKind::Denied, .. })) if request.key.kind.is_lock() => {
+                self.has_rehearsed = false;
+            }
+            (_, Err(failure)) if Redirect::of(failure).is_some() => {
+                self.settings.is_cluster.store(true, Ordering::Relaxed);
+            }
+            _ => {}
+        }
+        Ok(answer)
     }
 
     fn read(&mut self, largest: usize) -> Result<Value, Failure> {
@@ -101,7 +176,9 @@ impl RedisConnection {
     }
 
     fn explain(&self, failure: Failure) -> Failure {
-        let is_listing = |it: &InFlight| matches!(it.request.op, Op::List { .. });
+        let is_listing = |it: &InFlight| {
+            matches!(it, InFlight::Request { request: Request { op: Op::List { .. }, .. }, .. })
+        };
         match failure.kind {
             FailureKind::Dropped if self.in_flight.iter().any(is_listing) => failure.hint(NO_SCAN),
             FailureKind::Dropped | FailureKind::Other if !self.has_answered => {
@@ -117,35 +194,34 @@ impl Connection for RedisConnection {
         in_flight < MOST_IN_FLIGHT
     }
 
-    fn send(&mut self, ticket: Ticket, request: Request, _deadline: Instant) {
-        let mut commands = 0;
-        commands::write(&request, &self.settings, !self.has_rehearsed, |words| {
-            resp::write(&mut self.stream.outgoing, words);
-            commands += 1;
-        });
-        self.in_flight.push_back(InFlight { ticket, request, commands });
+    fn send(&mut self, ticket: Ticket, request: Request, deadline: Instant) {
+        self.send_as(false, ticket, request, deadline);
     }
 
     fn receive(&mut self, deadline: Instant) -> Result<Option<(Ticket, Answer)>, Failure> {
-        self.stream.set_deadline(deadline);
-        if !self.stream.has_reply().map_err(|error| self.explain(error.into()))? {
-            return Ok(None);
-        }
-        let Some(InFlight { ticket, request, commands }) = self.in_flight.pop_front() else {
-            return Ok(None);
-        };
-        let largest = commands::largest_value(request.key.kind);
-        let first = self.read(largest)?;
-        let second = (commands > 1).then(|| self.read(largest)).transpose()?;
-        let answer = commands::answer(&request, &self.settings, first, second);
-        match (&request.op, &answer) {
-            (Op::Take { .. }, Ok(Reply::Done(_))) => self.has_rehearsed = true,
-            (_, Err(Failure { kind: FailureKind::Denied, .. })) if request.key.kind.is_lock() => {
-                self.has_rehearsed = false;
+        loop {
+            if let Some(answer) = self.acknowledgements.next_answer() {
+                return Ok(Some(answer));
             }
-            _ => {}
+            self.flush(deadline)?;
+            if !self.stream.has_reply().map_err(|error| self.explain(error.into()))? {
+                return Ok(None);
+            }
+            match self.in_flight.pop_front() {
+                Some(InFlight::Request { ticket, request, commands, is_asking }) => {
+                    let answer = self.read_answer(&request, commands, is_asking)?;
+                    if !self.acknowledgements.covers(&request.op) {
+                        return Ok(Some((ticket, answer)));
+                    }
+                    self.acknowledgements.hold(ticket, &request.op, answer);
+                }
+                Some(InFlight::Wait) => {
+                    let reply = self.reply()?;
+                    self.acknowledgements.settle(&reply);
+                }
+                None => return Err(Failure::new("sent a reply that was not asked for").in_doubt()),
+            }
         }
-        Ok(Some((ticket, answer)))
     }
 
     fn is_alive(&mut self) -> bool {
@@ -163,7 +239,7 @@ impl Subscription for Subscriber {
             arrived => arrived?,
         };
         self.0.stream.set_deadline(Instant::now() + MESSAGE_TIME);
-        let message = self.0.read(LARGEST_SIDE_RECORD)?;
+        let message = self.0.reply()?;
         Ok(Some(message.items().last().and_then(Value::text).unwrap_or_default().to_owned()))
     }
 }

@@ -1,12 +1,16 @@
-//! Redis and Valkey, in the format of TSLock and ShedLock.
+//! Redis and Valkey, in the format of TSLock and ShedLock: one server, Sentinel or Cluster.
 
+mod cluster;
 mod commands;
 mod connection;
 mod parameters;
 mod refusal;
+mod replication;
 mod resp;
 mod risks;
+mod sentinel;
 mod settings;
+mod topology;
 
 use std::sync::Arc;
 
@@ -14,59 +18,64 @@ use crate::Result;
 use crate::names::quoted;
 use crate::rules::Instant;
 use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, Subscription};
-use crate::store::net::Endpoint;
-use crate::store::url::{Address, invalid};
+use crate::store::url::Address;
+use cluster::{ClusterConnection, slot_of};
 use connection::RedisConnection;
 use settings::Settings;
-
-const DEFAULT_PORT: u16 = 6379;
-const FORMS: &str = "write redis://host:port/DATABASE or redis:///path.sock?db=DATABASE";
+use topology::Topology;
 
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
-    let (product, topology) = address.scheme.split_once('+').unwrap_or((&address.scheme, ""));
-    let has_tls = matches!(product, "rediss" | "valkeys");
-    let is_socket = match (product, topology) {
-        ("unix", "") | (_, "unix" | "socket") => true,
-        ("sentinel", _) | (_, "sentinel" | "cluster") => {
-            return Err(invalid("Redis takes one server").with_hint(refusal::ONE_PRIMARY));
-        }
-        (_, "") => address.hosts.is_empty(),
-        _ => return Err(invalid(format!("unknown scheme {}", quoted(&address.scheme)))),
-    };
-    let path = address.path.clone();
-    let database = if is_socket { "" } else { path.trim_matches('/') };
-    let settings = Arc::new(Settings::from_address(address, has_tls, database)?);
+    let (topology, settings) = topology::from_address(address)?;
     let connections = parameters::count(address, "max_connections")?.unwrap_or(u32::MAX) as usize;
     parameters::dismiss_the_rest(address)?;
-    let endpoint = match address.hosts.as_slice() {
-        // Other clients take this for localhost, where each machine would lock by itself.
-        [] if path.trim_matches('/').bytes().all(|byte| byte.is_ascii_digit()) => {
-            return Err(invalid("it names no Redis server").with_hint(FORMS));
-        }
-        [] if settings.tls.is_some() => return Err(invalid("a unix socket takes no TLS")),
-        [] => Endpoint::Unix(path.into()),
-        _ if is_socket => return Err(invalid("a unix socket has no host").with_hint(FORMS)),
-        [host] => Endpoint::tcp(host, DEFAULT_PORT, settings.tls.clone()),
-        _ => return Err(invalid("Redis takes one server").with_hint(refusal::ONE_PRIMARY)),
-    };
-    Ok(Arc::new(Redis { endpoint, settings, connections }))
+    Ok(Arc::new(Redis { topology, settings, connections }))
 }
 
 struct Redis {
-    endpoint: Endpoint,
+    topology: Topology,
     settings: Arc<Settings>,
     connections: usize,
 }
 
 impl Redis {
-    fn open(&self, deadline: Instant) -> Result<RedisConnection, Failure> {
-        RedisConnection::open(&self.endpoint, &self.settings, deadline)
+    /// A connection to one primary. In a cluster, it is the one that has `key`.
+    fn open(&self, key: &str, deadline: Instant) -> Result<RedisConnection, Failure> {
+        let settings = &self.settings;
+        match &self.topology {
+            Topology::Sentinels(sentinels) => Ok(sentinels.connect(settings, deadline)?.primary),
+            Topology::Seeds(cluster) if settings.is_cluster() => {
+                let map = cluster.map().map_or_else(|| cluster.refresh(None, deadline), Ok)?;
+                let owner = map.owner(slot_of(key)).unwrap_or(&map.primaries[0]);
+                RedisConnection::open(&settings.endpoint(owner), settings, deadline)
+            }
+            Topology::Seeds(only) => RedisConnection::open(&only.seeds[0], settings, deadline),
+        }
+    }
+
+    /// The cluster, if the URL leads to one. Locks may not have shown that yet.
+    fn cluster(&self, deadline: Instant) -> Option<&cluster::Cluster> {
+        let Topology::Seeds(cluster) = &self.topology else { return None };
+        let says_so = || {
+            let test = commands::cluster_test(&self.settings);
+            let reply = self
+                .open("", deadline)
+                .and_then(|mut it| it.ask(&test.each_ref().map(String::as_str)));
+            reply.is_ok_and(|reply| refusal::shows_a_cluster(&reply))
+        };
+        (self.settings.is_cluster() || says_so()).then_some(cluster)
     }
 }
 
 impl Store for Redis {
     fn servers(&self) -> Vec<String> {
-        vec![format!("Redis at {}", self.endpoint)]
+        let (what, endpoints) = match &self.topology {
+            Topology::Seeds(cluster) => ("Redis".to_owned(), &cluster.seeds),
+            Topology::Sentinels(it) => {
+                (format!("Redis service {}", quoted(&it.service)), &it.endpoints)
+            }
+        };
+        let endpoints: Vec<_> = endpoints.iter().map(ToString::to_string).collect();
+        vec![format!("{what} at {}", endpoints.join(","))]
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -80,16 +89,49 @@ impl Store for Redis {
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        Ok(Box::new(self.open(deadline)?))
+        Ok(match &self.topology {
+            Topology::Sentinels(it) => Box::new(it.connect(&self.settings, deadline)?),
+            Topology::Seeds(cluster) if self.settings.is_cluster() => {
+                Box::new(ClusterConnection::open(cluster, deadline)?)
+            }
+            Topology::Seeds(_) => Box::new(self.open("", deadline)?),
+        })
     }
 
     fn subscribe(&self, key: &Key, deadline: Instant) -> Result<Box<dyn Subscription>, Failure> {
-        Ok(Box::new(self.open(deadline)?.subscribe(&key.text)?))
+        Ok(Box::new(self.open(&key.text, deadline)?.subscribe(&key.text)?))
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let found = self.open(deadline).and_then(|mut it| risks::find(&mut it));
-        let unverified = self.settings.tls.as_ref().and_then(|tls| tls.risk());
-        found.unwrap_or_default().into_iter().chain(unverified).collect()
+        let mut risks = match self.cluster(deadline) {
+            Some(cluster) => risks::of_cluster(cluster, deadline),
+            None => (self.open("", deadline))
+                .and_then(|mut primary| risks::of_server(&mut primary, self.settings.replicas))
+                .unwrap_or_default(),
+        };
+        risks.extend(self.settings.tls.as_ref().and_then(|tls| tls.risk()));
+        risks
+    }
+
+    fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {
+        let list =
+            |nodes: &[_]| nodes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let mut details = Vec::new();
+        if let Topology::Sentinels(sentinels) = &self.topology
+            && let Ok(connection) = sentinels.connect(&self.settings, deadline)
+        {
+            details.push(format!("its primary is {}", connection.address));
+        }
+        if let Some(Ok(map)) = self.cluster(deadline).map(|it| it.refresh(None, deadline)) {
+            details.push(format!("it is a cluster, with the primaries {}", list(&map.primaries)));
+            let has_replicas = !map.replicas.is_empty();
+            details
+                .extend(has_replicas.then(|| format!("its replicas are {}", list(&map.replicas))));
+        }
+        if let replicas @ 1.. = self.settings.replicas {
+            details
+                .push(format!("a lock counts once it is on {replicas} of its primary's replicas"));
+        }
+        details
     }
 }

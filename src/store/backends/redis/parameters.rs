@@ -99,9 +99,18 @@ pub fn tls(address: &mut Address, is_in_scheme: bool) -> Result<Option<Arc<Tls>>
 
 pub fn login(address: &mut Address) -> Result<Option<Login>> {
     let (user, password) = address.login.take().map(|login| (login.user, login.password)).unzip();
+    login_from([user, address.take("username")], [password, address.take("password")])
+}
+
+pub fn sentinel_login(address: &mut Address) -> Result<Option<Login>> {
+    let user = [address.take("sentinel_username"), address.take("sentinelUsername")];
+    login_from(user, [address.take("sentinel_password"), address.take("sentinelPassword")])
+}
+
+fn login_from(user: [Option<String>; 2], password: [Option<String>; 2]) -> Result<Option<Login>> {
     let given = |parts: [Option<String>; 2]| parts.map(|part| part.filter(|it| !it.is_empty()));
-    let user = one_of("user name", given([user, address.take("username")]))?;
-    let password = one_of("password", given([password, address.take("password")]))?;
+    let (user, password) =
+        (one_of("user name", given(user))?, one_of("password", given(password))?);
     Ok((user.is_some() || password.is_some())
         .then(|| Login { user: user.unwrap_or_default(), password: password.unwrap_or_default() }))
 }

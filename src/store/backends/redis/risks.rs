@@ -2,14 +2,50 @@
 
 use std::collections::HashMap;
 
+use super::cluster::Cluster;
 use super::connection::RedisConnection;
-use super::refusal::ONE_PRIMARY;
+use super::refusal::{CLUSTER_RIGHTS, ONE_PRIMARY};
 use super::resp::Value;
+use crate::rules::Instant;
 use crate::store::api::{Failure, Risk, printable};
 
 const KEEP_EVERY_WRITE: &str = "set appendonly yes and appendfsync always";
 
-pub fn find(connection: &mut RedisConnection) -> Result<Vec<Risk>, Failure> {
+/// Those of each primary, but each kind only once.
+pub fn of_cluster(cluster: &Cluster, deadline: Instant) -> Vec<Risk> {
+    let map = match cluster.refresh(None, deadline) {
+        Ok(map) => map,
+        Err(failure) => {
+            let problem =
+                format!("most locks will fail: asked for its nodes, it {}", failure.message);
+            return vec![Risk::new("cluster", problem, CLUSTER_RIGHTS)];
+        }
+    };
+    let mut risks = Vec::new();
+    if let unserved @ 1.. = map.unserved_slots() {
+        let problem = format!("{unserved} of its slots have no node, so locks there will fail");
+        risks.push(Risk::new("cluster", problem, "run redis-cli --cluster fix"));
+    }
+    for (done, node) in map.primaries.iter().enumerate() {
+        let (now, settings) = (Instant::now(), &cluster.settings);
+        let share = now + now.until(deadline) / (map.primaries.len() - done).min(2) as u32;
+        let found = RedisConnection::open(&settings.endpoint(node), settings, share)
+            .and_then(|mut primary| of_server(&mut primary, settings.replicas))
+            .unwrap_or_else(|failure| {
+                let problem = format!("it {}, so its locks will fail", failure.message);
+                vec![Risk::new("node_down", problem, "check that it is up, and reachable there")]
+            });
+        for risk in found {
+            if !risks.iter().any(|known| known.code == risk.code) {
+                risks.push(Risk { problem: format!("at {node}, {}", risk.problem), ..risk });
+            }
+        }
+    }
+    risks
+}
+
+/// `awaited` is how many replicas a write waits for.
+pub fn of_server(connection: &mut RedisConnection, awaited: u32) -> Result<Vec<Risk>, Failure> {
     let reply = connection.ask(&["INFO"])?;
     let Some(info) = reply.text() else {
         let problem = "it refuses INFO, so eviction, persistence and replicas can't be checked";
@@ -19,18 +55,24 @@ pub fn find(connection: &mut RedisConnection) -> Result<Vec<Risk>, Failure> {
     let count = |name| info.get(name).and_then(|value| value.parse::<u64>().ok()).unwrap_or(0);
     let mut risks = Vec::new();
 
-    if count("cluster_enabled") > 0 {
-        let problem = "it is a node of a cluster, and refuses locks that belong on another";
-        risks.push(Risk::new("cluster", problem, ONE_PRIMARY));
-    }
+    let replicas = count("connected_slaves");
     if info.get("role") == Some(&"slave") {
         let problem = "it is a replica, so no lock taken here would reach its primary";
         risks.push(Risk::new("replica", problem, ONE_PRIMARY));
-    } else if let replicas @ 1.. = count("connected_slaves") {
+    } else if replicas > awaited.into() {
         risks.push(Risk::new(
             "failover",
-            format!("its replicas ({replicas}) lag behind it, so a failover can drop a held lock"),
-            "use a lease, so that holders find out",
+            format!(
+                "a lock waits for {awaited} of its {replicas} replicas, so a failover can drop one"
+            ),
+            "set replicas= in the URL to all of them, or use a lease so that holders find out",
+        ));
+    } else if replicas < awaited.into() {
+        let problem = format!("it has {replicas} replicas, so no lock can reach {awaited}");
+        risks.push(Risk::new(
+            "few_replicas",
+            problem,
+            "add replicas, or lower replicas= in the URL",
         ));
     }
 

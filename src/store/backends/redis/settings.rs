@@ -1,20 +1,29 @@
 //! What a URL says about every connection, whichever server it goes to.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::parameters;
 use crate::Result;
 use crate::store::api::Kind;
-use crate::store::net::Tls;
-use crate::store::url::{Address, Login};
+use crate::store::net::{Endpoint, Tls};
+use crate::store::url::{Address, HostPort, Login};
 
-/// Each open connection has a share of it, so the shares count them.
+const DEFAULT_PORT: u16 = 6379;
+
+#[derive(Default)]
 pub struct Settings {
     pub tls: Option<Arc<Tls>>,
     pub login: Option<Login>,
     pub database: u32,
+    /// How many replicas must have a write before it counts.
+    pub replicas: u32,
+    /// The URL may say so, or a server's redirect.
+    pub is_cluster: AtomicBool,
+    /// Each open connection has a share of it, so the shares count them.
+    pub connections: Arc<()>,
     /// ioredis's `keyPrefix`, under which TSLock keeps its locks too.
-    key_prefix: String,
+    pub key_prefix: String,
 }
 
 impl Settings {
@@ -24,7 +33,17 @@ impl Settings {
             login: parameters::login(address)?,
             database: parameters::database(address, database)?,
             key_prefix: address.take("keyPrefix").unwrap_or_default(),
+            replicas: parameters::count(address, "replicas")?.unwrap_or_default(),
+            ..Self::default()
         })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.is_cluster.load(Ordering::Relaxed)
+    }
+
+    pub fn endpoint(&self, server: &HostPort) -> Endpoint {
+        Endpoint::tcp(server, DEFAULT_PORT, self.tls.clone())
     }
 
     pub fn key(&self, kind: Kind, namespace: &str, name: &str) -> String {
