@@ -163,7 +163,6 @@ fn under_the_old_grants_a_tick_runs_quietly_and_a_once_key_says_what_to_grant() 
             client.run("job", &once, |_| -> Result<(), ()> { panic!("it ran") }).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Store);
         assert!(error.to_string().contains(grant), "{error}");
-        client.close();
         assert_eq!((client.status("job").unwrap(), &*WARNINGS.lock().unwrap()), (None, &vec![]));
     }
 }

@@ -174,10 +174,15 @@ impl Acquisition<'_> {
             if let Some(place) = &mut self.place {
                 Box::pin(place.leave(io, options.slot_count() > 1)).await;
             }
-            if let Some(skip) = Box::pin(grant.prepare(io, options, self.job.clone())).await? {
-                // Not in the background: a command that skips is about to exit.
+            let skip = match Box::pin(grant.prepare(io, options, self.job.clone())).await {
+                // A store that is failing gets the lock back in the background.
+                Err(error) if error.is_transient() => return Err(error),
+                prepared => prepared.transpose(),
+            };
+            if let Some(skip) = skip {
+                // Not in the background: a command is about to exit, or a caller to try again.
                 Box::pin(grant.end(io)).await;
-                return Ok(Attempt::Skipped(skip));
+                return skip.map(Attempt::Skipped);
             }
         }
         engine.check_open().map(|()| Attempt::Won(grant))
