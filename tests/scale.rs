@@ -15,7 +15,7 @@ use futures_util::{StreamExt, stream};
 use support::{Server, at_most, eventually, leased, ms, secs};
 use tslock::{AsyncClient, AsyncLock, Client, Options};
 
-/// The timer, and four workers for each server.
+/// The timer, a thread for callbacks, and a worker or two for each server.
 const MOST_THREADS_PER_SERVER: isize = 5;
 const KIB: isize = 1024;
 

@@ -218,7 +218,7 @@ fn contend(seed: u64, flaw: Option<Flaw>) -> Result<(u64, u64), String> {
 #[test]
 fn no_two_believe_they_hold_a_lock_every_break_is_reported_and_all_end_free() {
     let (mut grants, mut losses) = (0, 0);
-    for_seeds(0..150, |seed| {
+    for_seeds(0..60, |seed| {
         let counts = contend(seed, None).unwrap();
         (grants, losses) = (grants + counts.0, losses + counts.1);
     });

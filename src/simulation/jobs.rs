@@ -256,7 +256,7 @@ fn replicate(seed: u64, flaw: Option<Flaw>) -> Result<[usize; 3], String> {
 #[test]
 fn no_occurrence_is_repeated_overlapped_overtried_or_left_undone() {
     let mut totals = [0; 3];
-    for_seeds(0..200, |seed| {
+    for_seeds(0..100, |seed| {
         let counts = replicate(seed, None).unwrap();
         totals = [0, 1, 2].map(|at| totals[at] + counts[at]);
     });

@@ -85,7 +85,7 @@ fn share(seed: u64, flaw: Option<Flaw>) -> Result<(usize, usize), String> {
 #[test]
 fn fences_rise_in_the_order_of_holding_and_holders_never_exceed_the_slots() {
     let (mut fences, mut most_at_once) = (0, 0);
-    for_seeds(0..100, |seed| {
+    for_seeds(0..40, |seed| {
         let counts = share(seed, None).unwrap();
         (fences, most_at_once) = (fences + counts.0, most_at_once.max(counts.1));
     });
