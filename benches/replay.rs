@@ -13,6 +13,8 @@ use tslock::Client;
 
 /// Whether the reply so far is whole, given an earlier reply to the same request.
 type IsWhole = fn(&[u8], &[u8]) -> bool;
+/// A request and its reply.
+type RoundTrip = (Vec<u8>, Vec<u8>);
 
 fn main() {
     let same_length: IsWhole = |reply, earlier| reply.len() >= earlier.len();
@@ -51,8 +53,8 @@ fn measure(case: &str, kind: &str, parameters: &str, is_whole: IsWhole) {
     rounds::compare(case, "a bare socket", 1, || pair(&client, "ours"), bare);
 }
 
-/// Relays a client's pairs. Gives the connection, still logged in, and each request with its reply.
-fn record(url: &str, port: u16) -> (TcpStream, Vec<(Vec<u8>, Vec<u8>)>) {
+/// Relays a client's pairs. Gives the connection, still logged in, and what went over it.
+fn record(url: &str, port: u16) -> (TcpStream, Vec<RoundTrip>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let relayed =
         url.replace(&format!("127.0.0.1:{port}"), &listener.local_addr().unwrap().to_string());

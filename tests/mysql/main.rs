@@ -5,7 +5,6 @@
 mod admin;
 mod connecting;
 #[path = "../support/database.rs"]
-#[allow(dead_code, reason = "each store uses its own part")]
 mod database;
 mod faults;
 mod shedlock;
