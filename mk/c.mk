@@ -10,7 +10,7 @@ C_BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(C_PROFILE))
 C_INSTALL := tslock-ffi/package/install "$(C_BUILT)" $(VERSION)
 C_ARCHIVE := tslock-c-$(VERSION)-$(shell uname -m)-linux
 C_SOURCES := include/tslock.hpp benches/c.c \
-	$(wildcard tests/c/*.[ch] tests/c/*.cpp examples/c/*.c examples/cpp/*.cpp)
+	$(wildcard tests/c/*.[ch] tests/c/*.[ch]pp examples/c/*.c examples/cpp/*.cpp)
 
 build: build-c
 build-c:

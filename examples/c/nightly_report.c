@@ -1,4 +1,5 @@
-/* Start this on every machine at the same time, and one of them builds the report.
+/* Start this on every machine at 02:00, and one of them builds the report. If that fails, a
+ * later start builds it, up to three times in all.
  *
  *     cc nightly_report.c $(pkg-config --cflags --libs tslock) -o nightly_report
  *     TSLOCK_URL=memcached://cache:11211 ./nightly_report
@@ -8,11 +9,12 @@
 
 #include <tslock.h>
 
-static void build_report(tslock_lock *lock, void *user_data) {
+static int build_report(tslock_lock *lock, void *user_data) {
     int *pages = user_data;
     /* A long job checks between its steps that it is still alone. */
     while (*pages < 3 && tslock_is_held(lock))
         ++*pages;
+    return *pages == 3 ? 0 : 1;
 }
 
 int main(void) {
@@ -23,15 +25,17 @@ int main(void) {
     }
 
     tslock_options options = TSLOCK_OPTIONS_INIT;
-    options.tick_ms = 24 * 60 * 60 * 1000;
+    options.schedule = "0 2 * * *";
+    options.attempts = 3;
 
     int pages = 0, status = 0;
-    switch (tslock_execute_with_lock(client, "nightly-report", &options, build_report, &pages)) {
+    switch (tslock_run(client, "nightly-report", &options, build_report, &pages)) {
     case TSLOCK_OK:
         printf("built %d pages\n", pages);
         break;
     case TSLOCK_UNAVAILABLE:
         printf("left to %s\n", tslock_last_holder());
+        status = tslock_last_skip_is_failure();
         break;
     default:
         fprintf(stderr, "%s\n", tslock_last_error());

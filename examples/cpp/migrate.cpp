@@ -1,4 +1,5 @@
-// Every replica runs this as it starts. They take turns, so no two migrate at once.
+// Every replica runs this as it starts. One of them migrates, and if it fails or dies, another
+// takes over. Each exits 0 only when the migration has succeeded somewhere.
 //
 //     cmake -B build && cmake --build build
 //     TSLOCK_URL=memcached://cache:11211 build/migrate
@@ -12,14 +13,17 @@ using namespace std::chrono_literals;
 
 int main() try {
     const auto client = tslock::Client::connect();
-    const auto lock = client.acquire("migrations", tslock::Options().lease(10s).wait(2min));
+    const auto options = tslock::Options().once("v42").lease(10s).wait(2min);
 
-    for (const char *step : {"create tables", "add indexes"}) {
-        if (!lock.is_held())
-            break;
-        std::cout << step << '\n';
-    }
-    return lock.unlock() ? 0 : 1;
+    const auto outcome = client.run("migrations", options, [](const tslock::Lock &lock) {
+        for (const char *step : {"create tables", "add indexes"}) {
+            if (!lock.is_held())
+                return 1;
+            std::cout << step << '\n';
+        }
+        return 0;
+    });
+    return outcome.is_failure ? 1 : 0;
 } catch (const tslock::Error &error) {
     std::cerr << error.what() << '\n';
     return 1;

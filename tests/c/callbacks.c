@@ -12,7 +12,7 @@ static tslock_client *listen_with(tslock_event_callback on_event, void *user_dat
 }
 
 static void write_down(const tslock_event *event, void *story) {
-    CHECK(event->size == sizeof *event);
+    CHECK(event->size >= sizeof *event);
     SAME(event->name, "job");
     sprintf(strchr(story, 0), "%d %s%s%s%s%s, ", (int)event->kind, event->kind_name,
             event->holder ? " by " : "", event->holder ? event->holder : "",
@@ -214,4 +214,25 @@ CASE(warnings_go_to_the_logger_until_it_is_replaced) {
     lose(b, lock);
     tslock_lock_free(lock);
     SAME(kept, "");
+}
+
+static int blocked, may_return;
+
+static void block(tslock_lock *lock, void *unused) {
+    (void)lock, (void)unused;
+    bump(&blocked);
+    EVENTUALLY(load(&may_return));
+}
+
+CASE(lost_callbacks_that_block_hold_up_no_other_loss) {
+    tslock_lock *locks[8];
+    for (int i = 0; i < 8; i++) {
+        locks[i] = take(a, NULL);
+        OK(tslock_on_lost(locks[i], block, NULL));
+        lose(b, locks[i]);
+        EVENTUALLY(load(&blocked) == i + 1);
+    }
+    bump(&may_return);
+    for (int i = 0; i < 8; i++)
+        tslock_lock_free(locks[i]);
 }

@@ -35,7 +35,7 @@ CASE(status_shows_the_holder_and_force_unlock_evicts_it) {
     OK(tslock_status(b, "job", &info));
     SAME(info->name, "job");
     SAME(info->holder, "a");
-    CHECK(info->size == sizeof *info && info->expires_at_ms == -1);
+    CHECK(info->size >= sizeof *info && info->expires_at_ms == -1);
     CHECK(llabs(info->acquired_at_ms / 1000 - time(NULL)) < 60);
     tslock_info_free(info);
 

@@ -1,6 +1,8 @@
 /* What programs do around the library: threads, fork, signals and exit. */
 
 #include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -98,6 +100,68 @@ CASE(a_child_has_locks_of_its_own_and_cannot_touch_its_parents) {
     }
     CHECK(is_taken(b));
     OK(tslock_unlock(lock));
+}
+
+static void *do_nothing(void *unused) { return unused; }
+
+static void forbid_threads(void) {
+    const struct rlimit none = {0, 0};
+    const uid_t nobody = 65534;
+    /* The limit does not bind root. */
+    CHECK(geteuid() != 0 || setuid(nobody) == 0);
+    CHECK(setrlimit(RLIMIT_NPROC, &none) == 0);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, do_nothing, NULL) != 0);
+}
+
+CASE(with_no_thread_to_be_had_the_acquisition_fails_or_the_loss_is_delivered) {
+    if (in_child()) {
+        forbid_threads();
+        tslock_lock *lock;
+        ENDS(tslock_try_lock(a, "job", NULL, &lock), TSLOCK_STORE_ERROR, "thread");
+        pass();
+    }
+    CHECK(!is_taken(b));
+    if (in_child()) {
+        int calls = 0;
+        tslock_lock *lock = take(a, NULL);
+        OK(tslock_on_lost(lock, count_call, &calls));
+        forbid_threads();
+        lose(b, lock);
+        EVENTUALLY(load(&calls) == 1);
+
+        tslock_options brief = TSLOCK_OPTIONS_INIT;
+        brief.lock_at_most_for_ms = 1500;
+        OK(tslock_on_lost(take(a, &brief), count_call, &calls));
+        EVENTUALLY(load(&calls) == 2);
+        pass();
+    }
+}
+
+static void start_sleeper(tslock_lock *lock, void *pid) {
+    (void)lock;
+    sigset_t signals;
+    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &signals) == 0 && sigismember(&signals, SIGTERM));
+    posix_spawnattr_t attributes;
+    sigemptyset(&signals);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    char *arguments[] = {"sleep", "20", NULL}, *environment[] = {NULL};
+    pid_t child;
+    CHECK(posix_spawnp(&child, "sleep", NULL, &attributes, arguments, environment) == 0);
+    __atomic_store_n((int *)pid, child, __ATOMIC_SEQ_CST);
+}
+
+CASE(a_process_that_a_callback_starts_as_the_header_says_can_be_stopped) {
+    int child = 0, status;
+    tslock_lock *lock = take(a, NULL);
+    OK(tslock_on_lost(lock, start_sleeper, &child));
+    lose(b, lock);
+    EVENTUALLY(load(&child));
+    CHECK(kill(child, SIGTERM) == 0 && waitpid(child, &status, 0) == child);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+    tslock_lock_free(lock);
 }
 
 static int stuck, may_go_on;

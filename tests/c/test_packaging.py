@@ -103,7 +103,7 @@ def test_c_by_pkg_config_and_the_command_exclude_each_other(
     run = [command, "run", "nightly-report", "--holder", "cron"]
     assert output(server, *run, "--", example) == "left to cron\n"
     assert output(server, example) == "built 3 pages\n"
-    assert output(server, *run, "--tick", "1d", "--", "echo", "ran twice") == ""
+    assert output(server, *run, "--schedule", "0 2 * * *", "--", "echo", "ran twice") == ""
 
 
 @SHARED_AND_STATIC
@@ -113,6 +113,7 @@ def test_cpp_by_cmake_waits_for_the_command(installed, server, command, tmp_path
     start_it_and_linger = ["sh", "-c", '"$0" & sleep 0.5; echo done', example]
     lines = output(server, command, "run", "migrations", "--", *start_it_and_linger)
     assert lines == "done\ncreate tables\nadd indexes\n"
+    assert output(server, example) == ""
 
 
 def test_a_lock_held_in_c_makes_the_command_skip(installed, server, command, tmp_path):
@@ -139,7 +140,13 @@ def test_the_manuals_programs_run(installed, server, tmp_path):
             source = tmp_path / f"app.{language}"
             source.write_text(text.replace("memcached://localhost:11211", server.url))
             printed.append(installed.run(installed.compile(source, tmp_path / "app")))
-    assert printed == ["building the report\n", "", "building the report\n42\n"]
+    assert printed == [
+        "building the report\n",
+        "migrating, attempt 1\n",
+        "migrate: ok\n",
+        "",
+        "building the report\n42\nsending the digest\nsucceeded\n",
+    ]
 
 
 def test_the_readmes_program_runs(installed, server, tmp_path):

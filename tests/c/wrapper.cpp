@@ -1,4 +1,4 @@
-// tslock.hpp.
+// tslock.hpp's locks, tasks and callbacks.
 
 #include <atomic>
 #include <limits>
@@ -6,35 +6,12 @@
 
 #include <tslock.hpp>
 
-#include "check.h"
+#include "check.hpp"
 
-using namespace std::chrono_literals;
 using namespace std::string_literals;
-using tslock::Client;
-using tslock::ErrorKind;
-using tslock::Lock;
 using tslock::Options;
 
 static_assert(!std::is_copy_constructible_v<Lock> && std::is_nothrow_move_constructible_v<Lock>);
-
-static Client client_as(const char *holder) {
-    return Client::builder().holder(holder).timeout(20s).connect();
-}
-
-template <class Call> static tslock::Error error_of(Call call) {
-    try {
-        static_cast<void>(call());
-    } catch (const tslock::Error &error) {
-        return error;
-    }
-    CHECK(!"it throws");
-}
-
-#define THROWS(call, expected, words)                                                              \
-    do {                                                                                           \
-        const auto error = error_of([&] { return call; });                                         \
-        CHECK(error.kind() == ErrorKind::expected && strstr(error.what(), words));                 \
-    } while (0)
 
 static void evict(const Lock &lock) {
     CHECK(client_as("operator").force_unlock("job"));

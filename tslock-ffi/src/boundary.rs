@@ -1,82 +1,13 @@
 //! What every call passes through: a failure becomes a code and a message, and nothing unwinds.
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tslock::ErrorKind;
-
-use crate::convert::c_string;
-
-/// How a call ended. Errors are below 0, and more of them may come.
-#[repr(i32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum tslock_result {
-    /// The call did what it says.
-    TSLOCK_OK = 0,
-    /// Another holder has the lock, or has run this tick; tslock_last_holder names it.
-    TSLOCK_UNAVAILABLE = 1,
-    /// The lock ran out, changed hands or was unlocked.
-    TSLOCK_LOST = 2,
-    /// An argument was refused. Nothing was stored.
-    TSLOCK_INVALID_INPUT = -1,
-    /// The store failed or did not answer in time. This never means that the lock is held.
-    TSLOCK_STORE_ERROR = -2,
-    /// The client was closed.
-    TSLOCK_CLOSED = -3,
-    /// A bug in tslock.
-    TSLOCK_INTERNAL_ERROR = -4,
-}
-
-pub type Result<T> = std::result::Result<T, Failure>;
-
-/// Any ending but `TSLOCK_OK`.
-pub struct Failure {
-    code: tslock_result,
-    message: CString,
-    holder: CString,
-}
-
-impl Failure {
-    fn new(code: tslock_result, message: &str) -> Self {
-        Self { code, message: c_string(message), holder: CString::default() }
-    }
-
-    pub fn invalid(message: &str) -> Self {
-        Self::new(tslock_result::TSLOCK_INVALID_INPUT, message)
-    }
-
-    pub fn null(what: &str) -> Self {
-        Self::invalid(&format!("{what} is NULL"))
-    }
-
-    pub fn lost(name: &str, when: &str) -> Self {
-        Self::new(tslock_result::TSLOCK_LOST, &format!("lock {name:?} was lost {when}"))
-    }
-
-    pub fn skipped(name: &str, holder: &str) -> Self {
-        let message = format!("lock {name:?} is held by {holder}, so its task was not run");
-        Self { holder: c_string(holder), ..Self::new(tslock_result::TSLOCK_UNAVAILABLE, &message) }
-    }
-}
-
-impl From<tslock::Error> for Failure {
-    fn from(error: tslock::Error) -> Self {
-        let code = match error.kind() {
-            ErrorKind::Unavailable => tslock_result::TSLOCK_UNAVAILABLE,
-            ErrorKind::Lost => tslock_result::TSLOCK_LOST,
-            ErrorKind::InvalidInput => tslock_result::TSLOCK_INVALID_INPUT,
-            ErrorKind::Store => tslock_result::TSLOCK_STORE_ERROR,
-            ErrorKind::Closed => tslock_result::TSLOCK_CLOSED,
-            _ => tslock_result::TSLOCK_INTERNAL_ERROR,
-        };
-        let holder = c_string(error.holder().unwrap_or_default());
-        Self { holder, ..Self::new(code, &error.to_string()) }
-    }
-}
+use crate::error::{CallError, Result, tslock_result};
 
 thread_local! {
-    static LAST: RefCell<Option<Failure>> = const { RefCell::new(None) };
+    static LAST: RefCell<Option<CallError>> = const { RefCell::new(None) };
 }
 
 /// Runs the body of a call that returns a result.
@@ -91,11 +22,11 @@ pub fn ask<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, tslock
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         let cause = formatted.or_else(|| panic.downcast_ref().copied()).unwrap_or("a panic");
         let message = format!("a bug in tslock: {cause}");
-        Err(Failure::new(tslock_result::TSLOCK_INTERNAL_ERROR, &message))
+        Err(CallError::new(tslock_result::TSLOCK_INTERNAL_ERROR, &message))
     });
-    result.map_err(|failure| {
-        let code = failure.code;
-        let _ = LAST.try_with(|last| last.replace(Some(failure)));
+    result.map_err(|error| {
+        let code = error.code;
+        let _ = LAST.try_with(|last| last.replace(Some(error)));
         code
     })
 }
@@ -114,9 +45,12 @@ fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
     value
 }
 
-fn last(part: fn(&Failure) -> &CString) -> *const c_char {
-    let found = LAST.try_with(|last| last.borrow().as_ref().map(|failure| part(failure).as_ptr()));
-    found.ok().flatten().unwrap_or(c"".as_ptr())
+fn last<T>(part: impl FnOnce(&CallError) -> T) -> Option<T> {
+    LAST.try_with(|last| last.borrow().as_ref().map(part)).ok().flatten()
+}
+
+fn last_text(part: fn(&CallError) -> &CStr) -> *const c_char {
+    last(|error| part(error).as_ptr()).unwrap_or(c"".as_ptr())
 }
 
 /// Why this thread's last call that did not end in TSLOCK_OK ended so, or "" if there was none or
@@ -126,7 +60,7 @@ fn last(part: fn(&Failure) -> &CString) -> *const c_char {
 /// own.
 #[unsafe(no_mangle)]
 pub extern "C" fn tslock_last_error() -> *const c_char {
-    last(|failure| &failure.message)
+    last_text(|error| &error.message)
 }
 
 /// Who had the lock, if the call that tslock_last_error tells of ended in TSLOCK_UNAVAILABLE, or
@@ -135,13 +69,34 @@ pub extern "C" fn tslock_last_error() -> *const c_char {
 /// The string is tslock's, and lasts as long as that message. Each thread has its own.
 #[unsafe(no_mangle)]
 pub extern "C" fn tslock_last_holder() -> *const c_char {
-    last(|failure| &failure.holder)
+    last_text(|error| &error.holder)
+}
+
+/// Why that call was skipped, if it ended in TSLOCK_UNAVAILABLE, or else "". More reasons may come.
+///
+/// - "held"       someone else has the lock
+/// - "running"    this occurrence is running elsewhere
+/// - "done"       this occurrence has succeeded
+/// - "exhausted"  every allowed attempt at it has failed or crashed
+///
+/// The string is tslock's, and lasts as long as that call's message. Each thread has its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn tslock_last_reason() -> *const c_char {
+    last_text(|error| &error.reason)
+}
+
+/// Whether that call skipped a task whose work is left undone, which a program should report as a
+/// failure. With schedule, once or attempts, that is so when the attempts are exhausted, and when a
+/// wait ends before the occurrence is done.
+///
+/// Each thread has its own answer.
+#[unsafe(no_mangle)]
+pub extern "C" fn tslock_last_skip_is_failure() -> bool {
+    last(|error| error.skip_is_failure).unwrap_or(false)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::CStr;
-
     use super::*;
 
     #[test]

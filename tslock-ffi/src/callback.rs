@@ -25,35 +25,35 @@ impl UserData {
 }
 
 /// Lets an owner's callbacks run until the owner is freed.
-pub struct Gate {
-    is_shut: AtomicBool,
+pub struct CallbackTracker {
+    is_stopped: AtomicBool,
     /// A forked child must not wait for threads that stayed with its parent.
-    inside: PerProcess<Inside>,
+    running: PerProcess<Running>,
 }
 
 #[derive(Default)]
-struct Inside {
+struct Running {
     /// A thread is listed once for each callback that it is in.
     threads: Mutex<Vec<usize>>,
-    one_left: Condvar,
+    one_ended: Condvar,
 }
 
-impl Inside {
+impl Running {
     fn threads(&self) -> MutexGuard<'_, Vec<usize>> {
         self.threads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Gate {
+impl CallbackTracker {
     pub fn new() -> Self {
-        Self { is_shut: AtomicBool::new(false), inside: PerProcess::new() }
+        Self { is_stopped: AtomicBool::new(false), running: PerProcess::new() }
     }
 
-    /// Runs `callback`, unless the gate is shut. True if it ran.
-    pub fn pass(&self, callback: impl FnOnce()) -> bool {
+    /// Runs `callback`, unless callbacks were stopped. True if it ran.
+    pub fn run(&self, callback: impl FnOnce()) -> bool {
         let me = this_thread();
-        let mut threads = self.inside().threads();
-        if self.is_shut.load(Ordering::Relaxed) {
+        let mut threads = self.running().threads();
+        if self.is_stopped.load(Ordering::Relaxed) {
             return false;
         }
         threads.push(me);
@@ -61,27 +61,27 @@ impl Gate {
 
         callback();
 
-        let mut threads = self.inside().threads();
+        let mut threads = self.running().threads();
         if let Some(place) = threads.iter().position(|&thread| thread == me) {
             threads.swap_remove(place);
         }
-        if self.is_shut.load(Ordering::Relaxed) {
-            self.inside().one_left.notify_all();
+        if self.is_stopped.load(Ordering::Relaxed) {
+            self.running().one_ended.notify_all();
         }
         true
     }
 
     /// Lets no more callbacks start, and waits for those on other threads. One on this thread is
     /// our caller.
-    pub fn shut(&self) {
-        let (inside, me) = (self.inside(), this_thread());
-        let threads = inside.threads();
-        self.is_shut.store(true, Ordering::Relaxed);
-        drop(inside.one_left.wait_while(threads, |all| all.iter().any(|&thread| thread != me)));
+    pub fn stop(&self) {
+        let (running, me) = (self.running(), this_thread());
+        let threads = running.threads();
+        self.is_stopped.store(true, Ordering::Relaxed);
+        drop(running.one_ended.wait_while(threads, |all| all.iter().any(|&thread| thread != me)));
     }
 
-    fn inside(&self) -> &Inside {
-        self.inside.get(|_| Inside::default())
+    fn running(&self) -> &Running {
+        self.running.get(|_| Running::default())
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tslock::{Event, EventKind};
 
-use crate::callback::{Gate, UserData};
-use crate::convert::{c_string, milliseconds, pointer_or_null};
+use crate::callback::{CallbackTracker, UserData};
+use crate::output::{c_string, milliseconds, pointer_or_null};
 
 /// What happened. More kinds may come.
 #[repr(i32)]
@@ -15,7 +15,7 @@ pub enum tslock_event_kind {
     TSLOCK_EVENT_ATTEMPT = 1,
     /// The lock was taken; elapsed_ms is how long that took.
     TSLOCK_EVENT_ACQUIRED = 2,
-    /// The lock or the tick was another holder's; elapsed_ms is how long the call tried.
+    /// The call was skipped, for reason; elapsed_ms is how long it tried.
     TSLOCK_EVENT_SKIPPED = 3,
     /// The lock was extended, by hand or in the background.
     TSLOCK_EVENT_RENEWED = 4,
@@ -48,6 +48,8 @@ pub struct tslock_event {
     pub error: *const c_char,
     /// How long the step took, or -1 if that does not apply.
     pub elapsed_ms: i64,
+    /// Why the call was skipped, as tslock_last_reason gives it, or else NULL.
+    pub reason: *const c_char,
 }
 
 /// Called on a thread of tslock's, for one event at a time. Its delay never touches a lock. The
@@ -58,13 +60,14 @@ pub type tslock_event_callback =
 pub fn listener(
     callback: unsafe extern "C" fn(*const tslock_event, *mut c_void),
     user_data: UserData,
-    gate: Arc<Gate>,
+    callbacks: Arc<CallbackTracker>,
 ) -> impl Fn(&Event) + Send + Sync {
     move |event| {
         let Some(kind) = kind(event.kind) else { return };
         let (kind_name, name) = (c_string(event.kind.as_str()), c_string(&event.name));
         let holder = event.holder.as_deref().map(c_string);
         let error = event.error.as_ref().map(|error| c_string(&error.to_string()));
+        let reason = event.reason.map(|reason| c_string(reason.as_str()));
         let event = tslock_event {
             size: size_of::<tslock_event>(),
             kind,
@@ -73,9 +76,10 @@ pub fn listener(
             holder: pointer_or_null(holder.as_deref()),
             error: pointer_or_null(error.as_deref()),
             elapsed_ms: event.elapsed.map_or(-1, milliseconds),
+            reason: pointer_or_null(reason.as_deref()),
         };
-        // SAFETY: the strings outlive the call, and the gate shuts before the user's data ends.
-        gate.pass(|| unsafe { callback(&event, user_data.get()) });
+        // SAFETY: the strings outlive the call, and callbacks stop before the user's data ends.
+        callbacks.run(|| unsafe { callback(&event, user_data.get()) });
     }
 }
 

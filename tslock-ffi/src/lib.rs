@@ -10,12 +10,17 @@
 mod boundary;
 mod callback;
 mod client;
-mod convert;
+mod error;
 mod event;
+mod input;
 mod lock;
 mod logger;
+mod operator;
 mod options;
-mod status;
+mod output;
+mod records;
+mod task;
+mod views;
 
 use std::ffi::c_char;
 

@@ -7,15 +7,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tslock::binding::{Io, LockHandle, block_on};
 
-use crate::boundary::{Failure, Result, ask, call, tslock_result};
-use crate::callback::{Gate, UserData};
-use crate::convert::{c_string, duration};
+use crate::boundary::{ask, call};
+use crate::callback::{CallbackTracker, UserData};
+use crate::error::{CallError, Result, tslock_result};
+use crate::input::duration;
+use crate::output::{c_string, pointer_or_null};
 
 /// One acquisition of a lock. Any number of threads may share it.
 pub struct tslock_lock {
     handle: LockHandle,
     name: CString,
-    callbacks: Gate,
+    occurrence: Option<CString>,
+    callbacks: CallbackTracker,
     /// Whether C has a reference to give up. A task's lock has none.
     is_owned: AtomicBool,
 }
@@ -27,17 +30,19 @@ pub type tslock_lock_callback =
 impl tslock_lock {
     fn new(handle: LockHandle, is_owned: bool) -> Arc<Self> {
         let (name, is_owned) = (c_string(handle.name()), AtomicBool::new(is_owned));
-        Arc::new(Self { handle, name, callbacks: Gate::new(), is_owned })
+        let occurrence = handle.occurrence().map(c_string);
+        Arc::new(Self { handle, name, occurrence, callbacks: CallbackTracker::new(), is_owned })
     }
 
     pub(crate) fn give(handle: LockHandle) -> *mut Self {
         Arc::into_raw(Self::new(handle, true)).cast_mut()
     }
 
-    pub(crate) fn lend(handle: &LockHandle, borrower: impl FnOnce(*mut Self)) {
-        let lock = Self::new(handle.clone(), false);
-        borrower(Arc::as_ptr(&lock).cast_mut());
-        lock.callbacks.shut();
+    pub(crate) fn lend<T>(handle: LockHandle, borrower: impl FnOnce(*mut Self) -> T) -> T {
+        let lock = Self::new(handle, false);
+        let value = borrower(Arc::as_ptr(&lock).cast_mut());
+        lock.callbacks.stop();
+        value
     }
 
     /// A call keeps its own reference, since a callback may free the lock under it.
@@ -46,7 +51,7 @@ impl tslock_lock {
     /// `lock` is NULL, or was given and not yet freed, or is still lent.
     unsafe fn share(lock: *const Self) -> Result<Arc<Self>> {
         if lock.is_null() {
-            return Err(Failure::null("lock"));
+            return Err(CallError::null("lock"));
         }
         // SAFETY: by this function's contract, it points into a live `Arc`.
         unsafe {
@@ -59,7 +64,7 @@ impl tslock_lock {
     /// nothing.
     fn take_back(self: &Arc<Self>) {
         if self.is_owned.swap(false, Ordering::AcqRel) {
-            self.callbacks.shut();
+            self.callbacks.stop();
             // SAFETY: this is the reference that `give` left with C, and the swap lets it go once.
             unsafe { Arc::decrement_strong_count(Arc::as_ptr(self)) };
         }
@@ -69,7 +74,7 @@ impl tslock_lock {
         if block_on(self.handle.unlock(Io::Blocking))? {
             return Ok(());
         }
-        Err(Failure::lost(self.handle.name(), "before it was unlocked"))
+        Err(CallError::lost(self.handle.name(), "before it was unlocked"))
     }
 }
 
@@ -79,8 +84,9 @@ impl tslock_lock {
 /// TSLOCK_STORE_ERROR, the release is retried in the background.
 ///
 /// The handle is freed whatever the result, and none of its callbacks runs after this has returned.
-/// A task's lock is released, but stays valid until the task returns. Any thread may call this,
-/// from the lock's own callback too.
+/// A task's lock is released, but stays valid until the task returns; with schedule, once or
+/// attempts, its release waits for the task's result. Any thread may call this, from the lock's own
+/// callback too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tslock_unlock(lock: *mut tslock_lock) -> tslock_result {
     call(|| {
@@ -188,8 +194,8 @@ pub unsafe extern "C" fn tslock_is_lost(lock: *const tslock_lock) -> bool {
 /// Adds a callback for when the lock is first lost. It runs on a thread of tslock's, or here and
 /// now if the lock is already lost. A loss that tslock_unlock finds is told by its result alone.
 ///
-/// user_data must last until the handle is freed; for a task's lock, until
-/// tslock_execute_with_lock returns. Any thread may call this.
+/// user_data must last until the handle is freed; for a task's lock, until the call that runs the
+/// task returns. Any thread may call this.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tslock_on_lost(
     lock: *mut tslock_lock,
@@ -199,14 +205,14 @@ pub unsafe extern "C" fn tslock_on_lost(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let lock = unsafe { tslock_lock::share(lock) }?;
-        let callback = callback.ok_or_else(|| Failure::null("callback"))?;
+        let callback = callback.ok_or_else(|| CallError::null("callback"))?;
         // Weak, or the lock would own itself through its handle.
         let (weak, user_data) = (Arc::downgrade(&lock), UserData::new(user_data));
         lock.handle.on_lost(move || {
             let Some(lock) = weak.upgrade() else { return };
             let pointer = Arc::as_ptr(&lock).cast_mut();
-            // SAFETY: the lock outlives the call, and the gate shuts before the user's data ends.
-            lock.callbacks.pass(|| unsafe { callback(pointer, user_data.get()) });
+            // SAFETY: the lock outlives the call, and callbacks stop before the user's data ends.
+            lock.callbacks.run(|| unsafe { callback(pointer, user_data.get()) });
         });
         Ok(())
     })
@@ -219,4 +225,43 @@ pub unsafe extern "C" fn tslock_on_lost(
 pub unsafe extern "C" fn tslock_lock_name(lock: *const tslock_lock) -> *const c_char {
     // SAFETY: the caller keeps to the header's rules.
     ask(|| Ok(unsafe { tslock_lock::share(lock) }?.name.as_ptr())).unwrap_or(ptr::null())
+}
+
+/// The occurrence that this task is for: its once key, or its due time or tick, as in
+/// "2026-03-03T08:00:00Z". NULL if it has none, and for NULL.
+///
+/// The string is the handle's, and lasts as long. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_occurrence(lock: *const tslock_lock) -> *const c_char {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(pointer_or_null(unsafe { tslock_lock::share(lock) }?.occurrence.as_deref())))
+        .unwrap_or(ptr::null())
+}
+
+/// Which attempt at its occurrence this task is, counted from 1. 0 if it has none, and for NULL.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_attempt(lock: *const tslock_lock) -> u32 {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.handle.attempt().unwrap_or(0))).unwrap_or(0)
+}
+
+/// The fencing token, which is higher than that of every earlier fenced holder of this name. 0
+/// without the option fence, and for NULL.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_fence(lock: *const tslock_lock) -> u64 {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.handle.fence().unwrap_or(0))).unwrap_or(0)
+}
+
+/// Which slot this holder has, counted from 0. 0 without the option slots, and for NULL.
+///
+/// The handle stays yours. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_slot(lock: *const tslock_lock) -> u32 {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.handle.slot())).unwrap_or(0)
 }

@@ -1,6 +1,7 @@
-//! Where the core's warnings go: standard error, or a callback.
+//! Where the core's log goes: to a callback, or for warnings, to standard error.
 
 use std::ffi::{c_char, c_void};
+use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
@@ -12,10 +13,10 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use tslock::binding::without_signals;
 
 use crate::boundary::call;
-use crate::callback::{Gate, UserData};
-use crate::convert::c_string;
+use crate::callback::{CallbackTracker, UserData};
+use crate::output::c_string;
 
-/// Gets a warning, on any thread and perhaps on several at once. The message has no final newline,
+/// Gets a message, on any thread and perhaps on several at once. The message has no final newline,
 /// and lasts until the callback returns.
 pub type tslock_log_callback =
     Option<unsafe extern "C" fn(message: *const c_char, user_data: *mut c_void)>;
@@ -23,24 +24,65 @@ pub type tslock_log_callback =
 struct Sink {
     callback: tslock_log_callback,
     user_data: UserData,
-    gate: Gate,
+    callbacks: CallbackTracker,
     /// Keeps every sink reachable, so that the host's leak checker has nothing to report.
     replaced: AtomicPtr<Sink>,
 }
 
 /// Sinks are never freed, so this needs no mutex, which a fork could catch held.
-static SINK: AtomicPtr<Sink> = AtomicPtr::new(ptr::null_mut());
+struct CurrentSink(AtomicPtr<Sink>);
+
+static WARNINGS: CurrentSink = CurrentSink(AtomicPtr::new(ptr::null_mut()));
+static INFO: CurrentSink = CurrentSink(AtomicPtr::new(ptr::null_mut()));
+
+impl CurrentSink {
+    /// False if there is no callback.
+    fn send(&self, message: &fmt::Arguments) -> bool {
+        // SAFETY: the pointer is NULL, or to a sink that is never freed.
+        while let Some(sink) = unsafe { self.0.load(Ordering::Acquire).as_ref() }
+            && let Some(callback) = sink.callback
+        {
+            let message = c_string(&message.to_string());
+            // SAFETY: the message outlives the call, and callbacks are stopped before the user's
+            // data ends. If they are stopped, the sink was just replaced.
+            if sink.callbacks.run(|| unsafe { callback(message.as_ptr(), sink.user_data.get()) }) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn replace(&self, callback: tslock_log_callback, user_data: *mut c_void) {
+        let sink: &Sink = Box::leak(Box::new(Sink {
+            callback,
+            user_data: UserData::new(user_data),
+            callbacks: CallbackTracker::new(),
+            replaced: AtomicPtr::default(),
+        }));
+        let replaced = self.0.swap(ptr::from_ref(sink).cast_mut(), Ordering::AcqRel);
+        sink.replaced.store(replaced, Ordering::Relaxed);
+        // SAFETY: the pointer is NULL, or to a sink that is never freed.
+        if let Some(replaced) = unsafe { replaced.as_ref() } {
+            replaced.callbacks.stop();
+        }
+    }
+}
 
 struct Logger;
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.level() <= Level::Warn && metadata.target().starts_with("tslock")
+        metadata.level() <= Level::Info && metadata.target().starts_with("tslock")
     }
 
     fn log(&self, record: &Record) {
-        if self.enabled(record.metadata()) {
-            warn(&record.args().to_string());
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        if record.level() == Level::Info {
+            INFO.send(record.args());
+        } else if !WARNINGS.send(record.args()) {
+            write_to_standard_error(format!("tslock: {}\n", record.args()));
         }
     }
 
@@ -49,23 +91,8 @@ impl Log for Logger {
 
 pub fn install() {
     if log::set_logger(&Logger).is_ok() {
-        log::set_max_level(LevelFilter::Warn);
+        log::set_max_level(LevelFilter::Info);
     }
-}
-
-fn warn(message: &str) {
-    // SAFETY: the pointer is NULL, or to a sink that is never freed.
-    while let Some(sink) = unsafe { SINK.load(Ordering::Acquire).as_ref() }
-        && let Some(callback) = sink.callback
-    {
-        let message = c_string(message);
-        // SAFETY: the message outlives the call, and the gate shuts before the user's data ends.
-        // A shut gate means that the sink was just replaced.
-        if sink.gate.pass(|| unsafe { callback(message.as_ptr(), sink.user_data.get()) }) {
-            return;
-        }
-    }
-    write_to_standard_error(format!("tslock: {message}\n"));
 }
 
 /// Writes from a thread that has signals blocked: if the reader is gone, the SIGPIPE ends with it.
@@ -89,18 +116,23 @@ fn write_to_standard_error(line: String) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tslock_set_logger(callback: tslock_log_callback, user_data: *mut c_void) {
     call(|| {
-        let sink: &Sink = Box::leak(Box::new(Sink {
-            callback,
-            user_data: UserData::new(user_data),
-            gate: Gate::new(),
-            replaced: AtomicPtr::default(),
-        }));
-        let replaced = SINK.swap(ptr::from_ref(sink).cast_mut(), Ordering::AcqRel);
-        sink.replaced.store(replaced, Ordering::Relaxed);
-        // SAFETY: the pointer is NULL, or to a sink that is never freed.
-        if let Some(replaced) = unsafe { replaced.as_ref() } {
-            replaced.gate.shut();
-        }
+        WARNINGS.replace(callback, user_data);
+        Ok(())
+    });
+}
+
+/// Sends the process's info-level messages to a callback: each skip, with its reason. NULL restores
+/// the default, which drops them.
+///
+/// user_data must last until the next call to this, after which the callback no longer runs. Any
+/// thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_set_info_logger(
+    callback: tslock_log_callback,
+    user_data: *mut c_void,
+) {
+    call(|| {
+        INFO.replace(callback, user_data);
         Ok(())
     });
 }

@@ -1,15 +1,35 @@
 //! The structs that C fills in, and durations as text.
+//!
+//! A new field goes at its struct's end, and leaves no padding there: an older program's padding
+//! holds garbage, which a later field would be read from. That is why flags are 64 bits wide.
 
 use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
+use tslock::binding::{OPTIONS, OptionKind, OptionSpec, OptionValue};
 use tslock::{Builder, Options};
 
-use crate::boundary::{Failure, Result, call, tslock_result};
-use crate::callback::{Gate, UserData};
-use crate::convert::{self, milliseconds, optional_duration, optional_text, out};
+use crate::boundary::call;
+use crate::callback::{CallbackTracker, UserData};
+use crate::error::{Result, tslock_result};
 use crate::event::{listener, tslock_event_callback};
+use crate::input::{self, Growable, duration, growable, optional_duration, optional_text, out};
+use crate::output::milliseconds;
+
+/// The wait_ms that has no end. It is not INT64_MAX, which an overflow may give by accident.
+pub const TSLOCK_FOREVER: i64 = 9_223_372_036_854_775_806;
+
+/// An option that is TSLOCK_ON (or true), TSLOCK_OFF, or 0 for its default.
+pub type tslock_flag = i64;
+
+/// Turns a tslock_flag on.
+#[allow(dead_code, reason = "it is for the header")]
+pub const TSLOCK_ON: tslock_flag = 1;
+
+/// Turns a tslock_flag off, even where its default is on.
+#[allow(dead_code, reason = "it is for the header")]
+pub const TSLOCK_OFF: tslock_flag = -1;
 
 /// A client's settings, which win over its URL's. Start from TSLOCK_CLIENT_OPTIONS_INIT. In any
 /// field, 0 or NULL means the default.
@@ -27,10 +47,12 @@ pub struct tslock_client_options {
     pub on_event: tslock_event_callback,
     /// Passed to on_event. It must last until the client is freed.
     pub user_data: *mut c_void,
+    /// Refuses to connect with no URL, instead of locking in a local folder.
+    pub require_url: tslock_flag,
 }
 
 /// The terms of a lock, for any number of calls. Start from TSLOCK_OPTIONS_INIT. In any field, 0
-/// means the default.
+/// or NULL means the default.
 ///
 /// By default a lock is held while its process lives, and is free about 30 seconds after a crash.
 #[repr(C)]
@@ -44,44 +66,65 @@ pub struct tslock_options {
     /// Stores the lock for only this long, and extends it in the background until unlock or the
     /// limit. The default is 30 seconds if there is no limit, else no lease.
     pub lease_ms: i64,
-    /// Keeps trying for this long while the lock is held. The default is one attempt.
+    /// Keeps trying for this long, or TSLOCK_FOREVER, while the lock is held or the occurrence is
+    /// running. The default is to try once.
     pub wait_ms: i64,
     /// The longest pause between attempts while waiting. The default is 500 ms.
     pub retry_interval_ms: i64,
     /// The shortest gap in the job's schedule. With it, the job runs once per tick of that
     /// schedule, even if the machines' clocks are minutes apart.
     pub tick_ms: i64,
+    /// For tasks: the job's cron expression, such as "0 9 * * *". The call is for the latest due
+    /// time, and is skipped if a run for that time has succeeded.
+    pub schedule: *const c_char,
+    /// For tasks: the schedule's IANA zone, such as "Europe/Paris". The default is the machine's.
+    pub timezone: *const c_char,
+    /// For tslock_run: a key, such as "v42". The task runs until it has succeeded for that key.
+    pub once: *const c_char,
+    /// For tslock_run: how many calls may start an occurrence before one succeeds, up to 1,000. The
+    /// default is 1, or no limit with once.
+    pub attempts: i64,
+    /// For tasks: runs even if the occurrence is done or out of attempts.
+    pub again: tslock_flag,
+    /// For tasks: keeps a history of runs for this long. With tick, schedule or once there is one
+    /// anyway, for 30 days or three gaps.
+    pub keep_for_ms: i64,
+    /// Goes on waiting while the store is failing. The default is on with schedule, once, attempts
+    /// or an endless wait.
+    pub retry_errors: tslock_flag,
+    /// Gives the lock a fencing token; see tslock_lock_fence.
+    pub fence: tslock_flag,
+    /// How many may hold the lock at once, up to 1,000; see tslock_lock_slot. The default is 1.
+    pub slots: i64,
+    /// Waits in a queue, and is served in order of arrival.
+    pub fair: tslock_flag,
+    /// Has the store keep the lock this much longer than the holder counts on, so that a holder
+    /// whose lease ran out has time to stop before a rival starts.
+    pub grace_ms: i64,
 }
 
-/// A larger struct is from a newer header, and ignoring one of its options could let a job run
-/// twice. When a struct grows, its earlier sizes must still be accepted here.
-///
-/// # Safety
-/// `given` is NULL, or starts with a `usize` and has that many bytes, which last for `'a`.
-unsafe fn sized<'a, T>(what: &str, given: *const T) -> Result<Option<&'a T>> {
-    // SAFETY: by this function's contract.
-    match unsafe { given.cast::<usize>().as_ref() } {
-        Some(&size) if size != size_of::<T>() => Err(Failure::invalid(&format!(
-            "{what} has the size {size}, but libtslock {} knows only {}\n  \
-             hint: start from {}_INIT, and use a library as new as the header",
-            env!("CARGO_PKG_VERSION"),
-            size_of::<T>(),
-            what.to_ascii_uppercase(),
-        ))),
-        // SAFETY: it is NULL, or has all of a `T`.
-        _ => Ok(unsafe { given.as_ref() }),
-    }
+// SAFETY: its fields are numbers, raw pointers and an optional function.
+unsafe impl Growable for tslock_client_options {
+    const NAME: &str = "tslock_client_options";
+    const FIRST_SIZE: usize = offset_of!(Self, require_url);
+}
+
+// SAFETY: its fields are numbers and raw pointers.
+unsafe impl Growable for tslock_options {
+    const NAME: &str = "tslock_options";
+    const FIRST_SIZE: usize = offset_of!(Self, schedule);
 }
 
 impl tslock_client_options {
     /// # Safety
     /// `given` and its strings keep to the header's rules.
-    pub(crate) unsafe fn read(given: *const Self, gate: &Arc<Gate>) -> Result<Builder> {
-        let mut builder = Builder::default();
+    pub(crate) unsafe fn read(
+        given: *const Self,
+        events: &Arc<CallbackTracker>,
+    ) -> Result<Builder> {
         // SAFETY: by this function's contract.
-        let Some(given) = unsafe { sized("tslock_client_options", given) }? else {
-            return Ok(builder);
-        };
+        let given = unsafe { growable(given) }?;
+        let mut builder = Builder::default().require_url(given.require_url > 0);
         // SAFETY: by this function's contract.
         let (env, holder) =
             unsafe { (optional_text("env", given.env)?, optional_text("holder", given.holder)?) };
@@ -96,33 +139,80 @@ impl tslock_client_options {
         }
         if let Some(on_event) = given.on_event {
             let user_data = UserData::new(given.user_data);
-            builder = builder.on_event(listener(on_event, user_data, gate.clone()));
+            builder = builder.on_event(listener(on_event, user_data, events.clone()));
         }
         Ok(builder)
     }
 }
 
+/// The fields of a `tslock_options`, by name. Leaving one out does not compile.
+macro_rules! fields {
+    ($options:expr; $($field:ident)*) => {{
+        let tslock_options { size: _, $($field),* } = $options;
+        [$((stringify!($field), Field::from($field))),*]
+    }};
+}
+
 impl tslock_options {
     /// # Safety
-    /// `given` keeps to the header's rules.
+    /// `given` and its strings keep to the header's rules.
     pub(crate) unsafe fn read(given: *const Self) -> Result<Options> {
-        let mut options = Options::new();
         // SAFETY: by this function's contract.
-        let Some(given) = unsafe { sized("tslock_options", given) }? else { return Ok(options) };
-        let fields: [(_, _, fn(_, _) -> _); _] = [
-            ("lock_at_most_for", given.lock_at_most_for_ms, Options::lock_at_most_for),
-            ("lock_at_least_for", given.lock_at_least_for_ms, Options::lock_at_least_for),
-            ("lease", given.lease_ms, Options::lease),
-            ("wait", given.wait_ms, Options::wait),
-            ("retry_interval", given.retry_interval_ms, Options::retry_interval),
-            ("tick", given.tick_ms, Options::tick),
-        ];
-        for (name, ms, set) in fields {
-            if let Some(duration) = optional_duration(name, ms)? {
-                options = set(options, duration);
-            }
+        let given = unsafe { growable(given) }?;
+        let fields = fields!(given;
+            lock_at_most_for_ms lock_at_least_for_ms lease_ms wait_ms retry_interval_ms tick_ms
+            schedule timezone once attempts again keep_for_ms retry_errors fence slots fair grace_ms
+        );
+        let mut options = Options::new();
+        for (field, value) in fields.into_iter().filter(|(_, value)| value.is_set()) {
+            let name = field.trim_end_matches("_ms");
+            let spec = OPTIONS.iter().find(|spec| spec.name == name).expect("each is an option");
+            // SAFETY: by this function's contract.
+            spec.set(&mut options, unsafe { value.read(spec) }?)?;
         }
         Ok(options)
+    }
+}
+
+/// What a field of `tslock_options` holds.
+enum Field {
+    Number(i64),
+    Text(*const c_char),
+}
+
+impl From<i64> for Field {
+    fn from(number: i64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<*const c_char> for Field {
+    fn from(text: *const c_char) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl Field {
+    fn is_set(&self) -> bool {
+        match self {
+            Self::Number(number) => *number != 0,
+            Self::Text(text) => !text.is_null(),
+        }
+    }
+
+    /// # Safety
+    /// Text keeps to the header's rules.
+    unsafe fn read(self, spec: &OptionSpec) -> Result<OptionValue> {
+        Ok(match (self, spec.kind) {
+            // SAFETY: by this function's contract.
+            (Self::Text(text), _) => spec.parse(unsafe { input::text(spec.name, text) }?)?,
+            (Self::Number(TSLOCK_FOREVER), OptionKind::Duration) => spec.parse("forever")?,
+            (Self::Number(ms), OptionKind::Duration) => {
+                OptionValue::Duration(duration(spec.name, ms)?)
+            }
+            (Self::Number(flag), OptionKind::Flag) => OptionValue::Flag(flag > 0),
+            (Self::Number(count), _) => OptionValue::Count(count),
+        })
     }
 }
 
@@ -137,7 +227,7 @@ pub unsafe extern "C" fn tslock_parse_duration(
 ) -> tslock_result {
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
-        let text = unsafe { convert::text("duration", text) }?;
+        let text = unsafe { input::text("duration", text) }?;
         out("milliseconds", out_ms)?.write(milliseconds(tslock::parse_duration(text)?));
         Ok(())
     })
