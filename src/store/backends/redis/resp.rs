@@ -115,3 +115,37 @@ impl<R: BufRead> Parser<'_, R> {
 fn malformed() -> Failure {
     Failure::new("sent a reply that is not in Redis's protocol").in_doubt()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PIECES: &[&str] =
+        &["*", "$", ":", "+", "-", "1", "3", "99999999999", "\r\n", "\r\n", "abc", "é"];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_skipped_string_leaves_the_next_reply_whole(word in "(?s).{0,40}", largest in 0..80_usize) {
+            let mut bytes = Vec::new();
+            write(&mut bytes, &[&word]);
+            bytes.extend(b":7\r\n");
+            let reader = &mut &bytes[..];
+            let expected = if word.len() > largest { Value::Oversized } else { Value::Bytes(word.into()) };
+            prop_assert_eq!(read(reader, largest).unwrap(), Value::Array(vec![expected]));
+            prop_assert_eq!(read(reader, largest).unwrap(), Value::Integer(7));
+        }
+
+        #[test]
+        fn only_a_whole_reply_is_read(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..12)) {
+            let bytes = pieces.concat().into_bytes();
+            let mut rest = &bytes[..];
+            if read(&mut rest, 2).is_ok() {
+                prop_assert!(bytes[..bytes.len() - rest.len()].ends_with(b"\r\n"));
+            }
+        }
+    }
+}
