@@ -76,6 +76,46 @@ async def test_cancelled_work_releases_its_lock(server, rival, form, cancellatio
     eventually(lambda: rival.status("job") is None)
 
 
+@on_a_loop
+async def test_a_cancelled_task_has_failed_so_another_call_takes_over():
+    client, started = tslock.aio.connect("memory:"), asyncio.Event()
+
+    @client.locked("job", once="v1", wait=PATIENCE)
+    async def job(hangs):
+        started.set()
+        await asyncio.sleep(3600 if hangs else 0)
+        return tslock.current_lock().attempt
+
+    first = asyncio.create_task(job(hangs=True))
+    await started.wait()
+    second = asyncio.create_task(job(hangs=False))
+    await cancel(first)
+    assert await second == 2
+    runs = [(run.result, run.detail) for run in await client.history("job")]
+    assert runs == [("succeeded", None), ("failed", "CancelledError")]
+
+
+@on_a_loop
+async def test_a_task_that_has_returned_is_done_though_its_caller_is_then_cancelled(server, rival):
+    client = tslock.aio.connect(server.url)
+    cancel_caller = lambda: asyncio.current_task().cancel()  # noqa: E731
+    caller = asyncio.create_task(client.execute_with_lock("job", cancel_caller, once="v1"))
+    await asyncio.wait([caller])
+    assert caller.cancelled()
+    assert rival.execute_with_lock("job", pytest.fail, once="v1", wait=PATIENCE).reason == "done"
+
+
+@on_a_loop
+async def test_close_with_a_drain_waits_for_the_body_of_an_async_with(server, rival):
+    client = tslock.aio.connect(server.url)
+    async with client.acquire("job") as lock:
+        closing = asyncio.create_task(client.close(drain="1h"))
+        await asyncio.sleep(0.3)
+        assert (closing.done(), lock.is_held, rival.try_lock("job")) == (False, True, None)
+    await closing
+    assert (lock.lost, rival.status("job")) == (False, None)
+
+
 def test_work_abandoned_with_its_loop_releases_its_locks(server, rival):
     client, started = tslock.aio.connect(server.url), asyncio.Event()
 

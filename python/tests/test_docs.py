@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import tslock
 from helpers import run_program
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/python.md"
@@ -25,10 +26,15 @@ def plain(day: str) -> int: return 1
 @client.locked("job")
 async def job() -> int: return 1
 
+@client.locked("job", on_skip="raise", once="v1")
+def strict(day: str) -> int: return 1
+
 async def fetch() -> str: return ""
 
 async def main() -> None:
     assert_type(plain("mon"), int | None)
+    assert_type(strict("mon"), int)
+    assert_type(await awaited.list(), list[tslock.Listing])
     assert_type(await job(), int | None)
     outcome = client.execute_with_lock("job", int)
     assert_type(outcome.value, int | None)
@@ -45,6 +51,10 @@ async def main() -> None:
     client.try_lock("job", leese="5s")  # type: ignore[call-arg]
     client.try_lock("job").unlock()  # type: ignore[union-attr]
 """
+
+
+def test_the_page_names_every_option():
+    assert [name for name in tslock._native.OPTIONS if f"`{name}`" not in PAGE.read_text()] == []
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))

@@ -15,6 +15,10 @@ import os, threading, time, tslock
 events = []
 client = tslock.connect(on_event=events.append if os.environ["LISTEN"] else None)
 client.acquire("at import").unlock()
+# uWSGI forks without waiting for the GIL, and a worker hangs if another thread had it just then.
+while (os.environ["LISTEN"] and len(events) < 3) or threading.active_count() > 2:
+    time.sleep(0.01)
+time.sleep(0.2)
 
 def application(environ, start_response):
     told = threading.Event()

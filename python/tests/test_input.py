@@ -7,7 +7,8 @@ from decimal import Decimal
 import pytest
 import tslock
 
-OPTIONS = list(tslock.Options.__annotations__)
+OPTIONS = tslock.Options.__annotations__
+DURATIONS = [name for name, kind in OPTIONS.items() if kind == tslock.Duration | None]
 
 
 @pytest.fixture
@@ -39,11 +40,14 @@ def test_a_bad_duration_names_its_argument(connect, error, values):
     client = connect("memory:")
     lock = client.acquire("held", lock_at_most_for="1h")
     for value in values:
-        for option in OPTIONS:
+        for option in DURATIONS:
             with pytest.raises(error, match=option):
-                client.try_lock("job", **{option: value})
+                client.execute_with_lock("job", pytest.fail, **{option: value})
         for argument, call, arguments in [
             ("timeout", connect, {"url": "memory:"}),
+            ("drain", client.close, {}),
+            ("late_after", client.check, {}),
+            ("max_age", client.check, {}),
             ("duration", lock.extend, {}),
             ("duration", lock.renew, {}),
             ("interval", lock.auto_renew, {"max_lifetime": 5}),
@@ -53,6 +57,47 @@ def test_a_bad_duration_names_its_argument(connect, error, values):
                 call(**arguments, **{argument: value})
     assert lock.unlock()
     assert client.status("job") is None
+
+
+def test_the_typed_dict_lists_every_option_with_the_type_that_the_core_takes():
+    assert sorted(OPTIONS) == sorted(tslock._native.OPTIONS)
+    words = {int: "an int", bool: "True or False", str: "a str", tslock.Duration: "seconds"}
+    for name, kind in OPTIONS.items():
+        [expected] = [word for each, word in words.items() if each | None == kind]
+        with pytest.raises(TypeError, match=f"{name} must be {expected}"):
+            tslock.connect("memory:").locked("job", **{name: []})
+        assert f" {name}: " in tslock.Options.__doc__
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "cause"),
+    [
+        ({"schedule": "61 * * * *"}, ValueError, "schedule"),
+        ({"schedule": "@daily", "timezone": "Mars/Base"}, ValueError, "Mars/Base"),
+        ({"schedule": "@daily", "once": "v1"}, ValueError, "once"),
+        ({"once": 42}, TypeError, "once must be a str, not int"),
+        ({"once": "v1", "attempts": True}, TypeError, "attempts must be an int, not bool"),
+        ({"once": "v1", "attempts": 2.0}, TypeError, "attempts must be an int, not float"),
+        ({"once": "v1", "attempts": -1}, ValueError, "attempts"),
+        ({"slots": 10**30}, ValueError, "slots"),
+        ({"slots": 2, "fence": True}, ValueError, "fence"),
+        ({"fair": "no"}, TypeError, "fair must be True or False, not str"),
+        ({"lease": "forever"}, ValueError, "lease"),
+    ],
+)
+def test_a_bad_option_of_any_kind_is_named_before_any_io(offline, options, error, cause):
+    with pytest.raises(error, match=cause):
+        offline.locked("job", **options)
+    with pytest.raises(error, match=cause):
+        offline.execute_with_lock("job", pytest.fail, **options)
+
+
+def test_a_lock_taken_by_hand_refuses_a_tasks_options(offline):
+    for call in (offline.try_lock, offline.acquire):
+        with pytest.raises(ValueError, match="once"):
+            call("job", once="v1")
+    with pytest.raises(ValueError, match="on_skip"):
+        offline.locked("job", on_skip=True)
 
 
 def test_none_means_the_default(connect):
@@ -86,7 +131,15 @@ def test_options_are_keyword_only(offline):
 )
 def test_a_bad_name_fails_before_any_io(offline, error, names):
     for name in names:
-        for call in ("try_lock", "acquire", "status", "force_unlock", "locked"):
+        for call in (
+            "try_lock",
+            "acquire",
+            "status",
+            "force_unlock",
+            "locked",
+            "history",
+            "forget",
+        ):
             with pytest.raises(error, match="name"):
                 getattr(offline, call)(name)
 
@@ -98,6 +151,8 @@ def test_a_bad_name_fails_before_any_io(offline, error, names):
         ({"url": b"memcached://app:s3cret@127.0.0.1"}, TypeError, "url must be a str"),
         ({"url": "memcached://app:s3cret@127.0.0.1?tiemout=1s"}, ValueError, "tiemout"),
         ({"env": "a b"}, ValueError, "env"),
+        ({"url": None, "require_url": True}, ValueError, "TSLOCK_URL"),
+        ({"require_url": "no"}, TypeError, "require_url"),
         ({"holder": 7}, TypeError, "holder"),
         ({"on_event": "log"}, TypeError, "on_event"),
         ({"hodler": "me"}, TypeError, "hodler"),

@@ -115,6 +115,47 @@ def test_close_ends_waits_and_gives_up_locks(client, rival):
         client.try_lock("job")
 
 
+def test_close_with_a_drain_waits_for_the_holder_but_no_longer_than_that(server, connect, rival):
+    client, slow = connect(server.url), connect(server.url)
+    with client.acquire("job") as lock:
+        closing = in_thread(client.close, drain="1h")
+        with pytest.raises(tslock.LockError, match="closed"):
+            client.acquire("job", wait="forever")
+        time.sleep(0.2)
+        assert (closing.done(), lock.lost, rival.try_lock("job")) == (False, False, None)
+    closing.result(PATIENCE)
+    assert not lock.lost
+
+    lock = slow.acquire("job")
+    slow.close(drain=0.1)
+    assert (lock.lost, rival.status("job")) == (True, None)
+
+
+def test_fences_rise_and_a_plain_lock_has_none(client, rival):
+    with client.acquire("job") as plain:
+        assert (plain.fence, plain.slot, plain.occurrence, plain.attempt) == (None, 0, None, None)
+    fences = []
+    for holder in (client, rival, client):
+        with holder.acquire("job", fence=True) as lock:
+            fences.append(lock.fence)
+    assert fences[0] < fences[1] < fences[2]
+
+
+def test_each_holder_of_slots_has_its_own(client):
+    locks = [client.acquire("job", slots=3) for _ in range(3)]
+    assert sorted(lock.slot for lock in locks) == [0, 1, 2]
+    assert client.try_lock("job", slots=3) is None
+    assert client.status("job").slots_held == 3
+
+
+def test_an_endless_fair_wait_ends_with_the_lock(client, rival):
+    held = rival.acquire("job", grace=timedelta(hours=1))
+    waiting = in_thread(client.acquire, "job", wait=" Forever\n", fair=True)
+    time.sleep(0.1)
+    held.unlock()
+    assert waiting.result(PATIENCE).is_held
+
+
 def test_a_collected_lock_and_client_stay_held_and_only_an_endless_lease_warns(
     server, connect, rival, caplog
 ):

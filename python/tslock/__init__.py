@@ -2,11 +2,11 @@
 
     client = tslock.connect("memcached://localhost:11211")
 
-    @client.locked("report", tick="1m")
+    @client.locked("report", schedule="0 9 * * *")
     def build_report(): ...
 
-`tslock.aio` has the same calls for asyncio. Losses and background failures are logged under
-"tslock".
+`tslock.aio` has the same calls for asyncio. Skips, losses and background failures are logged
+under "tslock".
 """
 
 from __future__ import annotations
@@ -16,22 +16,27 @@ from typing import TYPE_CHECKING, cast
 
 from ._blocking import Client, connect
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
+from ._history import Health, Listing, Run
 from ._lock import Lock
 from ._native import VERSION as _VERSION
 from ._tasks import running_lock as _running_lock
 from ._template import Template
-from ._types import Duration, Event, Options, Outcome, Status
+from ._types import Duration, Event, Options, Outcome, Reason, Status
 
 __all__ = [
     "Client",
     "Duration",
     "Event",
+    "Health",
+    "Listing",
     "Lock",
     "LockError",
     "LockLost",
     "LockUnavailable",
     "Options",
     "Outcome",
+    "Reason",
+    "Run",
     "Status",
     "StoreError",
     "Template",

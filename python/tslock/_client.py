@@ -5,20 +5,22 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar, overload
 
 from . import _native, _tasks, _template
 from ._callbacks import Job, Subscriber, after_callbacks, log, subscribers, weaken
 from ._functions import check_blocking, check_callable, is_async
 from ._lock import BaseLock
 from ._template import Template
-from ._types import Duration, Event, Options, Outcome
+from ._types import Duration, Event, Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 P = ParamSpec("P")
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+Name = str | Template | Callable[..., str]
 
 # How long `close` waits for a callback that may be stuck.
 PATIENCE_AT_CLOSE = 10.0
@@ -35,6 +37,12 @@ class Decorator(Protocol):
     def __call__(self, function: Callable[P, T], /) -> Callable[P, T | None]: ...
 
 
+class RaisingDecorator(Protocol):
+    """What `locked` returns with `on_skip="raise"`. It keeps a function's type as it is."""
+
+    def __call__(self, function: F, /) -> F: ...
+
+
 class BaseClient:
     _lock_type: type[BaseLock]
 
@@ -44,10 +52,11 @@ class BaseClient:
         env: str | None,
         holder: str | None,
         timeout: Duration | None,
+        require_url: bool,
         listener: Subscriber | None,
     ) -> None:
         address = listener.address if listener else None
-        self._native, logged = _native.connect(url, env, holder, timeout, address)
+        self._native, logged = _native.connect(url, env, holder, timeout, require_url, address)
         self._listener = listener
         if listener:
             # Whichever comes first, collection or exit, the last events must not be left behind.
@@ -55,19 +64,33 @@ class BaseClient:
             subscribers[listener.address] = listener
         log(logged)
 
+    @overload
     def locked(
-        self, name: str | Template | Callable[..., str], **options: Unpack[Options]
-    ) -> Decorator:
+        self, name: Name, *, on_skip: Literal["raise"], **options: Unpack[Options]
+    ) -> RaisingDecorator: ...
+    @overload
+    def locked(
+        self, name: Name, *, on_skip: None = None, **options: Unpack[Options]
+    ) -> Decorator: ...
+    def locked(
+        self, name: Name, *, on_skip: Literal["raise"] | None = None, **options: Unpack[Options]
+    ) -> Callable[..., Any]:
         """A decorator that runs a `def` or an `async def` as `execute_with_lock` does.
 
-        The function returns `None` when it is skipped. It stays plain or async, whichever kind
-        the client is, and an async one never blocks the event loop.
+        The function stays plain or async, whichever kind the client is, and an async one never
+        blocks the event loop. It returns `None` when it is skipped. But with `schedule`, `once` or
+        `attempts` it raises `LockUnavailable` if the attempts are used up, or if a `wait` ends
+        before the occurrence is done.
 
         Args:
             name: The lock's name, or a `Template` or a function that makes it from each call's
                 arguments.
+            on_skip: "raise" makes every skip raise `LockUnavailable`.
             **options: See `tslock.Options`.
         """
+        if on_skip not in (None, "raise"):
+            raise ValueError(f'on_skip must be "raise" or None, not {on_skip!r:.80}')
+        raises = on_skip == "raise"
         _native.check_options(options)
         if callable(name):
             check_blocking("name", name)
@@ -80,11 +103,11 @@ class BaseClient:
 
             def run(*args: Any, **kwargs: Any) -> Any:
                 name, work = name_for(*args, **kwargs), functools.partial(function, *args, **kwargs)
-                return _tasks.execute(self._native, name, work, options).value
+                return _tasks.value_of(_tasks.execute(self._native, name, work, options), raises)
 
             async def run_async(*args: Any, **kwargs: Any) -> Any:
                 name, work = name_for(*args, **kwargs), functools.partial(function, *args, **kwargs)
-                return (await self._execute_async(name, work, options)).value
+                return _tasks.value_of(await self._execute_async(name, work, options), raises)
 
             return functools.wraps(function)(run_async if is_async(function) else run)
 
@@ -92,7 +115,7 @@ class BaseClient:
 
     async def _execute_async(
         self, name: str, work: Callable[[], Any], options: Options
-    ) -> Outcome[Any]:
+    ) -> _tasks.Result:
         return await _tasks.execute_async(self._native, name, work, options, self._lock_type)
 
     def _finish_closing(self, done: Job) -> None:
@@ -105,9 +128,7 @@ class BaseClient:
         return f"<{type(self).__module__}.Client {servers}, env {self._native.env!r}>"
 
 
-def _namer(
-    name: str | Template | Callable[..., str], function: Callable[..., object]
-) -> Callable[..., str]:
+def _namer(name: Name, function: Callable[..., object]) -> Callable[..., str]:
     if isinstance(name, Template):
         return _template.bind(name, function)
     return name if callable(name) else lambda *_, **__: name

@@ -1,5 +1,7 @@
 """The exceptions. Bad input is not among them: that is `ValueError` or `TypeError`."""
 
+from ._types import Reason
+
 
 class LockError(Exception):
     """The base of tslock's exceptions. A closed client raises it as it is."""
@@ -8,12 +10,14 @@ class LockError(Exception):
 
 
 class LockUnavailable(LockError):
-    """Another holder has the lock."""
+    """Another holder has the lock, or a `locked` function was skipped and must say so."""
 
     __module__ = "tslock"
 
     holder: str = "unknown"
-    """Who has it."""
+    """Who has it, or who made the last run."""
+    reason: Reason = "held"
+    """Why the call was refused."""
 
 
 class LockLost(LockError):

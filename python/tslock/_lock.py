@@ -31,6 +31,26 @@ class BaseLock:
         gone or another's. Once true it stays true. A normal unlock is not a loss."""
         return self._native.lost
 
+    @property
+    def occurrence(self) -> str | None:
+        """What a task is running for: its `once` key, or a due time like "2026-03-03T08:00:00Z"."""
+        return self._native.occurrence
+
+    @property
+    def attempt(self) -> int | None:
+        """Which start of that occurrence this is, counted from 1."""
+        return self._native.attempt
+
+    @property
+    def fence(self) -> int | None:
+        """With `fence=True`, a number higher than that of every earlier fenced holder."""
+        return self._native.fence
+
+    @property
+    def slot(self) -> int:
+        """Which of the lock's `slots` this is, counted from 0."""
+        return self._native.slot
+
     def _subscribe(self, subscriber: Subscriber) -> None:
         # The core would keep an unlocked lock's callback, which can never be called.
         if self.is_held or self.lost:

@@ -6,14 +6,16 @@ import inspect
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from types import CoroutineType
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 from . import _native
 from ._callbacks import start_dispatcher
 from ._functions import refuse_lazy
 from ._lock import BaseLock, Lock
-from ._types import Options, Outcome
+from ._types import Executed, Options, Outcome, Skipped
 from ._wait import wait
+
+Result: TypeAlias = Outcome[Any] | _native.Skip
 
 
 class Running:
@@ -27,7 +29,8 @@ class Running:
         self._outer = _running.get()
         _running.set(self)
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.task.record(error_type.__name__ if error_type else None)
         # A coroutine that is collected unfinished ends in some other context.
         if _running.get() is self:
             _running.set(self._outer)
@@ -42,18 +45,18 @@ def running_lock() -> BaseLock | None:
     return running.lock if running else None
 
 
-def _begin(client: _native.Client, name: str, options: Options) -> _native.Call[_native.Task | str]:
+def _begin(
+    client: _native.Client, name: str, options: Options
+) -> _native.Call[_native.Task | _native.Skip]:
     start_dispatcher()
     outer = _running.get()
     return client.begin_task(name, options, outer.task if outer else None)
 
 
-def execute(
-    client: _native.Client, name: str, work: Callable[[], Any], options: Options
-) -> Outcome[Any]:
+def execute(client: _native.Client, name: str, work: Callable[[], Any], options: Options) -> Result:
     task = wait(_begin(client, name, options))
-    if isinstance(task, str):
-        return Outcome(executed=False, holder=task)
+    if isinstance(task, _native.Skip):
+        return task
     try:
         with Running(task, Lock):
             value = refuse_lazy(work(), Awaitable)
@@ -68,13 +71,13 @@ async def execute_async(
     work: Callable[[], Any],
     options: Options,
     lock_type: type[BaseLock],
-) -> Outcome[Any]:
+) -> Result:
     # Here, so that a program with no event loop doesn't pay for importing asyncio.
     from ._asyncio import run
 
     task = await run(_begin(client, name, options))
-    if isinstance(task, str):
-        return Outcome(executed=False, holder=task)
+    if isinstance(task, _native.Skip):
+        return task
     can_await = True
     try:
         with Running(task, lock_type):
@@ -88,3 +91,19 @@ async def execute_async(
     finally:
         lock_lost = can_await and await run(task.finish())
     return Outcome(executed=True, value=value, lock_lost=lock_lost)
+
+
+def outcome_of(result: Result) -> Executed[Any] | Skipped[Any]:
+    """What `execute_with_lock` gives."""
+    if isinstance(result, _native.Skip):
+        result = Outcome(executed=False, holder=result.holder, reason=result.reason)
+    return cast("Executed[Any] | Skipped[Any]", result)
+
+
+def value_of(result: Result, raise_on_skip: bool) -> Any:
+    """What a `locked` function gives."""
+    if not isinstance(result, _native.Skip):
+        return result.value
+    if raise_on_skip or result.is_failure:
+        raise result.error()
+    return None

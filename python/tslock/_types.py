@@ -1,6 +1,6 @@
 """What calls take and give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Generic, Literal, TypeAlias, TypedDict, TypeVar
 
@@ -8,6 +8,10 @@ T_co = TypeVar("T_co", covariant=True)
 
 Duration: TypeAlias = float | timedelta | str
 """Seconds, a `timedelta`, or text such as "500ms", "1h30m" or "PT5M". At most 365 days."""
+
+Reason: TypeAlias = Literal["held", "running", "done", "exhausted"]
+"""Why a call was skipped: another has the lock, or this occurrence is running elsewhere, has
+succeeded, or has used up its attempts."""
 
 
 class Options(TypedDict, total=False):
@@ -20,10 +24,25 @@ class Options(TypedDict, total=False):
         lock_at_least_for: The minimum: an earlier unlock or crash leaves it taken until then.
         lease: Store the lock for only this long, and extend it in the background until unlock
             or the limit. The default is 30 s if there is no limit, else no lease.
-        wait: Keep trying for this long. The default is one attempt.
+        wait: Keep trying for this long, or "forever". The default is one attempt.
         retry_interval: The longest pause between attempts. The default is 500 ms.
         tick: The shortest gap in the job's schedule. The job then runs once per tick, even if
             the replicas' clocks disagree.
+        schedule: The job's cron expression. The call is for its latest due time.
+        timezone: The IANA zone of `schedule`. The default is the machine's.
+        once: A key of your choice, such as "v42". The task runs until it has succeeded for it.
+        attempts: How many times an occurrence may be started. The default is 1, or no limit with
+            `once`.
+        again: Run even if the occurrence is done or out of attempts.
+        keep_for: How long runs are remembered. Gives any task a history.
+        retry_errors: Go on waiting while the store fails. The default is true with `schedule`,
+            `once`, `attempts` or an endless wait.
+        fence: Give the lock a number, `lock.fence`, higher than every earlier holder's.
+        slots: Allow this many holders at once, each with its own `lock.slot`.
+        fair: Serve waiters in order of arrival.
+        grace: Keep rivals out for this long after the holder is told that its time ran out.
+
+    `schedule` to `keep_for` are for tasks, so `try_lock` and `acquire` refuse them.
     """
 
     lock_at_most_for: Duration | None
@@ -32,6 +51,17 @@ class Options(TypedDict, total=False):
     wait: Duration | None
     retry_interval: Duration | None
     tick: Duration | None
+    schedule: str | None
+    timezone: str | None
+    once: str | None
+    attempts: int | None
+    again: bool | None
+    keep_for: Duration | None
+    retry_errors: bool | None
+    fence: bool | None
+    slots: int | None
+    fair: bool | None
+    grace: Duration | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +73,11 @@ class Outcome(Generic[T_co]):
     value: T_co | None = None
     """What the task returned, if it ran."""
     holder: str | None = None
-    """Who had the lock or the tick, if the task was skipped."""
+    """Who had the lock or made the last run, if the task was skipped."""
     lock_lost: bool = False
     """Whether the lock was lost before the task ended, so that another run may have overlapped."""
+    reason: Reason | None = field(default=None, compare=False)
+    """Why the task was skipped. `==` leaves it out, as programs older than this field expect."""
 
 
 # What a type checker is told that `execute_with_lock` gives, so that testing `executed` narrows
@@ -61,6 +93,7 @@ class Skipped(Outcome[T_co]):
     executed: Literal[False]
     value: None = None
     holder: str = "unknown"
+    reason: Reason = "held"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +107,8 @@ class Status:
     """When it was taken, in UTC, if what is stored says."""
     expires_at: datetime | None = None
     """When it ends unless it is extended, in UTC, if the store tells."""
+    slots_held: int = 1
+    """How many slots are held. The other fields are of the lowest."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +122,8 @@ class Event:
     """The lock's name."""
     holder: str | None = None
     """Who has the lock: this client when acquired, the other when skipped."""
+    reason: Reason | None = None
+    """Why the call was skipped."""
     elapsed: float | None = None
     """Seconds spent trying (acquired, skipped), holding (released) or running (task_finished)."""
     error: Exception | None = None

@@ -10,9 +10,10 @@ No call blocks the event loop, a waiting call holds no thread, and a cancelled o
 from __future__ import annotations
 
 import asyncio
+import builtins
 import contextlib
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import _native, _tasks
@@ -21,8 +22,9 @@ from ._callbacks import is_delivering, start_dispatcher
 from ._client import PATIENCE_AT_CLOSE, BaseClient, taking_events
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
 from ._functions import check_callable
+from ._history import Health, Listing, Run, read_rows
 from ._lock import BaseLock
-from ._types import Duration, Event, Executed, Options, Outcome, Skipped, Status
+from ._types import Duration, Event, Executed, Options, Skipped, Status
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -144,11 +146,11 @@ class Client(BaseClient):
     ) -> Executed[_T] | Skipped[_T]: ...
     async def execute_with_lock(
         self, name: str, task: Callable[[], Any], **options: Unpack[Options]
-    ) -> Outcome[Any]:
-        """Calls `task()` under the lock and awaits what it returns, or skips it if the lock is
-        held. The lock is released however the task ends, cancellation included."""
+    ) -> Executed[Any] | Skipped[Any]:
+        """Calls `task()` under the lock and awaits what it returns, or skips it. The lock is
+        released however the task ends, and a cancelled task counts as failed."""
         check_callable("task", task)
-        return await self._execute_async(name, task, options)
+        return _tasks.outcome_of(await self._execute_async(name, task, options))
 
     async def status(self, name: str) -> Status | None:
         """Who holds the lock, or `None` if it is free."""
@@ -159,10 +161,37 @@ class Client(BaseClient):
         """For operators: frees the lock whoever holds it. True if it was held."""
         return await self._run(self._native.force_unlock(name))
 
-    async def close(self) -> None:
-        """Ends waits and refuses new locks; see `tslock.Client.close`."""
+    async def history(self, name: str) -> builtins.list[Run]:
+        """The job's last runs, newest first."""
+        return read_rows(Run, await self._run(self._native.history(name)))
+
+    async def list(self, prefix: str | None = None) -> builtins.list[Listing]:
+        """Each held lock and each job with a history; see `tslock.Client.list`."""
+        return read_rows(Listing, await self._run(self._native.list(prefix)))
+
+    async def check(
+        self,
+        names: Iterable[str] | None = None,
+        *,
+        late_after: Duration | None = None,
+        max_age: Duration | None = None,
+    ) -> builtins.list[Health]:
+        """Whether each job is getting done; see `tslock.Client.check`."""
+        return read_rows(Health, await self._run(self._native.check(names, late_after, max_age)))
+
+    async def forget(self, name: str, once: str | None = None) -> bool:
+        """Erases a job's records, or one `once` key, but never a held lock. True if any existed."""
+        return await self._run(self._native.forget(name, once))
+
+    async def prune(self) -> int:
+        """Deletes tslock's expired rows and files where the store doesn't, and says how many."""
+        return await self._run(self._native.prune())
+
+    async def close(self, drain: Duration | None = None) -> None:
+        """Refuses new locks, gives the holders up to `drain` to finish, and closes; see
+        `tslock.Client.close`."""
         self._follow_loop()
-        await run(self._native.close())
+        await run(self._native.close(drain))
         loop = asyncio.get_running_loop()
         delivered = loop.create_future()
 
@@ -186,7 +215,7 @@ class Client(BaseClient):
 
     async def _execute_async(
         self, name: str, work: Callable[[], Any], options: Options
-    ) -> Outcome[Any]:
+    ) -> _tasks.Result:
         self._follow_loop()
         return await super()._execute_async(name, work, options)
 
@@ -203,6 +232,7 @@ def connect(
     holder: str | None = None,
     timeout: Duration | None = None,
     on_event: Callable[[Event], object] | None = None,
+    require_url: bool = False,
 ) -> Client:
     """Like `tslock.connect`. It does no I/O, so there is nothing to await.
 
@@ -212,7 +242,7 @@ def connect(
     if on_event is not None:
         check_callable("on_event", on_event)
         listener = LoopSubscriber(taking_events(on_event))
-    return Client(url, env, holder, timeout, listener)
+    return Client(url, env, holder, timeout, require_url, listener)
 
 
 def current_lock() -> Lock | None:

@@ -56,6 +56,7 @@ impl Call {
     }
 
     /// For a call that may win a lock: what to do with its result if Ctrl-C came meanwhile.
+    /// That must not be left to the background, since Ctrl-C usually ends the process.
     pub fn if_interrupted(mut self, give_back: fn(&Bound<'_, PyAny>)) -> Self {
         self.give_back = Some(give_back);
         self

@@ -2,22 +2,17 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tslock::Builder;
-use tslock::binding::{self, Attempt, ClientHandle};
+use tslock::binding::{self, ClientHandle};
+use tslock::{Builder, CheckOptions};
 
 use crate::call::Call;
 use crate::errors::exception;
-use crate::input::{self, duration, text};
-use crate::lock::{Lock, Task, give_back};
+use crate::input::{self, duration, flag, text};
+use crate::lock::{self, Lock};
 use crate::logging::capture;
 use crate::mailbox::{Address, LogRecord, Message, Subscription};
-use crate::output::Fields;
-
-#[derive(IntoPyObject)]
-enum TaskOrSkip {
-    Task(Task),
-    Skip(String),
-}
+use crate::output::{Fields, rows};
+use crate::task::{self, Task, TaskOrSkip};
 
 #[pyclass(frozen, module = "tslock._native")]
 pub struct Client(ClientHandle);
@@ -30,9 +25,10 @@ pub fn connect(
     env: Option<&Bound<'_, PyAny>>,
     holder: Option<&Bound<'_, PyAny>>,
     timeout: Option<&Bound<'_, PyAny>>,
+    require_url: &Bound<'_, PyAny>,
     listener: Option<Address>,
 ) -> PyResult<(Client, Vec<LogRecord>)> {
-    let mut builder = Builder::default();
+    let mut builder = Builder::default().require_url(flag("require_url", require_url)?);
     if let Some(url) = url {
         builder = builder.url(text("url", url)?);
     }
@@ -70,13 +66,13 @@ impl Client {
     fn try_lock(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
         let work = async move |io| Ok(core.try_lock(io, &name, &options).await?.map(Lock));
-        Ok(Call::new(work).if_interrupted(give_back))
+        Ok(Call::new(work).if_interrupted(lock::give_back))
     }
 
     fn acquire(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
         let work = async move |io| core.acquire(io, &name, &options).await.map(Lock);
-        Ok(Call::new(work).if_interrupted(give_back))
+        Ok(Call::new(work).if_interrupted(lock::give_back))
     }
 
     fn begin_task(
@@ -86,14 +82,12 @@ impl Client {
         outer: Option<&Task>,
     ) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        let outer = outer.map(Task::scope).unwrap_or_default();
+        let outer = outer.map(|task| task.scope.clone()).unwrap_or_default();
         let work = async move |io| {
-            Ok(match core.begin_task(io, &name, &options, &outer).await? {
-                Attempt::Won(task) => TaskOrSkip::Task(Task::new(task)),
-                Attempt::Skipped(tslock::binding::Skip { holder, .. }) => TaskOrSkip::Skip(holder),
-            })
+            let attempt = core.begin_task(io, &name, &options, &outer).await?;
+            Ok(TaskOrSkip::new(name, attempt))
         };
-        Ok(Call::new(work).if_interrupted(give_back))
+        Ok(Call::new(work).if_interrupted(task::give_back))
     }
 
     fn status(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
@@ -103,17 +97,55 @@ impl Client {
 
     fn force_unlock(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (core, name) = (self.0.clone(), text("name", name)?);
-        Ok(Call::new(async move |io| {
-            core.force_unlock(io, &name).await.map(|cleared| cleared.was_held)
-        }))
+        Ok(Call::new(async move |io| Ok(core.force_unlock(io, &name).await?.was_held)))
     }
 
-    fn close(&self) -> Call {
+    fn history(&self, name: &Bound<'_, PyAny>) -> PyResult<Call> {
+        let (core, name) = (self.0.clone(), text("name", name)?);
+        Ok(Call::new(async move |io| core.history(io, &name).await.map(rows)))
+    }
+
+    fn list(&self, prefix: Option<&Bound<'_, PyAny>>) -> PyResult<Call> {
         let core = self.0.clone();
-        Call::new(async move |_| {
-            core.close(std::time::Duration::ZERO).await;
+        let prefix = prefix.map(|prefix| text("prefix", prefix)).transpose()?.unwrap_or_default();
+        Ok(Call::new(async move |io| core.list(io, &prefix).await.map(rows)))
+    }
+
+    fn check(
+        &self,
+        names: Option<&Bound<'_, PyAny>>,
+        late_after: Option<&Bound<'_, PyAny>>,
+        max_age: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Call> {
+        let (core, names) = (self.0.clone(), names.map(input::names).transpose()?);
+        let mut options = CheckOptions::new();
+        if let Some(late_after) = late_after {
+            options = options.late_after(duration("late_after", late_after)?);
+        }
+        if let Some(max_age) = max_age {
+            options = options.max_age(duration("max_age", max_age)?);
+        }
+        Ok(Call::new(async move |io| core.check(io, names.as_deref(), &options).await.map(rows)))
+    }
+
+    fn forget(&self, name: &Bound<'_, PyAny>, once: Option<&Bound<'_, PyAny>>) -> PyResult<Call> {
+        let (core, name) = (self.0.clone(), text("name", name)?);
+        let once = once.map(|once| text("once", once)).transpose()?;
+        Ok(Call::new(async move |io| core.forget(io, &name, once.as_deref()).await))
+    }
+
+    fn prune(&self) -> Call {
+        let core = self.0.clone();
+        Call::new(async move |io| core.prune(io).await)
+    }
+
+    fn close(&self, drain: Option<&Bound<'_, PyAny>>) -> PyResult<Call> {
+        let core = self.0.clone();
+        let drain = drain.map(|drain| duration("drain", drain)).transpose()?.unwrap_or_default();
+        Ok(Call::new(async move |_| {
+            core.close(drain).await;
             Ok(())
-        })
+        }))
     }
 
     /// Returns when the events so far are in the mailbox.

@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::import_exception;
 use pyo3::prelude::*;
-use tslock::{Error, ErrorKind};
+use tslock::{Error, ErrorKind, Reason};
 
 import_exception!(tslock._errors, LockError);
 import_exception!(tslock._errors, LockLost);
@@ -19,8 +19,11 @@ pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
         ErrorKind::Store => StoreError::new_err(message),
         _ => LockError::new_err(message),
     };
-    match error.holder() {
-        Some(holder) => exception.value(py).setattr("holder", holder).err().unwrap_or(exception),
-        None => exception,
+    let parts = [("holder", error.holder()), ("reason", error.reason().map(Reason::as_str))];
+    for (name, part) in parts {
+        if let Some(Err(failure)) = part.map(|part| exception.value(py).setattr(name, part)) {
+            return failure;
+        }
     }
+    exception
 }

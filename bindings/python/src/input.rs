@@ -5,20 +5,10 @@ use std::time::Duration;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDelta, PyDict, PyString};
-use tslock::{Options, binding, parse_duration};
+use tslock::binding::{self, LONGEST, OPTIONS, OptionKind, OptionSpec, OptionValue};
+use tslock::{Options, parse_duration};
 
 use crate::errors::exception;
-
-type Setter = fn(Options, Duration) -> Options;
-
-const OPTIONS: [(&str, Setter); 6] = [
-    ("lock_at_most_for", Options::lock_at_most_for),
-    ("lock_at_least_for", Options::lock_at_least_for),
-    ("lease", Options::lease),
-    ("wait", Options::wait),
-    ("retry_interval", Options::retry_interval),
-    ("tick", Options::tick),
-];
 
 /// A refusal never shows the value, which may be a URL with a password.
 pub fn text(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {
@@ -45,24 +35,68 @@ pub fn duration(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<Duration> 
         }
         Err(error) => return Err(PyValueError::new_err(format!("{argument}: {error}"))),
     };
-    Duration::try_from_secs_f64(seconds).map_err(|_| {
+    Duration::try_from_secs_f64(seconds).ok().filter(|given| *given <= LONGEST).ok_or_else(|| {
         PyValueError::new_err(format!(
             "{argument} is {seconds:?} seconds, but must be between 0 and 365 days"
         ))
     })
 }
 
+pub fn flag(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    value.extract().map_err(|_| wrong_type(argument, "True or False", value))
+}
+
+fn count(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<i64> {
+    match value.extract() {
+        Ok(count) if !value.is_instance_of::<PyBool>() => Ok(count),
+        Err(error) if !error.is_instance_of::<PyTypeError>(value.py()) => {
+            Err(PyValueError::new_err(format!("{argument}: {error}")))
+        }
+        _ => Err(wrong_type(argument, "an int", value)),
+    }
+}
+
+/// One name, or any iterable of them.
+pub fn names(value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    if value.is_instance_of::<PyString>() {
+        return Ok(vec![text("names", value)?]);
+    }
+    let each = value.try_iter().map_err(|_| wrong_type("names", "a list of str", value))?;
+    each.map(|name| text("each of names", &name?)).collect()
+}
+
 /// `None` leaves an option at its default.
 pub fn options(keywords: &Bound<'_, PyDict>) -> PyResult<Options> {
-    keywords.iter().try_fold(Options::new(), |options, (keyword, value)| {
+    let mut options = Options::new();
+    for (keyword, value) in keywords {
         let keyword = keyword.cast::<PyString>()?.to_string_lossy();
-        let Some((name, set)) = OPTIONS.iter().find(|(name, _)| *name == keyword) else {
-            let known = OPTIONS.map(|(name, _)| name).join(", ");
-            let message = format!("unknown option '{keyword}'; the options are {known}");
+        let Some(spec) = OPTIONS.iter().find(|spec| spec.name == keyword) else {
+            let known = option_names().join(", ");
+            let message = format!("unknown option '{keyword:.80}'; the options are {known}");
             return Err(PyTypeError::new_err(message));
         };
-        Ok(if value.is_none() { options } else { set(options, duration(name, &value)?) })
+        if !value.is_none() {
+            let value = option_value(spec, &value)?;
+            spec.set(&mut options, value).map_err(|error| exception(keywords.py(), &error))?;
+        }
+    }
+    Ok(options)
+}
+
+fn option_value(spec: &OptionSpec, value: &Bound<'_, PyAny>) -> PyResult<OptionValue> {
+    Ok(match spec.kind {
+        OptionKind::Duration if value.is_instance_of::<PyString>() => {
+            spec.parse(&text(spec.name, value)?).map_err(|error| exception(value.py(), &error))?
+        }
+        OptionKind::Duration => OptionValue::Duration(duration(spec.name, value)?),
+        OptionKind::Count => OptionValue::Count(count(spec.name, value)?),
+        OptionKind::Flag => OptionValue::Flag(flag(spec.name, value)?),
+        OptionKind::Text => OptionValue::Text(text(spec.name, value)?),
     })
+}
+
+pub fn option_names() -> Vec<&'static str> {
+    OPTIONS.iter().map(|spec| spec.name).collect()
 }
 
 #[pyfunction]

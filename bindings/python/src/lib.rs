@@ -13,6 +13,7 @@ mod logging;
 mod mailbox;
 mod output;
 mod pipe;
+mod task;
 
 use pyo3::exceptions::PyImportError;
 use pyo3::ffi;
@@ -24,10 +25,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     refuse_subinterpreter(module.py())?;
     logging::forward_to_python();
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("OPTIONS", input::option_names())?;
     module.add_class::<call::Call>()?;
     module.add_class::<client::Client>()?;
     module.add_class::<lock::Lock>()?;
-    module.add_class::<lock::Task>()?;
+    module.add_class::<task::Task>()?;
+    module.add_class::<task::Skip>()?;
     module.add_class::<mailbox::Mailbox>()?;
     module.add_function(wrap_pyfunction!(client::connect, module)?)?;
     module.add_function(wrap_pyfunction!(input::check_name, module)?)?;

@@ -1,12 +1,9 @@
-//! A lock's calls, and a running task's share of a lock.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! A lock's calls.
 
 use pyo3::prelude::*;
-use tslock::binding::{self, Io, LockHandle, Scope, block_on};
+use tslock::binding::{Io, LockHandle, block_on};
 
 use crate::call::Call;
-use crate::errors::exception;
 use crate::input;
 use crate::mailbox::{Address, Message, Subscription};
 
@@ -28,6 +25,26 @@ impl Lock {
     #[getter]
     fn lost(&self) -> bool {
         self.0.is_lost()
+    }
+
+    #[getter]
+    fn occurrence(&self) -> Option<&str> {
+        self.0.occurrence()
+    }
+
+    #[getter]
+    fn attempt(&self) -> Option<u32> {
+        self.0.attempt()
+    }
+
+    #[getter]
+    fn fence(&self) -> Option<u64> {
+        self.0.fence()
+    }
+
+    #[getter]
+    fn slot(&self) -> u32 {
+        self.0.slot()
     }
 
     fn on_lost(&self, address: Address) {
@@ -80,61 +97,9 @@ impl Drop for Lock {
     }
 }
 
-#[pyclass(frozen, module = "tslock._native")]
-pub struct Task {
-    /// Copies of the task's context can outlive it, so `finish` takes this out.
-    running: Mutex<Option<binding::Task>>,
-    lock: LockHandle,
-    scope: Scope,
-}
-
-#[pymethods]
-impl Task {
-    /// Gives the lock, unless that ended while this thread waited for the GIL or its event loop.
-    fn start(&self, py: Python<'_>) -> PyResult<Lock> {
-        let checked = self.running().as_ref().map_or(Ok(()), |task| task.start().map(drop));
-        checked.map(|()| Lock(self.lock.clone())).map_err(|error| exception(py, &error))
-    }
-
-    /// Replies with whether the lock was lost. If cancelled, it ends the task in the background.
-    fn finish(&self) -> Call {
-        let running = self.take();
-        Call::new(async move |io| match running {
-            Some(task) => Ok(task.finish(io, tslock::binding::Ending::Succeeded(None)).await),
-            None => Ok(false),
-        })
-    }
-}
-
-impl Task {
-    pub fn new(task: binding::Task) -> Self {
-        let (lock, scope) = (task.lock().clone(), task.scope().clone());
-        Self { running: Mutex::new(Some(task)), lock, scope }
-    }
-
-    pub fn scope(&self) -> Scope {
-        self.scope.clone()
-    }
-
-    fn take(&self) -> Option<binding::Task> {
-        self.running().take()
-    }
-
-    fn running(&self) -> MutexGuard<'_, Option<binding::Task>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Gives back the lock or the task that a call won, if it did. Not in the background, since Ctrl-C
-/// usually ends the process.
+/// Gives back the lock that a call won, if it did.
 pub fn give_back(reply: &Bound<'_, PyAny>) {
     if let Ok(lock) = reply.cast::<Lock>().map(Bound::get) {
         reply.py().detach(|| block_on(lock.0.discard(Io::Blocking)));
-    } else if let Some(task) = reply.cast::<Task>().ok().and_then(|task| task.get().take()) {
-        reply.py().detach(|| {
-            block_on(async {
-                _ = task.finish(Io::Blocking, tslock::binding::Ending::NotStarted).await
-            })
-        });
     }
 }
