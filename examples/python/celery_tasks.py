@@ -1,32 +1,35 @@
-"""A periodic Celery task that runs once per tick, so every machine can run its own beat.
+"""A daily Celery task that gets done once, with retries, though every machine runs its own beat.
 
 export TSLOCK_URL=memcached://localhost:11211 CELERY_BROKER_URL=redis://localhost:6379
-celery -A celery_tasks worker --loglevel info
+REPORTS=/mnt/reports celery -A celery_tasks worker --loglevel info
 celery -A celery_tasks beat
 """
+
+import os
+from pathlib import Path
 
 import tslock
 from celery import Celery
 from celery.schedules import crontab
 
 app = Celery("reports")
-# The clock is read when a worker starts the task, and a start half a tick late would pass for the
-# next tick. So a late beat sends nothing, and a message that has queued too long is dropped.
-app.conf.beat_cron_starting_deadline = 10
+app.conf.update(timezone="UTC")
 app.conf.beat_schedule = {
-    "report": {
-        "task": "celery_tasks.build_report",
-        "schedule": crontab(minute="*"),
-        "options": {"expires": 15},
-    }
+    "report": {"task": "celery_tasks.build_report", "schedule": crontab(minute=0, hour=9)}
 }
 
 # Made before the pool forks. Each child gets its own connections and renewal threads.
-locks = tslock.connect()
+locks = tslock.connect(require_url=True)
 
 
-@app.task
-@locks.locked("report", tick="1m")
+# Celery makes the retries, and tslock lets each through until one succeeds. A repeat of the message
+# is then skipped, with the result `None`. Once three attempts have failed, the task raises
+# `LockUnavailable`, so that Celery reports a failure.
+@app.task(autoretry_for=(OSError, tslock.StoreError), retry_backoff=2, retry_jitter=False)
+@locks.locked("report", schedule="0 9 * * *", timezone="UTC", attempts=3)
 def build_report() -> str:
-    """A skipped task succeeds too, with the result `None`."""
-    return "ran the report"
+    lock = tslock.current_lock()
+    assert lock
+    # Named for the due time, so a second attempt replaces whatever the first left behind.
+    Path(os.environ["REPORTS"], f"{lock.occurrence}.txt").write_text("All is well.\n")
+    return f"built at attempt {lock.attempt}"

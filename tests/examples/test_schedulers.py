@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import harness
 import pytest
-from programs import BUILT, EXAMPLES, until
+from programs import BUILT, EXAMPLES, PATIENCE, until
 
 TICK = 5
 
@@ -43,17 +43,21 @@ def test_every_scheduler_fires_and_one_runs_the_job(start, new_clock, command, s
     assert ticks == [["ran", *["skipped:"] * (schedulers - 1)]] * 2
 
 
-def test_two_celery_beats_send_the_task_and_prefork_workers_run_it_once(start, new_clock, tmp_path):
+def test_celery_retries_a_failed_report_and_skips_the_second_beats(start, new_clock, tmp_path):
+    day, reports = 24 * 3600, tmp_path / "reports"
+    # The worker is on the real clock, where the next report must not come due in mid-test.
+    while 0 < (9 * 3600 - 60 - time.time()) % day < PATIENCE:
+        time.sleep(1)
     with harness.start("redis") as broker:
         celery = [sys.executable, "-m", "celery", "-A", "celery_tasks", "--broker", broker.url]
         pool = ["--pool", "prefork", "--concurrency", 2, "--without-mingle"]
-        worker = start(*celery, "worker", *pool, "--loglevel", "info")
+        worker = start(*celery, "worker", *pool, "--loglevel", "info", REPORTS=str(reports))
 
-        # The beats' clocks start early in a minute, and are then moved to the top of the next.
+        # The beats' clocks start an hour early, and are then moved to 09:00.
         clocks, beats = [new_clock(), new_clock()], []
-        minute = (time.time() // 60 + 2) * 60
+        due = (time.time() // day + 1) * day + 9 * 3600
         for number, clock in enumerate(clocks):
-            clock.run_ahead_by(minute + 2 - time.time())
+            clock.run_ahead_by(due - 3600 - time.time())
             beat = ["beat", "--schedule", tmp_path / f"beat-{number}", "--max-interval", 1]
             # Beat calls `time.sleep`, which fails under faketime unless every clock is faked.
             environment = clock.environment | {"FAKETIME_DONT_FAKE_MONOTONIC": "0"}
@@ -62,9 +66,18 @@ def test_two_celery_beats_send_the_task_and_prefork_workers_run_it_once(start, n
         for beat in beats:
             beat.wait_for("Waking up")
 
-        for sent, clock in enumerate(clocks, 1):
-            clock.run_ahead_by(minute + 61 - time.time())
-            worker.wait_for("succeeded", times=sent)
+        clocks[0].run_ahead_by(due + 1 - time.time())
+        worker.wait_for("retry: .*FileNotFoundError")
+        reports.mkdir()
+        worker.wait_for("succeeded in")
+        clocks[1].run_ahead_by(due + 1 - time.time())
+        worker.wait_for("succeeded in", times=2)
 
         results = worker.said(r"ForkPoolWorker-\d+\] Task celery_tasks.build_report.* succeeded")
-        assert [line.split(": ")[-1] for line in results] == ["'ran the report'", "None"]
+        attempt = len(worker.said("retry: ")) + 1
+        assert [line.split(": ")[-1] for line in results] == [
+            f"'built at attempt {attempt}'",
+            "None",
+        ]
+        [report] = reports.iterdir()
+        assert report.name.endswith("T09:00:00Z.txt")
