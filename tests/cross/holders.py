@@ -4,9 +4,16 @@ The programs in programs/ are started with a holder's name and a timeout, and fi
 `TSLOCK_URL`. Each says `ready`, holds one lock at a time, and answers each line with a line.
 Durations are milliseconds, and 0 leaves an option out.
 
-    take NAME LEASE LIMIT WAIT TICK   won, refused HOLDER, or failed for a store error
-    check                             held, or lost once the lost signal has fired too
-    unlock                            unbroken, lost or failed
+    take NAME LEASE LIMIT WAIT TICK FENCE SLOTS
+        won FENCE SLOT, refused HOLDER, or failed for a store error
+    check
+        held, or lost once the lost signal has fired too
+    unlock
+        unbroken, lost or failed
+    run NAME LEASE WAIT ATTEMPTS once|schedule TEXT
+        started OCCURRENCE ATTEMPT, skipped REASON, or failed
+    succeed, or fail
+        ended, once the task that `run` started has ended so
 
 The command has no `is_held`, so it answers `check` with `working` for as long as its job runs.
 A holder that was killed answers `killed`. One that crashes or hangs raises `AssertionError`.
@@ -63,12 +70,20 @@ def insist(holder, name, **terms):
         assert time.monotonic() < give_up, f"{holder.name} never got {name!r}: {answer}"
         if answer == "failed":
             # On a busy machine, connecting alone can outlast a short lease.
-            terms = {option: max(seconds, 3) for option, seconds in terms.items()}
+            terms |= {option: max(terms[option], 3) for option in terms.keys() & {"lease", "limit"}}
             time.sleep(0.02)
 
 
 def millis(seconds):
     return round(seconds * 1000)
+
+
+def insist_on_running(holder, name, **options):
+    """Starts a task with the shortest lease that this machine is quick enough for."""
+    for lease in (1, 3, 10):
+        if (answer := holder.run(name, lease=lease, wait=PATIENCE, **options)) != "failed":
+            break
+    return answer
 
 
 class Child:
@@ -125,6 +140,7 @@ class Holder:
         self.language, self.name = language, name
         self.program, self.url, self.timeout = program, url, timeout
         self.child = None
+        self.fence = self.slot = None
 
     def prepare(self):
         """Does whatever `take` would have to do before it could ask the store."""
@@ -146,6 +162,13 @@ class Holder:
         if self.child:
             self.child.close()
 
+    def _note_grant(self, answer):
+        """Keeps the fence and the slot of a lock that was won."""
+        if not answer.startswith("won "):
+            return answer
+        self.fence, self.slot = map(int, answer.split()[1:])
+        return "won"
+
     def _spawn(self, *arguments):
         self.close()
         self.child = Child([*self.program, *arguments], self.url)
@@ -163,9 +186,18 @@ class Library(Holder):
             self._spawn(self.name, millis(self.timeout))
             self.child.read("start") or self.child.ending({})
 
-    def take(self, name, lease=0, limit=0, wait=0, tick=0):
+    def take(self, name, lease=0, limit=0, wait=0, tick=0, fence=False, slots=0):
         self.prepare()
-        return self._ask("take", name, *map(millis, (lease, limit, wait, tick)))
+        durations = map(millis, (lease, limit, wait, tick))
+        return self._note_grant(self._ask("take", name, *durations, int(fence), slots))
+
+    def run(self, name, lease=0, wait=0, attempts=0, **occurrence):
+        self.prepare()
+        [(option, text)] = occurrence.items()
+        return self._ask("run", name, millis(lease), millis(wait), attempts, option, text)
+
+    def finish(self, ending):
+        return self._ask(ending)
 
     def check(self):
         return self._ask("check")
@@ -178,25 +210,45 @@ class Library(Holder):
 
 
 class Command(Holder):
-    """Its job is `cat`, so a line comes back only while the job runs."""
+    """Its job is a shell script, so a line comes back only while the job runs."""
 
-    SKIPPED, LOST, FAILED = 75, 124, 125
+    # UNDONE is the status of a skip that leaves the work undone.
+    SKIPPED, UNDONE, LOST, FAILED = 9, 75, 124, 125
+    HOLD = 'read -r _; echo "won ${TSLOCK_FENCE:-0} $TSLOCK_SLOT"; exec cat'
+    TASK = 'echo "started $TSLOCK_OCCURRENCE $TSLOCK_ATTEMPT"; read -r end; [ "$end" = succeed ]'
 
-    def take(self, name, lease=0, limit=0, wait=0, tick=0):
-        durations = {"lease": lease, "at-most": limit, "wait": wait, "tick": tick}
-        durations |= {"timeout": self.timeout, "retry-interval": 0.025}
-        flags = [f"--{flag}={millis(value)}ms" for flag, value in durations.items() if value]
-        flags += ["-v", f"--holder={self.name}", f"--skip-exit-code={self.SKIPPED}"]
-        self._spawn("run", name, *flags, "--", "cat")
-        if answer := self.child.ask("won"):
-            return answer
+    def take(self, name, lease=0, limit=0, wait=0, tick=0, fence=False, slots=0):
+        flags = ["--fence"] * fence + [f"--slots={slots}"] * bool(slots)
+        self._start(name, self.HOLD, flags, lease=lease, at_most=limit, wait=wait, tick=tick)
+        if answer := self.child.ask("go"):
+            return self._note_grant(answer)
         # A lock that was lost before its job did anything was never used.
         answer = self.child.ending(
             {self.SKIPPED: "refused", self.LOST: "failed", self.FAILED: "failed"}
         )
-        if answer == "refused":
-            answer += " " + re.search(r'skipped ".*": (.*) has the lock', self.child.errors())[1]
-        return answer
+        return f"refused {self._skip()['holder']}" if answer == "refused" else answer
+
+    def run(self, name, lease=0, wait=0, **options):
+        flags = [f"--{option}={value}" for option, value in options.items()]
+        self._start(name, self.TASK, flags, lease=lease, wait=wait)
+        if answer := self.child.read("start"):
+            return answer
+        skips = dict.fromkeys((self.SKIPPED, self.UNDONE), "skipped")
+        answer = self.child.ending({**skips, self.LOST: "failed", self.FAILED: "failed"})
+        return f"skipped {self._skip()['reason']}" if answer == "skipped" else answer
+
+    def finish(self, ending):
+        return self.child.ask(ending) or self.child.ending({int(ending == "fail"): "ended"})
+
+    def _start(self, name, script, flags, **durations):
+        durations |= {"timeout": self.timeout, "retry_interval": 0.025}
+        for option, seconds in durations.items():
+            flags += [f"--{option.replace('_', '-')}={millis(seconds)}ms"] * bool(seconds)
+        flags += ["-v", f"--holder={self.name}", f"--skip-exit-code={self.SKIPPED}"]
+        self._spawn("run", name, *flags, "--", "sh", "-c", script)
+
+    def _skip(self):
+        return re.search(r'skipped ".*": (?P<reason>\w+) \((?P<holder>.*)\)', self.child.errors())
 
     def check(self):
         return self.child.ask("working") or self.child.ending({self.LOST: "lost"})

@@ -43,14 +43,38 @@ static void take(const char *line) {
     char name[100];
     tslock_options options = TSLOCK_OPTIONS_INIT;
     options.retry_interval_ms = 25;
-    sscanf(line, "take %99s %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64, name, &options.lease_ms,
-           &options.lock_at_most_for_ms, &options.wait_ms, &options.tick_ms);
+    sscanf(line, "take %99s %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64 " %" SCNd64,
+           name, &options.lease_ms, &options.lock_at_most_for_ms, &options.wait_ms,
+           &options.tick_ms, &options.fence, &options.slots);
     tslock_result result = tslock_try_lock(client, name, &options, &lock);
     if (result == TSLOCK_OK) {
         sem_init(&told, 0, 0);
         tslock_on_lost(lock, on_lost, &told);
+        printf("won %" PRIu64 " %" PRIu32 "\n", tslock_lock_fence(lock), tslock_lock_slot(lock));
+    } else {
+        answer(result, "");
     }
-    answer(result, "won");
+}
+
+static int task(tslock_lock *own, void *unused) {
+    (void)unused;
+    char ending[20];
+    printf("started %s %" PRIu32 "\n", tslock_lock_occurrence(own), tslock_lock_attempt(own));
+    return !fgets(ending, sizeof ending, stdin) || strcmp(ending, "succeed\n") != 0;
+}
+
+static void run(const char *line) {
+    char name[100], option[20], text[100];
+    tslock_options options = TSLOCK_OPTIONS_INIT;
+    options.retry_interval_ms = 25;
+    sscanf(line, "run %99s %" SCNd64 " %" SCNd64 " %" SCNd64 " %19s %99[^\n]", name,
+           &options.lease_ms, &options.wait_ms, &options.attempts, option, text);
+    *(strcmp(option, "once") == 0 ? &options.once : &options.schedule) = text;
+    tslock_result result = tslock_run(client, name, &options, task, NULL);
+    if (result == TSLOCK_UNAVAILABLE)
+        printf("skipped %s\n", tslock_last_reason());
+    else
+        answer(result == TSLOCK_TASK_FAILED ? TSLOCK_OK : result, "ended");
 }
 
 static void check(void) {
@@ -100,6 +124,8 @@ int main(int argc, char **argv) {
             unlock();
         else if (strcmp(line, "unlock severed\n") == 0)
             unlock_severed();
+        else if (strncmp(line, "run ", 4) == 0)
+            run(line);
         else
             take(line);
     }
