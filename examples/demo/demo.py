@@ -1,7 +1,7 @@
-"""Three replicas in three languages share one schedule, and one is killed mid-job: `make demo`.
+"""Three replicas in three languages share one schedule, and take over from each other: `make demo`.
 
-A replica prints "ready", then reads Unix times, one a line. When its own clock reaches each, it
-tries the job and prints "TIME skipped", or "TIME started" and later "TIME finished".
+A replica prints "ready". For each line that it reads, it tries the job, whose first attempt fails
+if the line is "fail". It prints "skipped", or "started ATTEMPT" and later "succeeded" or "failed".
 """
 
 import os
@@ -22,15 +22,17 @@ COMMANDS = {
     "node": ["node", str(HERE / "replica.mjs")],
     "command": ["sh", str(HERE / "replica.sh")],
 }
-TICK, WORK = 5, 1
-TICKS, FATAL_TICK = 4, 2
+GAP = 5
+SCHEDULE = f"*/{GAP} * * * * *"
+# What happens to the first attempt at each due time.
+PLANS = ["succeed", "fail", "kill"]
 
 
 class Replica:
     def __init__(self, name: str, url: str) -> None:
         self.name = name
         self.process = subprocess.Popen(
-            [*COMMANDS[name], str(TICK), str(WORK)],
+            [*COMMANDS[name], SCHEDULE],
             env={**os.environ, "TSLOCK_URL": url},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -39,36 +41,30 @@ class Replica:
         )
 
     def hear(self) -> str:
-        """The last word of its next line."""
         assert self.process.stdout
-        words: list[str] = self.process.stdout.readline().split()
-        if not words:
+        line: str = self.process.stdout.readline().strip()
+        if not line:
             raise SystemExit(f"the {self.name} replica stopped by itself")
-        return words[-1]
+        return line
 
-    def fire(self, due: int, fatal: bool) -> str:
-        """Has it try the job at `due`, and tells how that went."""
-        print(due, file=self.process.stdin, flush=True)
-        if self.hear() == "skipped":
-            return "skipped"
-        if fatal:
+    def fire(self, plan: str) -> str:
+        """Has it try the job, and tells how that went."""
+        print(plan, file=self.process.stdin, flush=True)
+        heard = self.hear()
+        if heard == "skipped":
+            return heard
+        is_first = heard == "started 1"
+        if is_first and plan == "kill":
             self.kill()
             return "ran, KILLED"
-        self.hear()
-        return "ran"
-
-    @property
-    def is_alive(self) -> bool:
-        return self.process.returncode is None
+        if self.hear() == "failed":
+            return "ran, FAILED"
+        return "ran" if is_first else "took over"
 
     def kill(self) -> None:
-        if self.is_alive:
+        if self.process.returncode is None:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
-
-
-def take_turn(due: int, fatal: bool, replica: Replica) -> str:
-    return replica.fire(due, fatal) if replica.is_alive else "-"
 
 
 def show(*cells: object) -> None:
@@ -85,13 +81,16 @@ def main() -> None:
         for replica in replicas:
             replica.hear()
 
-        print(f"Three replicas fire the same job every {TICK} s, and lock it in {url}.")
-        print(f"Whichever runs tick {FATAL_TICK} gets SIGKILL mid-job, holding the lock.\n")
-        show("tick", *COMMANDS)
-        first = int(time.time()) + 1
-        for index in range(TICKS):
-            turn = partial(take_turn, first + index * TICK, index + 1 == FATAL_TICK)
-            show(index + 1, *pool.map(turn, replicas))
+        print(f"Three replicas fire the same job every {GAP} s, and lock it in {url}.")
+        print("The first run succeeds, the second fails, and the third gets SIGKILL.\n")
+        show("due", *COMMANDS)
+        for plan in PLANS:
+            time.sleep(GAP - time.time() % GAP)
+            due = time.strftime("%X")
+            show(due, *pool.map(partial(Replica.fire, plan=plan), replicas))
+
+        print("\n$ tslock history demo", flush=True)
+        subprocess.run(["tslock", "history", "demo", "--url", url], check=True)
 
 
 if __name__ == "__main__":

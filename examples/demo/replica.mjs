@@ -1,21 +1,30 @@
-// The demo's Node replica: `replica.mjs TICK WORK`, in seconds. See demo.py for what it says.
+// The demo's Node replica: `replica.mjs SCHEDULE`. See demo.py for what it hears and says.
 
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'tslock';
 
-const [tick, work] = process.argv.slice(2).map((seconds) => Number(seconds) * 1000);
+class PlannedError extends Error {}
 
-/** @param {string} due */
-async function job(due) {
-  console.log(due, 'started');
-  await sleep(work);
+/**
+ * @param {import('tslock').Lock} lock
+ * @param {string} plan
+ */
+async function job(lock, plan) {
+  console.log(`started ${lock.attempt}`);
+  await sleep(1000);
+  if (plan === 'fail' && lock.attempt === 1) throw new PlannedError();
 }
 
 const locks = connect(undefined, { holder: 'node' });
+const options = { schedule: process.argv[2], attempts: 2, wait: '1m', lease: '2s' };
 console.log('ready');
-for await (const due of createInterface({ input: process.stdin })) {
-  while (Date.now() < Number(due) * 1000) await sleep(20);
-  const outcome = await locks.executeWithLock('demo', () => job(due), { tick, lease: '2s' });
-  console.log(due, outcome.executed ? 'finished' : 'skipped');
+for await (const plan of createInterface({ input: process.stdin })) {
+  try {
+    const outcome = await locks.executeWithLock('demo', (lock) => job(lock, plan), options);
+    console.log(outcome.executed ? 'succeeded' : 'skipped');
+  } catch (error) {
+    if (!(error instanceof PlannedError)) throw error;
+    console.log('failed');
+  }
 }

@@ -1,29 +1,28 @@
-"""The demo's Python replica: `replica.py TICK WORK`, in seconds. See demo.py for what it says."""
+"""The demo's Python replica: `replica.py SCHEDULE`. See demo.py for what it hears and says."""
 
-import select
 import sys
 import time
 from functools import partial
 
 import tslock
 
-tick, work = map(float, sys.argv[1:])
 
-
-def sleep(seconds: float) -> None:
-    # The tests run this under libfaketime, where `time.sleep` fails.
-    select.select([], [], [], seconds)
-
-
-def job(due: int) -> None:
-    print(due, "started", flush=True)
-    sleep(work)
+def job(plan: str) -> None:
+    lock = tslock.current_lock()
+    assert lock
+    print("started", lock.attempt, flush=True)
+    time.sleep(1)
+    if plan == "fail" and lock.attempt == 1:
+        raise RuntimeError
 
 
 locks = tslock.connect(holder="python")
 print("ready", flush=True)
-for due in map(int, sys.stdin):
-    while time.time() < due:
-        sleep(0.02)
-    outcome = locks.execute_with_lock("demo", partial(job, due), tick=tick, lease="2s")
-    print(due, "finished" if outcome.executed else "skipped", flush=True)
+for plan in map(str.strip, sys.stdin):
+    try:
+        outcome = locks.execute_with_lock(
+            "demo", partial(job, plan), schedule=sys.argv[1], attempts=2, wait="1m", lease="2s"
+        )
+        print("succeeded" if outcome.executed else "skipped", flush=True)
+    except RuntimeError:
+        print("failed", flush=True)

@@ -1,14 +1,16 @@
 #!/bin/sh
-# The demo's shell replica: `replica.sh TICK WORK`, in seconds. See demo.py for what it says.
+# The demo's shell replica: `replica.sh SCHEDULE`. See demo.py for what it hears and says.
+
+job='echo "started $TSLOCK_ATTEMPT"; sleep 1; [ "$1 $TSLOCK_ATTEMPT" != "fail 1" ]'
 
 echo ready
-while read -r due; do
-    while [ "$(date +%s)" -lt "$due" ]; do sleep 0.05; done
-    tslock run demo --holder command --tick "$1s" --lease 2s --skip-exit-code 75 -- \
-        sh -c 'echo "$1 started"; sleep "$2"' job "$due" "$2" </dev/null
+while read -r plan; do
+    tslock run demo --holder command --schedule "$1" --attempts 2 --wait 1m --lease 2s \
+        --skip-exit-code 3 -- sh -c "$job" job "$plan" </dev/null
     case $? in
-        0) echo "$due finished" ;;
-        75) echo "$due skipped" ;;
+        0) echo succeeded ;;
+        1) echo failed ;;
+        3) echo skipped ;;
         *) exit 1 ;;
     esac
 done

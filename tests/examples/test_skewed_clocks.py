@@ -1,20 +1,23 @@
-"""The demo's replicas, in three languages, on clocks that faketime keeps apart.
+"""Replicas with `tick`, in three languages, on clocks that faketime keeps apart.
 
-Each replica fires by watching its own clock. The test moves all the clocks on by a minute once
-every replica has dealt with the last one, so a busy machine changes only how long this takes.
+A replica prints "ready", then reads Unix times, one a line. When its own clock reaches each, it
+tries the job and prints "TIME skipped", or "TIME started" and later "TIME finished".
+
+The test moves all the clocks on by a minute once every replica has dealt with the last one, so a
+busy machine changes only how long this takes.
 """
 
 import random
 import sys
+from pathlib import Path
 
 import pytest
-from programs import EXAMPLES
 
-DEMO = EXAMPLES / "demo"
+REPLICAS = Path(__file__).parent / "ticking"
 COMMANDS = {
-    "python": [sys.executable, DEMO / "replica.py"],
-    "node": ["node", DEMO / "replica.mjs"],
-    "command": ["sh", DEMO / "replica.sh"],
+    "python": [sys.executable, REPLICAS / "replica.py"],
+    "node": ["node", REPLICAS / "replica.mjs"],
+    "command": ["sh", REPLICAS / "replica.sh"],
 }
 TICK, WORK, TICKS = 60, 0.003, 30
 FIRST = 1_900_000_020
