@@ -20,6 +20,9 @@ use super::tree::ProcessTree;
 
 /// How often to look for survivors of a command that is being ended.
 const SURVIVOR_CHECK: Duration = Duration::from_millis(25);
+/// A search can miss a process that forks and exits meanwhile. The supervisor's own exit proves that
+/// none is left, but it stays for one that we may not signal. Then this many empty searches must do.
+const EMPTY_SEARCHES: u32 = 4;
 
 pub struct Child<'a> {
     pid: pid_t,
@@ -107,7 +110,7 @@ impl<'a> Child<'a> {
     /// It prints nothing, since a write to a stalled pipe would hold up the SIGKILL.
     pub fn terminate(&mut self, kill_after: Duration) {
         let started = Instant::now();
-        let mut asked = HashSet::new();
+        let (mut asked, mut empty_searches) = (HashSet::new(), 0);
         loop {
             self.reap();
             let is_first_round = asked.is_empty();
@@ -126,7 +129,8 @@ impl<'a> Child<'a> {
                 // There is no use in waiting for one that we may not signal.
                 any_left |= signals.iter().all(|&signal| send(member.pid, signal));
             }
-            if !any_left {
+            empty_searches = if any_left { 0 } else { empty_searches + 1 };
+            if empty_searches == EMPTY_SEARCHES || !any_left && self.supervisor.has_ended() {
                 return;
             }
             thread::sleep(SURVIVOR_CHECK);

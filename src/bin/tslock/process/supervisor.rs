@@ -97,6 +97,10 @@ impl Supervisor {
         was_killed
     }
 
+    pub(super) fn has_ended(&self) -> bool {
+        self.is_reaped
+    }
+
     fn read_number(&mut self) -> io::Result<c_int> {
         let mut bytes = [0; size_of::<c_int>()];
         self.socket.read_exact(&mut bytes)?;
