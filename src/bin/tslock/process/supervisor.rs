@@ -205,18 +205,23 @@ fn leave_process_group() {
 
 /// There is no SIGTERM first: the lock may run out at any moment.
 fn kill_all(tree: &mut ProcessTree) {
-    let mut pause = Duration::from_millis(1);
-    loop {
+    let (supervisor, mut pause) = (own_pid(), Duration::ZERO);
+    // One that is born during a search soon becomes our child, and is found by the next.
+    while has_children() {
+        // Our own children die as they are found. One that keeps forking and exiting would be gone
+        // by the end of a whole search.
+        for child in system::processes().into_iter().flatten().filter(|it| it.parent == supervisor)
+        {
+            send(child.pid, SIGKILL);
+        }
         for member in tree.members() {
             send(member.pid, SIGKILL);
         }
         thread::sleep(pause);
-        system::reap().for_each(|(pid, _)| tree.remove(pid));
-        // One that was born during the search is our child now, and is found next time.
-        if !has_children() {
-            return;
-        }
-        // One that we may not signal, such as `sudo`, can run for hours.
-        pause = (pause * 2).min(Duration::from_secs(1));
+        pause = match system::reap().map(|(pid, _)| tree.remove(pid)).count() {
+            // One that we may not signal, such as `sudo`, can run for hours.
+            0 => (pause * 2).clamp(Duration::from_millis(1), Duration::from_secs(1)),
+            _ => Duration::ZERO,
+        };
     }
 }

@@ -89,7 +89,8 @@ mod platform {
         }
     }
 
-    pub fn processes() -> Option<Vec<Process>> {
+    /// Highest pid first, which is mostly newest first. Each is read only when it is asked for.
+    pub fn processes() -> Option<impl Iterator<Item = Process>> {
         // The numbers in another pid namespace's /proc would name the wrong processes.
         let ourselves = fs::read_link("/proc/self").ok()?;
         if ourselves.to_str()?.parse() != Ok(process::id()) {
@@ -100,7 +101,8 @@ mod platform {
             let [parent] = stat_fields(&entry.path(), [4])?;
             Some(Process { pid, parent: parent.try_into().ok()? })
         };
-        Some(fs::read_dir("/proc").ok()?.flatten().filter_map(read).collect())
+        let entries: Vec<_> = fs::read_dir("/proc").ok()?.flatten().collect();
+        Some(entries.into_iter().rev().filter_map(read))
     }
 
     /// Fields of a process's `stat`, numbered as in proc(5).
@@ -132,13 +134,14 @@ mod platform {
     /// As on Linux, though here it does nothing.
     pub unsafe fn set_title(_title: &CStr) {}
 
-    pub fn processes() -> Option<Vec<Process>> {
+    pub fn processes() -> Option<impl Iterator<Item = Process>> {
         let listing = Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid="]).output();
         let listing = listing.ok().filter(|listing| listing.status.success())?.stdout;
         let read = |line: &str| {
             let mut numbers = line.split_whitespace().map_while(|number| number.parse().ok());
             Some(Process { pid: numbers.next()?, parent: numbers.next()? })
         };
-        Some(str::from_utf8(&listing).ok()?.lines().filter_map(read).collect())
+        let everyone: Vec<_> = str::from_utf8(&listing).ok()?.lines().filter_map(read).collect();
+        Some(everyone.into_iter())
     }
 }

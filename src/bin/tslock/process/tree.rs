@@ -43,8 +43,7 @@ impl ProcessTree {
             self.is_child_of_root(it)
                 || self.known.contains(&it.pid) && !self.known.contains(&it.parent)
         };
-        let (mut members, mut others): (Vec<_>, Vec<_>) =
-            everyone.into_iter().partition(is_topmost);
+        let (mut members, mut others): (Vec<_>, Vec<_>) = everyone.partition(is_topmost);
         let mut next = 0;
         while let Some(&Process { pid, .. }) = members.get(next) {
             members.extend(others.extract_if(.., |other| other.parent == pid));
