@@ -86,7 +86,7 @@ def main() -> None:
         show("due", *COMMANDS)
         for plan in PLANS:
             time.sleep(GAP - time.time() % GAP)
-            due = time.strftime("%X")
+            due = time.strftime("%X", time.localtime(round(time.time() / GAP) * GAP))
             show(due, *pool.map(partial(Replica.fire, plan=plan), replicas))
 
         print("\n$ tslock history demo", flush=True)
