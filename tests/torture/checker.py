@@ -4,12 +4,14 @@ import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
-# The faults after which a store may drop a lock early. PostgreSQL has none.
+# The faults after which a store may drop a lock early. The SQL stores and etcd have none.
 FORGETS_AFTER = {
     "memcached": {"restart", "freeze"},
     "couchbase": {"restart", "freeze"},  # Its stand-in keeps documents in a memcached.
     "redis": {"restart"},
     "postgres": set(),
+    "mysql": set(),
+    "etcd": set(),
 }
 BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}
 
