@@ -8,7 +8,8 @@ use std::{fmt, io};
 use socket2::SockAddr;
 
 use super::socket::{Socket, time_left};
-use super::{Stream, Tls};
+use super::stream::Stream;
+use super::tls::Tls;
 use crate::rules::Instant;
 use crate::runtime::ThreadPool;
 use crate::store::api::{Failure, FailureKind, printable};
