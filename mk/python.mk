@@ -39,3 +39,5 @@ bench-python: packages venv
 	$(PYTHON_BENCH)/bin/pip install --quiet --force-reinstall $(PYTHON_BENCH)/wheel/*.whl
 	mkdir -p $(CARGO_TARGET_DIR)/bench
 	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/python.py > $(CARGO_TARGET_DIR)/bench/python.jsonl
+	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/waiting.py
+	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/views.py

@@ -6,7 +6,7 @@ APT += memcached sasl2-bin libsasl2-modules nutcracker libnss-wrapper
 TESTS += test-rust
 # Most of these tests sleep, so more can run at once than there are cores.
 test-rust: packages venv
-	$(CARGO) test --locked --features full -- --test-threads=8
+	$(CARGO) test --locked --features full --no-fail-fast -- --test-threads=8
 
 lint: lint-rust
 lint-rust:
