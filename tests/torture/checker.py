@@ -17,6 +17,8 @@ BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "rest
 
 # A memcached that resumes goes by its old clock until its timer next fires.
 STALE_CLOCK = 1
+# A holder counts its lock this much short.
+CLOCK_RATE_MARGIN = 0.001
 # These two allow for a busy machine. The second covers the stores' rounding and late requests too.
 STOPPED_WITHIN = 10
 FREE_WITHIN = 10
@@ -40,7 +42,15 @@ def check(history):
         verdict.violations.extend(check_hold(history, hold))
     for holds in by_name.values():
         for one, other in itertools.combinations(holds, 2):
-            check_pair(history, one, other, verdict)
+            # With `check_hold`, this bounds the holders: one too many would have to share a slot.
+            if one.take.slot == other.take.slot:
+                check_pair(history, one, other, verdict)
+        for earlier, later in fenced_in_order(history, holds):
+            if later.take.fence <= earlier.take.fence:
+                fences = (
+                    f"{earlier.take.fence} went to {earlier}, then {later.take.fence} to {later}"
+                )
+                verdict.violations.append(Finding("fence fell", f"{later.take.name}: {fences}"))
     if history.calm is not None:
         verdict.violations.extend(check_all_came_free(history))
     return verdict
@@ -48,11 +58,16 @@ def check(history):
 
 def check_hold(history, hold):
     take, told = hold.take, hold.first("lost")
+    if take.slot not in range(take.slots):
+        yield Finding(
+            "too many holders", f"{take.name}: {hold} got slot {take.slot} of {take.slots}"
+        )
     if take.limit and hold.believed_until > take.end + take.limit:
         yield Finding("past its limit", f"{take.name}: {hold}")
     if told and hold.believed_until > told.start:
         yield Finding("loss taken back", f"{take.name}: {hold}")
-    if told and told.end < take.start + take.term and not amnesias(history, hold, told.end):
+    counted_until = take.start + take.term * (1 - CLOCK_RATE_MARGIN)
+    if told and told.end < counted_until and not amnesias(history, hold, told.end):
         yield Finding("lost early", f"{take.name}: {hold}")
 
 
@@ -73,6 +88,18 @@ def check_pair(history, one, other, verdict):
                 verdict.violations.append(Finding("not stopped", detail))
             elif first.first("lost"):
                 verdict.excused.append(("worked on until told", first))
+
+
+def fenced_in_order(history, holds):
+    """The pairs of one name's fenced holds whose order of holding is certain."""
+    fenced = [hold for hold in holds if hold.take.fence is not None]
+    for earlier, later in itertools.permutations(fenced, 2):
+        won = earlier.take.end
+        # One who is sure of the lock after another has won it came second, unless the store forgot.
+        if won < later.take.start or (
+            won < later.believed_until and not amnesias(history, later, by=won)
+        ):
+            yield earlier, later
 
 
 def amnesias(history, hold, by):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from cross.holders import LANGUAGES
 
-from .checker import FORGETS_AFTER
+from .checker import FORGETS_AFTER, fenced_in_order
 from .stage import language_of
 from .storm import NAMES, NETWORK_FAULTS
 
@@ -40,6 +40,11 @@ def count(history, verdict):
     failed = [call for call in stormy if call.answer == "failed"]
     counts["the network failed a call"] = len(list(filter(is_the_networks_doing, failed)))
     counts["a lock was lost in the storm"] = sum(bool(hold.first("lost")) for hold in holds)
+    counts["two fences of the storm were compared"] = len(list(fenced_in_order(history, holds)))
+    counts["a second slot was won in the storm"] = sum(hold.take.slot > 0 for hold in holds)
+    counts["a call found every slot held"] = sum(
+        call.slots > 1 and call.answer == "refused" for call in history.calls
+    )
     if FORGETS_AFTER[history.store]:
         forgotten = (overlaps["the store forgot", language] for language in LANGUAGES)
         counts["the store forgot a lock, and a rival got it"] = sum(forgotten)

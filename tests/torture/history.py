@@ -22,6 +22,10 @@ class Call:
     answer: str
     lease: float = 0
     limit: float = 0
+    # How many holders a `take` allowed at once, and the slot and any fence that it won.
+    slots: int = 1
+    slot: int = 0
+    fence: int | None = None
 
     @property
     def term(self):

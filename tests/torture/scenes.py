@@ -22,8 +22,8 @@ def work_until_told(actor):
     wait_until(lambda: not actor.is_working(), STOPPED_WITHIN + 1)
 
 
-def try_until_answered(actor, name):
-    wait_until(lambda: actor.take(name, lease=2) != "failed")
+def try_until_answered(actor, name, **kind):
+    wait_until(lambda: actor.take(name, lease=2, **kind) != "failed")
 
 
 def finish(*actors):
@@ -33,15 +33,24 @@ def finish(*actors):
             actor.unlock()
 
 
+def fill_slots(stage, random):
+    """Three holders take a lock's three slots, and then all the others ask for one."""
+    holders = random.sample(stage.leads, 3)
+    others = [actor for actor in stage.actors if actor not in holders]
+    at_once([functools.partial(insist, it, "pool", limit=30, slots=3) for it in holders])
+    at_once([functools.partial(try_until_answered, it, "pool", slots=3) for it in others])
+    finish(*stage.actors)
+
+
 def overstay(stage, random):
     """A holder is stopped past its lease, and unlocks once a rival has the lock. Then it asks for
     the lock again, which it gets if its unlock removed the rival's."""
 
     def play(lead, rival, name):
-        insist(lead, name, lease=1)
+        insist(lead, name, lease=1, fence=True)
         with lead.paused():
             # With no lease there is no renewal, which would tell the rival of its loss.
-            insist(rival, name, limit=30)
+            insist(rival, name, limit=30, fence=True)
         work_until_told(lead)
         lead.unlock()
         try_until_answered(lead, name)
@@ -66,16 +75,16 @@ def run_out(stage, random):
 
 
 def restart_under_locks(stage, random):
-    """The store restarts while every language holds a lock, and rivals then ask for them."""
+    """The store restarts while every language holds a fenced lock, and rivals then ask for them."""
 
     def play(lead, rival, name):
-        try_until_answered(rival, name)
+        try_until_answered(rival, name, fence=True)
         if rival.holding:
             work_until_told(lead)
         finish(rival, lead)
 
     cast = pairs(stage, random)
-    at_once([functools.partial(insist, lead, name, lease=4) for lead, _, name in cast])
+    at_once([functools.partial(insist, lead, name, lease=4, fence=True) for lead, _, name in cast])
     with stage.fault("restart"):
         stage.server.restart()
     at_once([functools.partial(play, *pair) for pair in cast])

@@ -57,12 +57,13 @@ class Actor:
         self.stage, self.holder, self.name = stage, holder, holder.name
         self.holding = None
 
-    def take(self, name, wait=0, **terms):
+    def take(self, name, wait=0, fence=False, **terms):
         self.holder.prepare()
         start = self.stage.now()
-        answer = self._record(
-            start, "take", name, self.holder.take(name, wait=wait, **terms), terms
-        )
+        answer = self.holder.take(name, wait=wait, fence=fence, **terms)
+        if answer == "won":
+            terms |= {"slot": self.holder.slot, "fence": self.holder.fence if fence else None}
+        answer = self._record(start, "take", name, answer, terms)
         self.holding = name if answer == "won" else None
         return answer
 

@@ -9,7 +9,8 @@ from cross.holders import LANGUAGES, wait_until
 
 from .stage import at_once, language_of
 
-NAMES = ("billing", "cleanup", "migration", "report")
+# Each name, and the kind of lock that it is.
+NAMES = {"billing": {"fence": True}, "cleanup": {"slots": 2}, "migration": {}, "report": {}}
 TERMS = ({"lease": 1}, {"lease": 2}, {"limit": 1}, {"limit": 2}, {"lease": 1, "limit": 2})
 
 # Each is applied again and again while it lasts, since some hit only one request.
@@ -45,10 +46,10 @@ def storm(stage, random):
 
 def contend(actor, over, random):
     while not over.wait(random.uniform(0.02, 0.2)):
-        name, terms, wait = (random.choice(it) for it in (NAMES, TERMS, (0, 0.3)))
+        name, terms, wait = (random.choice(it) for it in (list(NAMES), TERMS, (0, 0.3)))
         # Most jobs are short. Some need renewals, or overrun their limit.
         length = random.choice((0, 0.05, 0.1, 0.2, 0.5, 1.5))
-        if actor.take(name, wait, **terms) == "won":
+        if actor.take(name, wait, **terms, **NAMES[name]) == "won":
             wait_until(lambda: not actor.is_working(), length)
             actor.unlock()
 

@@ -7,10 +7,12 @@ from .checker import check
 from .history import Call, Fault, History
 
 
-def calls(holder, *steps, name="job", lease=2, limit=0):
+def calls(holder, *steps, name="job", lease=2, limit=0, **grant):
     """Each step is (kind, answer, start), and takes 0.1 s unless it gives its end too."""
     return [
-        Call(start, end[0] if end else start + 0.1, holder, kind, name, answer, lease, limit)
+        Call(
+            start, end[0] if end else start + 0.1, holder, kind, name, answer, lease, limit, **grant
+        )
         for kind, answer, start, *end in steps
     ]
 
@@ -140,6 +142,26 @@ def test_the_commands_job_may_run_on_only_while_the_command_is_paused():
 )
 def test_every_lock_must_be_seen_free_soon_after_the_calm(attempts, violations):
     assert judge(a() + calls("B", *attempts), calm=110)[0] == violations
+
+
+def test_holders_may_overlap_in_different_slots_but_only_in_those_that_there_are():
+    first = a(("unlock", "unbroken", 105), slots=2, slot=1)
+    assert judge(first + b(103, slots=2, slot=0)) == CLEAN
+    assert judge(first + b(103, slots=2, slot=1)) == TWO_HOLDERS
+    assert judge(first + b(103, slots=2, slot=2)) == (["too many holders"], [])
+
+
+@pytest.mark.parametrize(("fence", "found"), [(8, []), (7, ["fence fell"]), (6, ["fence fell"])])
+def test_fences_must_rise_even_after_the_store_forgot(fence, found):
+    first = a(("unlock", "unbroken", 101), fence=7)
+    assert judge(first + b(103, fence=fence), (102, 102.5, "restart"))[0] == found
+    waiter = calls("B", ("take", "won", 90, 102), ("unlock", "unbroken", 102.5), fence=fence)
+    assert judge(first + waiter)[0] == found
+
+
+def test_a_grant_whose_answer_came_late_may_have_the_lower_fence():
+    late = calls("A", ("take", "won", 90, 104), ("unlock", "lost", 104.1), fence=1)
+    assert judge(late + b(103, fence=2)) == CLEAN
 
 
 def test_a_history_in_which_nothing_went_wrong_is_no_evidence():

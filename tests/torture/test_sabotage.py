@@ -14,17 +14,35 @@ from .run import torture
 
 NAME = "tslock-sabotaged"
 
-# One build serves both bugs, so the copy reads from its environment which of them to have.
+# Each bug, the stores to try it on, and the violations that it may show as.
+BUGS = {
+    "UNGUARDED_DELETE": (list(FORGETS_AFTER), {"two holders", "lost early", "fence fell"}),
+    "NO_SLACK": (["memcached"], {"two holders", "lost early"}),
+    "FENCE_WITHOUT_CLOCK": (["redis"], {"fence fell"}),
+    "EXTRA_SLOT": (["postgres"], {"too many holders"}),
+}
+
+# One build serves all the bugs, so the copy reads from its environment which of them to have.
 PATCHES = [
     (
         "src/engine/release.rs",
         "Op::Release { record: state.record.clone(), keep }",
-        'if std::env::var("UNGUARDED_DELETE").is_ok() { Op::ForceRelease } else { @ }',
+        'if std::env::var("UNGUARDED_DELETE").is_ok() { Op::Clear } else { @ }',
     ),
     (
-        "src/store/cas.rs",
-        "(*ttl, HOLD_SLACK_SECS)",
-        'if std::env::var("NO_SLACK").is_ok() { (*ttl, 0) } else { @ }',
+        "src/store/backends/cas.rs",
+        "+ HOLD_SLACK_SECS",
+        '@ * u64::from(std::env::var("NO_SLACK").is_err())',
+    ),
+    (
+        "src/rules/fence.rs",
+        "micros as u64",
+        'if std::env::var("FENCE_WITHOUT_CLOCK").is_ok() { 0 } else { @ }',
+    ),
+    (
+        "src/engine/slots.rs",
+        "(1..count)",
+        '(1..count + u32::from(std::env::var("EXTRA_SLOT").is_ok()))',
     ),
     # The copy shares the target folder, for its dependencies. With a version and a name of its
     # own, neither Cargo nor a test can take what it builds for the real thing.
@@ -56,18 +74,26 @@ def sabotaged(tmp_path_factory):
     shutil.rmtree(copy)
 
 
-@pytest.mark.parametrize(
-    ("bug", "stores"),
-    [("UNGUARDED_DELETE", list(FORGETS_AFTER)), ("NO_SLACK", ["memcached"])],
-)
-def test_the_torture_catches_a_bug(sabotaged, bug, stores):
-    command, seed = ("env", f"{bug}=1", sabotaged), random.randrange(10**9)
-    with ProcessPoolExecutor(len(stores)) as pool:
-        runs = {it: pool.submit(torture, it, seed, 10, command, f"torture/{bug}") for it in stores}
-    for store, run in runs.items():
-        violations = run.result().violations
+@pytest.fixture(scope="module")
+def runs(sabotaged):
+    seed = random.randrange(10**9)
+    pairs = [(bug, store) for bug, (stores, _) in BUGS.items() for store in stores]
+
+    def start(bug, store):
+        command = ("env", f"{bug}=1", sabotaged)
+        return pool.submit(torture, store, seed, 10, command, f"torture/{bug}")
+
+    with ProcessPoolExecutor(len(FORGETS_AFTER)) as pool:
+        return {pair: start(*pair) for pair in pairs}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_torture_catches_a_bug(runs, bug):
+    stores, kinds = BUGS[bug]
+    for store in stores:
+        violations = runs[bug, store].result().violations
         print(store, *violations, sep="\n")
         assert violations, f"{bug} went unnoticed on {store}"
         for violation in violations:
-            assert violation.kind in ("two holders", "lost early")
+            assert violation.kind in kinds
             assert "command" in violation.detail
