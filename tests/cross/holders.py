@@ -98,6 +98,8 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=self.log,
             env={**os.environ, "TSLOCK_URL": url},
+            # Or one paused holder could get the rest a SIGHUP, in a process group that is orphaned.
+            start_new_session=True,
         )
         self.was_killed = False
 
