@@ -6,8 +6,10 @@ import pytest
 
 from . import holders
 
+STORES = ["memcached", "couchbase", "redis", "postgres", "mysql", "etcd", "file"]
 
-@pytest.fixture(scope="module", params=["memcached", "couchbase", "redis", "postgres", "file"])
+
+@pytest.fixture(scope="module", params=STORES)
 def url(request, tmp_path_factory):
     if request.param == "file":
         yield tmp_path_factory.mktemp("locks").as_uri()
