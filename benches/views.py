@@ -37,7 +37,7 @@ def from_afar(kind: str) -> str:
         for _ in range(999):
             near.acquire("pool", slots=1000, lock_at_most_for="1h")
         far = tslock.connect(server.relay.url, timeout="1m")
-        calls = [far.check, lambda: far.acquire("pool", slots=1000)]
+        calls: list[Callable[[], object]] = [far.check, lambda: far.acquire("pool", slots=1000)]
         trips = []
         for call in calls:
             times = []
