@@ -12,7 +12,10 @@ FORGETS_AFTER = {
     "postgres": set(),
     "mysql": set(),
     "etcd": set(),
+    "postgres-replicated": set(),  # Its restart is a failover.
 }
+# Failovers take too long for `make test`.
+QUICK_STORES = [store for store in FORGETS_AFTER if store != "postgres-replicated"]
 BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}
 
 # A memcached that resumes goes by its old clock until its timer next fires.

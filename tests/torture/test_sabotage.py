@@ -9,14 +9,14 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 from cross.holders import ROOT, TARGET
 
-from .checker import FORGETS_AFTER
+from .checker import QUICK_STORES
 from .run import torture
 
 NAME = "tslock-sabotaged"
 
 # Each bug, the stores to try it on, and the violations that it may show as.
 BUGS = {
-    "UNGUARDED_DELETE": (list(FORGETS_AFTER), {"two holders", "lost early", "fence fell"}),
+    "UNGUARDED_DELETE": (list(QUICK_STORES), {"two holders", "lost early", "fence fell"}),
     "NO_SLACK": (["memcached"], {"two holders", "lost early"}),
     "FENCE_WITHOUT_CLOCK": (["redis"], {"fence fell"}),
     "EXTRA_SLOT": (["postgres"], {"too many holders"}),
@@ -83,7 +83,7 @@ def runs(sabotaged):
         command = ("env", f"{bug}=1", sabotaged)
         return pool.submit(torture, store, seed, 10, command, f"torture/{bug}")
 
-    with ProcessPoolExecutor(len(FORGETS_AFTER)) as pool:
+    with ProcessPoolExecutor(len(QUICK_STORES)) as pool:
         return {pair: start(*pair) for pair in pairs}
 
 
