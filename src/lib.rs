@@ -104,3 +104,7 @@ pub mod binding {
 #[cfg(all(doctest, feature = "memcache-client"))]
 #[doc = include_str!("../docs/memcached.md")]
 struct MemcachedPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct RustPage;

@@ -1,14 +1,21 @@
 """The README and the general pages. Each surface's own tests run the examples on its page."""
 
+import contextlib
 import functools
+import json
 import os
+import pty
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import harness
 import pytest
+import tslock
 
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
@@ -23,29 +30,86 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def replaced(text, replacements):
+    for old, new in replacements.items():
+        text = text.replace(old, new)
+    return text
+
+
 def shell(script, cwd=ROOT, **variables):
-    path = f"{TARGET / 'debug'}{os.pathsep}{os.environ['PATH']}"
-    environment = {**os.environ, "PATH": path, "CARGO_TARGET_DIR": str(TARGET), **variables}
+    environment = {**os.environ, "CARGO_TARGET_DIR": str(TARGET), **variables}
     return subprocess.check_output(["sh", "-ec", script], cwd=cwd, env=environment, text=True)
 
 
+def at_a_terminal(script, **variables):
+    """All that the script prints. The command says more at a terminal than in a pipe."""
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "NO_COLOR": "1", **variables}
+    process = subprocess.Popen(["sh", "-c", script], env=environment, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    printed = b""
+    # Linux ends a terminal's output with an error.
+    with contextlib.suppress(OSError):
+        while chunk := os.read(ours, 4096):
+            printed += chunk
+    os.close(ours)
+    process.wait()
+    return printed.decode()
+
+
+def without_times(text):
+    """The words, with a T for each date or duration."""
+    return " ".join(re.sub(r"\b(\d{4}-[\dT:.-]+Z|[\d.]+ ?[µm]?s\b)", "T", text).split())
+
+
 @pytest.fixture(scope="module")
+def command(tmp_path_factory):
+    """Puts it on the PATH. It is a copy, since a build with other features would take its place."""
+    shell("cargo build --locked --features full --bin tslock")
+    folder = tmp_path_factory.mktemp("bin")
+    shutil.copy(TARGET / "debug/tslock", folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture
 def server():
-    shell("cargo build --locked --bin tslock")
     with harness.start("memcached") as server:
         yield server
 
 
+@pytest.mark.parametrize(
+    "transcript",
+    [pytest.param(it, id=page.name) for page in tracked("*.md") for it in blocks(page, "console")],
+)
+def test_a_transcript_shows_what_its_commands_print(command, transcript, tmp_path):
+    with contextlib.ExitStack() as servers:
+        real = {"file:///tmp/": f"{tmp_path.as_uri()}/"}
+        shown = {}
+        for url in re.findall(r"\b(?!file)\w+://\S+", transcript):
+            server = servers.enter_context(harness.start(urlsplit(url).scheme))
+            real[url] = shlex.quote(f"{server.url}?timeout=20s")
+            shown[urlsplit(server.url).netloc] = urlsplit(url).netloc
+        script = ""
+        for line in re.findall(r"^\$ (.*)", transcript, re.M):
+            prompt = f"status=$?; echo {shlex.quote('$ ' + line)}; (exit $status)"
+            script += f"{prompt}\n{replaced(line, real)}\n"
+        printed = replaced(at_a_terminal(script, TSLOCK_URL=tmp_path.as_uri()), shown)
+    expected = re.escape(without_times(transcript)).replace("…", ".*")
+    assert re.fullmatch(expected, without_times(printed)), printed
+
+
 def test_the_readmes_first_command_runs_a_job_with_no_server(tmp_path):
-    [command] = blocks("README.md", "sh")
-    assert shell(command, XDG_STATE_HOME=str(tmp_path)) == "report built\n"
+    [line] = blocks("README.md", "sh")
+    assert shell(line, XDG_STATE_HOME=str(tmp_path)) == "report built\n"
     assert (tmp_path / "tslock").is_dir()
 
 
-def test_the_readmes_crontab_line_runs_its_job_once(server):
+def test_the_readmes_crontab_line_runs_its_job_once(command, server):
     [line] = blocks("README.md", "crontab")
-    command = line.split(maxsplit=5)[5].replace("memcached://cache:11211", server.url)
-    assert shell(command.replace("/opt/report.sh", "echo ran") * 2) == "ran\n"
+    real = {"memcached://cache:11211": server.url, "/opt/report.sh": "echo ran"}
+    assert shell(replaced(line.split(maxsplit=5)[5], real) * 2) == "ran\n"
 
 
 def test_a_new_crate_adds_tslock_from_git_and_runs_the_readmes_example(server, tmp_path):
@@ -62,9 +126,45 @@ def test_a_new_crate_adds_tslock_from_git_and_runs_the_readmes_example(server, t
     assert printed == "report built\n"
 
 
-def test_the_memcached_pages_commands_work(server):
-    [commands] = blocks("docs/memcached.md", "sh")
-    assert "evictions" in shell(commands.replace("memcached://cache:11211", server.url))
+def test_the_example_urls_are_accepted():
+    urls = re.findall(r"`([a-z+]+:[^`]*)`", (ROOT / "docs/stores.md").read_text())
+    urls += blocks("docs/redis.md", "text")[0].split()
+    assert len(urls) > 10
+    for url in urls:
+        tslock.connect(url).close()  # This does no I/O.
+
+
+def test_a_held_lock_is_stored_as_the_formats_page_shows(tmp_path):
+    [example], (_, in_file) = blocks("docs/formats.md", "text"), blocks("docs/formats.md", "json")
+    key, value = example.strip().split(" = ")
+    with (
+        harness.start("redis") as redis,
+        tslock.connect(redis.url, holder="web-1").acquire("report"),
+    ):
+        stored = shell(f"redis-cli -p {urlsplit(redis.url).port} get {key}").strip()
+    assert re.sub("[0-9a-f]", "x", stored) == re.sub("[0-9a-f]", "x", value)
+
+    with tslock.connect(tmp_path.as_uri()).acquire("job"):
+        [file] = tmp_path.glob("job.*.lock")
+        assert json.loads(file.read_text()).keys() == json.loads(in_file).keys()
+
+
+def test_the_messages_that_troubleshooting_explains_are_in_the_source():
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    tables = "".join(re.findall(r"^\| The (?:message|warning) (?:.+\n)+", page, re.M))
+    messages = re.findall(r"`(.*?)`", " ".join(re.findall(r"^\| (.*?) \|", tables, re.M)))
+    source = "".join(path.read_text() for path in tracked("src/*.rs"))
+    assert messages
+    assert [message for message in messages if message not in source] == []
+
+
+def test_every_make_target_in_the_docs_exists():
+    pages = "".join(page.read_text() for page in tracked("*.md"))
+    named = set(re.findall(r"(?:`|```\w+\n)make\s+([a-z][\w-]*)", pages))
+    makefiles = "".join(path.read_text() for path in tracked("Makefile", "mk/*.mk"))
+    declared = " ".join(re.findall(r"^([\w -]+):(?!=)", makefiles, re.M)).split()
+    assert named
+    assert named - set(declared) == set()
 
 
 @pytest.mark.parametrize("page", tracked("*.md"), ids=lambda page: page.name)

@@ -78,11 +78,11 @@ def test_an_install_runs_the_readmes_example(source, request, tmp_path):
     rival = "import tslock\nwith tslock.connect().acquire('report'):\n    exec({!r})"
     with harness.start("memcached") as server:
         for url in (server.url, (tmp_path / "locks").as_uri()):
+            ran = run(python, "-c", rival.format(EXAMPLE), cwd=tmp_path, TSLOCK_URL=url)
+            assert "report built" not in ran.stdout
             ran = run(python, "-c", EXAMPLE, cwd=tmp_path, TSLOCK_URL=url)
             assert "report built" in ran.stdout
             assert ran.stderr == ""
-            ran = run(python, "-c", rival.format(EXAMPLE), cwd=tmp_path, TSLOCK_URL=url)
-            assert "report built" not in ran.stdout
 
 
 def test_the_wheel_is_typed_and_serves_every_python_from_3_10(wheel):
