@@ -85,9 +85,9 @@ impl Builder {
     }
 
     pub(crate) fn build(self) -> Result<ClientHandle> {
-        let Opened { store, env, timeout } = match self.source {
-            Some(Source::Url(url)) => store::open(&url)?,
-            Some(Source::Store(store)) => Opened { store, env: None, timeout: None },
+        let (Opened { store, env, timeout }, connect) = match self.source {
+            Some(Source::Url(url)) => open(&url)?,
+            Some(Source::Store(store)) => on_real_clock(Opened { store, env: None, timeout: None }),
             None => open_default(self.requires_url)?,
         };
         let mut settings = Settings::new(store);
@@ -104,20 +104,36 @@ impl Builder {
             settings.timeout = timeout;
         }
         self.holder.as_deref().map_or(Ok(()), check_holder)?;
-        Ok(ClientHandle::new(Settings { holder: self.holder, listener: self.listener, ..settings }))
+        connect(Settings { holder: self.holder, listener: self.listener, ..settings })
     }
 }
 
-fn open_default(is_required: bool) -> Result<Opened> {
+/// Makes the client, on the clock that goes with its store.
+type Connect = Box<dyn FnOnce(Settings) -> Result<ClientHandle>>;
+
+fn on_real_clock(opened: Opened) -> (Opened, Connect) {
+    (opened, Box::new(|settings| Ok(ClientHandle::new(settings))))
+}
+
+fn open(url: &str) -> Result<(Opened, Connect)> {
+    #[cfg(feature = "testing")]
+    if let Some((test_store, query)) = crate::test_store::TestStore::find(url)? {
+        let opened = store::open(&format!("memory:{query}"))?;
+        return Ok((opened, Box::new(move |settings| test_store.connect(settings))));
+    }
+    store::open(url).map(on_real_clock)
+}
+
+fn open_default(is_required: bool) -> Result<(Opened, Connect)> {
     match env::var("TSLOCK_URL") {
-        Ok(url) => store::open(&url).map_err(|error| error.about("TSLOCK_URL")),
+        Ok(url) => open(&url).map_err(|error| error.about("TSLOCK_URL")),
         Err(env::VarError::NotUnicode(_)) => Err(Error::invalid("TSLOCK_URL is not valid UTF-8")),
         Err(env::VarError::NotPresent) if is_required => Err(Error::invalid(format!(
             "no store is set, and {} forbids the local folder: give {} or set TSLOCK_URL",
             Argument("require_url"),
             Argument("url"),
         ))),
-        Err(env::VarError::NotPresent) => store::open_local_with_warning(),
+        Err(env::VarError::NotPresent) => store::open_local_with_warning().map(on_real_clock),
     }
 }
 

@@ -22,6 +22,7 @@
 //! | `memcached` | `memcached://` URLs | yes |
 //! | `memcache-client` | `Client::from_memcache` | yes |
 //! | `couchbase`, `redis`, `postgres`, `mysql`, `etcd` | those stores' URLs | no |
+//! | `testing` | `testing::Store`, for testing your jobs with no server | no |
 //! | `full` | all of the above | no |
 
 // Helpers that the network stores share go unused when some of those stores are left out.
@@ -52,6 +53,10 @@ mod runtime;
 #[cfg(test)]
 mod simulation;
 mod store;
+#[cfg(feature = "testing")]
+mod test_store;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use asynchronous::{AsyncClient, AsyncLock};
 pub use blocking::{Client, Lock};
@@ -83,6 +88,8 @@ pub mod binding {
     };
     pub use crate::store::api::Risk;
     pub use crate::store::open::DEFAULT_STORE_LOG_TARGET;
+    #[cfg(feature = "testing")]
+    pub use crate::test_store::TestStore;
 
     /// The client behind every surface.
     pub fn connect(builder: crate::Builder) -> crate::Result<ClientHandle> {
@@ -108,3 +115,7 @@ struct MemcachedPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct RustPage;
+
+#[cfg(all(doctest, feature = "testing"))]
+#[doc = include_str!("../docs/testing.md")]
+struct TestingPage;

@@ -28,6 +28,7 @@ for (const [folder, reference, extension] of [
 for (const [name, file] of [
   ['tslock', 'node/types/index.d.ts'],
   ['tslock/compat', 'node/types/compat.d.ts'],
+  ['tslock/testing', 'node/types/testing.d.ts'],
 ]) {
   test(`${name} exports what its types declare`, async () => {
     const declarations = read(file).matchAll(

@@ -48,11 +48,12 @@ __version__: str = _VERSION
 
 if TYPE_CHECKING:
     from . import aio
+    from . import testing as testing
 else:
     # On first use, since importing asyncio takes longer than all the rest.
     def __getattr__(name: str) -> object:
-        if name == "aio":
-            return importlib.import_module(".aio", __name__)
+        if name in ("aio", "testing"):
+            return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -101,6 +101,14 @@ class Dispatcher:
         if self._stopped:
             self._route()
 
+    def busy_subscribers(self) -> list[Subscriber]:
+        """Those that have yet to deal with all that was sent to them so far."""
+        marker, routed = Subscriber(lambda: None), threading.Event()
+        self.after_backlog(marker, routed.set)
+        routed.wait(PATIENCE_AT_EXIT)
+        with self._changed:
+            return [subscriber for subscriber in self._backlogs if subscriber is not marker]
+
     def finish(self) -> None:
         """Lets callbacks end: one that is printing when Python finalizes makes Python abort."""
         for subscriber in [*subscribers.values(), *_weak_subscribers.values()]:
@@ -178,13 +186,14 @@ class Dispatcher:
 _dispatchers: dict[int, Dispatcher] = {}
 
 
-def start_dispatcher() -> None:
+def start_dispatcher() -> Dispatcher:
     """Comes before any call that may take a lock or send an event."""
     generation = _native.generation()
     if generation not in _dispatchers:
         made = Dispatcher()
         if _dispatchers.setdefault(generation, made) is made:
             made.start()
+    return _dispatchers[generation]
 
 
 def after_callbacks(listener: Subscriber | None, done: Job) -> None:

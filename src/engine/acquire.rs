@@ -13,6 +13,7 @@ use super::job::Job;
 use super::polls::SharedPoll;
 use super::state::Engine;
 use super::sweep::Claim;
+use super::task::Scope;
 use crate::error::Result;
 use crate::event::{Event, EventKind};
 use crate::names::check_name;
@@ -35,7 +36,9 @@ impl Engine {
         options: &Options,
     ) -> Result<Attempt<LockHandle>> {
         options.check_for_handle()?;
-        Ok(match self.acquire(io, name, options, Job::new(self, name, options, false)?).await? {
+        let job = Job::new(self, name, options, false)?;
+        let is_inside_holder = || Scope::current().has(name);
+        Ok(match self.acquire_or_wait(io, name, options, job, is_inside_holder).await? {
             Attempt::Won(grant) => Attempt::Won(grant.into_handle()?),
             Attempt::Skipped(skip) => Attempt::Skipped(skip),
         })

@@ -38,8 +38,8 @@ impl ClientHandle {
         Self(Arc::new(Shared { settings, closed, engine: PerProcess::new() }))
     }
 
-    /// A client on a simulated host.
-    #[cfg(test)]
+    /// A client on a simulated host, or on a test's clock.
+    #[cfg(any(test, feature = "testing"))]
     pub(crate) fn on(host: Arc<dyn crate::runtime::Host>, settings: Settings) -> Self {
         let core = Self::new(settings);
         core.engine_cell().get_or_init(|| Engine::new(core.0.settings.clone(), host));
@@ -163,11 +163,13 @@ impl ClientHandle {
         self.0.engine.get(|_| OnceCell::new())
     }
 
-    fn engine(&self) -> Result<&Arc<Engine>> {
-        self.engine_cell().get_or_try_init(|| match Native::get() {
+    pub(crate) fn engine(&self) -> Result<&Arc<Engine>> {
+        let engine = self.engine_cell().get_or_try_init(|| match Native::get() {
             Ok(host) => Ok(Engine::new(self.0.settings.clone(), host)),
             Err(error) => Err(Error::store(format!("tslock could not start its thread: {error}"))),
-        })
+        })?;
+        engine.catch_up();
+        Ok(engine)
     }
 
     /// The engine, told if the client was closed before it was made.

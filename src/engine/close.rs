@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use super::state::{Engine, OpenLock};
+use super::state::{Engine, OpenLock, Wait};
+use crate::rules::Instant;
 use crate::runtime::lock;
 use crate::store::api::{Op, Request};
 use crate::store::dispatch::Io;
@@ -21,9 +22,10 @@ impl Engine {
     /// Refuses new locks, and gives the holders `drain` to finish.
     pub async fn close(self: &Arc<Self>, drain: Duration) {
         let _ = self.closed.set_blocking(());
-        let drained_by = self.host.now() + drain;
-        while self.host.now() < drained_by && !lock(&self.locks).is_empty() {
-            self.host.sleep_until((self.host.now() + CHECK_EVERY).min(drained_by)).await;
+        let draining = self.clone().drain(self.host.now() + drain);
+        match &self.settings.wait_runner {
+            Some(runner) => runner.run(Wait::default(), Box::pin(draining)).await,
+            None => draining.await,
         }
         let (mut locks, is_answering) = (self.open_locks(), AtomicBool::new(true));
         locks.retain(|open| open.clone().close());
@@ -52,7 +54,13 @@ impl Engine {
         self.host.timeout_at(self.deadline(), self.notifier.flush()).await;
     }
 
-    fn open_locks(&self) -> Vec<Arc<dyn OpenLock>> {
+    async fn drain(self: Arc<Self>, until: Instant) {
+        while self.host.now() < until && !lock(&self.locks).is_empty() {
+            self.host.sleep_until((self.host.now() + CHECK_EVERY).min(until)).await;
+        }
+    }
+
+    pub fn open_locks(&self) -> Vec<Arc<dyn OpenLock>> {
         lock(&self.locks).values().filter_map(Weak::upgrade).collect()
     }
 
@@ -69,6 +77,7 @@ impl Engine {
 
     /// Waits for the background's releases and results, for as long as they are getting through.
     async fn linger(&self) {
+        self.catch_up();
         let started = self.host.now();
         let (mut fewest, mut last_progress) = (usize::MAX, started);
         while let left @ 1.. = self.cleanups.load(Ordering::Relaxed) {

@@ -169,6 +169,7 @@ impl LockHandle {
         }
         let (sender, result) = futures_channel::oneshot::channel();
         self.held.engine.spawn(async move { drop(sender.send(write.await)) });
+        self.held.engine.catch_up();
         result.await.unwrap_or_else(|_| Err(Error::store("the write ended with no outcome")))
     }
 

@@ -26,6 +26,7 @@ mod slots;
 mod state;
 mod sweep;
 mod task;
+mod testing;
 mod tick;
 mod views;
 mod wakeups;
@@ -36,5 +37,11 @@ pub use handle::LockHandle;
 pub use notifier::Listener;
 pub use state::Settings;
 pub use task::{Scope, Task};
+#[cfg(feature = "testing")]
+pub use {
+    held::Held,
+    notifier::is_in_callback,
+    state::{Engine, Wait, WaitRunner},
+};
 
 pub use crate::store::dispatch::Io;

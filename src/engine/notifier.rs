@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::time::Duration;
 
 use futures_channel::oneshot;
@@ -22,6 +22,11 @@ pub type Callback = UserCode<Box<dyn FnOnce() + Send>>;
 
 thread_local! {
     static IS_DELIVERING: Cell<bool> = const { Cell::new(false) };
+    static IS_TELLING_LOSS: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn is_in_callback() -> bool {
+    IS_DELIVERING.get() || IS_TELLING_LOSS.get()
 }
 
 enum Notice {
@@ -35,6 +40,8 @@ pub struct Notifier {
     warnings: Arc<SerialQueue<Notice>>,
     /// Apart from the events, so that a slow listener never holds up news of a loss.
     losses: Arc<ThreadPool>,
+    /// Each loss whose callbacks have yet to end holds a clone.
+    untold: Arc<()>,
     overflowed: AtomicBool,
 }
 
@@ -51,6 +58,7 @@ impl Notifier {
             events: listener.map(|listener| queue(Some(listener))),
             warnings: queue(None),
             losses: callback_threads(),
+            untold: Arc::default(),
             overflowed: AtomicBool::new(false),
         }
     }
@@ -86,10 +94,14 @@ impl Notifier {
         let warning = error.to_string();
         self.event(EventKind::Lost, name, |event| Event { error: Some(error), ..event });
         if !callbacks.is_empty() {
+            let untold = self.untold.clone();
             // This can't fail: a thread is kept for it from before the first lock is taken.
-            let _ = self
-                .losses
-                .run(|| callbacks.into_iter().map(UserCode::into_inner).for_each(contain));
+            let _ = self.losses.run(|| {
+                IS_TELLING_LOSS.set(true);
+                callbacks.into_iter().map(UserCode::into_inner).for_each(contain);
+                IS_TELLING_LOSS.set(false);
+                drop(untold);
+            });
         }
         self.warn(warning);
     }
@@ -100,6 +112,14 @@ impl Notifier {
         } else if self.warnings.len() < LONGEST_BACKLOG {
             self.warnings.push(Notice::Warning(message));
         }
+    }
+
+    /// Whether every callback so far has run to its end.
+    pub fn is_idle(&self) -> bool {
+        let is_told = Arc::strong_count(&self.untold) == 1;
+        // What those callbacks wrote must be seen by whoever asked.
+        fence(Ordering::Acquire);
+        is_told && self.events.iter().chain([&self.warnings]).all(|queue| queue.is_idle())
     }
 
     /// Ends when the events and warnings so far are delivered, or at once inside a callback.

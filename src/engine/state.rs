@@ -1,5 +1,6 @@
 //! A client's state in one process. The other files here add its behaviour.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -29,17 +30,35 @@ pub struct Settings {
     pub holder: Option<String>,
     pub timeout: Duration,
     pub listener: Option<Listener>,
+    pub wait_runner: Option<Arc<dyn WaitRunner>>,
 }
 
 impl Settings {
     pub fn new(store: Arc<dyn Store>) -> Self {
         let timeout = Duration::from_secs(2);
-        Self { store, env: "default".to_owned(), holder: None, timeout, listener: None }
+        let env = "default".to_owned();
+        Self { store, env, holder: None, timeout, listener: None, wait_runner: None }
     }
 }
 
+/// Runs the calls that may wait, for a client whose clock is a test's.
+pub trait WaitRunner: Send + Sync {
+    /// Ends when `work` has. Dropping the future cancels it.
+    fn run(&self, wait: Wait, work: BoxFuture<'static, ()>) -> BoxFuture<'_, ()>;
+}
+
+/// What a call is waiting for.
+#[derive(Default)]
+pub struct Wait {
+    /// `None` stands for every lock.
+    pub lock: Option<String>,
+    pub is_endless: bool,
+    /// Whether the caller runs inside a task that has a lock of this name.
+    pub is_inside_holder: bool,
+}
+
 /// A lock that is held or being released, as closing the client sees it.
-pub trait OpenLock: Send + Sync {
+pub trait OpenLock: Any + Send + Sync {
     /// Tells the holder that it has lost the lock. False for a running task's, which stays.
     fn close(self: Arc<Self>) -> bool;
     /// Releases it, or with no `try_now` leaves that to a sweep. False if the store failed.
@@ -113,6 +132,11 @@ impl Engine {
     pub fn new_record(&self) -> Record {
         let acquired_at = self.host.wall_clock();
         Record { holder: self.holder.clone(), token: self.new_id(), acquired_at }
+    }
+
+    /// On a test's clock, the background runs only when a call comes by.
+    pub fn catch_up(&self) {
+        self.host.catch_up(Instant::default());
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {

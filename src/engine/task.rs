@@ -48,6 +48,11 @@ impl Scope {
         work()
     }
 
+    /// Whether one of its tasks has a lock of this name, through any client.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.locks().any(|lock| lock.name() == name && lock.is_held())
+    }
+
     fn locks(&self) -> impl Iterator<Item = &LockHandle> {
         std::iter::successors(self.0.as_deref(), |(_, outer)| outer.0.as_deref())
             .map(|(lock, _)| lock)
@@ -90,7 +95,7 @@ impl Engine {
         let job = Job::new(self, name, options, true)?;
         let attempt = match outer.locks().find(|lock| self.join(lock, name)) {
             Some(lock) => Box::pin(self.nest(io, Grant::new(lock.clone()), options, job)).await?,
-            None => self.acquire(io, name, options, job).await?,
+            None => self.acquire_or_wait(io, name, options, job, || outer.has(name)).await?,
         };
         let grant = match attempt {
             Attempt::Won(grant) => grant,

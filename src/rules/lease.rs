@@ -184,6 +184,10 @@ impl Lease {
         self.terms.minimum
     }
 
+    pub fn limit(&self) -> Option<Instant> {
+        self.terms.limit
+    }
+
     /// Whether only an unlock or the process's end would stop the renewals.
     pub fn renews_for_ever(&self) -> bool {
         self.is_held() && self.terms.limit.is_none()

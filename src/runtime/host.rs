@@ -21,6 +21,9 @@ pub trait Host: Send + Sync {
     fn scheduler(&self) -> &Scheduler;
     /// Runs a job that does I/O, away from the calling thread.
     fn start_job(&self, threads: &Arc<ThreadPool>, job: Job) -> io::Result<()>;
+    /// A host with no thread of its own runs the background work that is due, and moves its clock
+    /// if `to` is ahead. The caller must hold no mutex.
+    fn catch_up(&self, _to: Instant) {}
 }
 
 impl dyn Host {
@@ -29,7 +32,7 @@ impl dyn Host {
     }
 
     pub fn sleep_until(&self, at: Instant) -> Sleep<'_> {
-        Sleep { host: self, at, timer: None }
+        Sleep { host: self, at, timer: None, is_timeout: false }
     }
 
     /// The result of `work` if it is there by `deadline`, however late this is polled.
@@ -39,7 +42,7 @@ impl dyn Host {
         work: impl Future<Output = T>,
     ) -> Option<T> {
         or(async { Some(work.await) }, async {
-            self.sleep_until(deadline).await;
+            Sleep { host: self, at: deadline, timer: None, is_timeout: true }.await;
             None
         })
         .await
@@ -50,6 +53,8 @@ pub struct Sleep<'a> {
     host: &'a dyn Host,
     at: Instant,
     timer: Option<Timer>,
+    /// Whether its caller is hoping for something other than the time to pass.
+    is_timeout: bool,
 }
 
 impl Sleep<'_> {
@@ -65,6 +70,9 @@ impl Future for Sleep<'_> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.cancel();
+        if !self.is_timeout {
+            self.host.catch_up(self.at);
+        }
         if self.host.now() >= self.at {
             return Poll::Ready(());
         }

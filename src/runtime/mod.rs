@@ -3,6 +3,8 @@
 mod block_on;
 mod fork;
 mod host;
+#[cfg(feature = "testing")]
+mod manual;
 mod mutex;
 mod native;
 mod os;
@@ -14,6 +16,8 @@ mod user_code;
 pub use block_on::{block_on, block_on_checking};
 pub use fork::{PerProcess, generation};
 pub use host::Host;
+#[cfg(feature = "testing")]
+pub use manual::ManualClock;
 pub use mutex::lock;
 pub use native::Native;
 pub use os::without_signals;

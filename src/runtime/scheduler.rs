@@ -90,7 +90,7 @@ impl Scheduler {
     }
 
     /// When the next timer is due.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn next_timer(&self) -> Option<Instant> {
         lock(&self.0.state).timers.keys().next().map(|timer| timer.at)
     }

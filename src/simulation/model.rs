@@ -1,6 +1,6 @@
 //! The simulated store.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::rules::Instant;
 use crate::store::api::{Entry, Kind, Op, Reply, Request};
@@ -52,7 +52,7 @@ impl Model {
             Op::Replace { .. } => return self.replace(request, now),
             _ => {}
         }
-        self.table.apply(&request, now)
+        self.table.apply(&request, now, SystemTime::now())
     }
 
     fn replace(&mut self, mut request: Request, now: Instant) -> Reply {
@@ -65,14 +65,14 @@ impl Model {
             Some(Flaw::NoFenceRecord) if request.key.kind == Kind::Fence => *value = None,
             _ => {}
         }
-        let reply = self.table.apply(&request, now);
+        let reply = self.table.apply(&request, now, SystemTime::now());
         meant.iter().filter(|_| reply.is_done()).for_each(|record| (self.on_side_write)(record));
         reply
     }
 
     pub fn entry(&mut self, name: &str, now: Instant) -> Option<Entry> {
         let key = Table::key(Kind::Lock, "default", name).into();
-        match self.table.apply(&Request::new(&key, Op::Inspect), now) {
+        match self.table.apply(&Request::new(&key, Op::Inspect), now, SystemTime::now()) {
             Reply::Held(entry) => Some(entry),
             _ => None,
         }

@@ -14,3 +14,4 @@ mod options;
 mod panics;
 mod queue;
 mod task;
+mod testing;

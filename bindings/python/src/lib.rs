@@ -14,6 +14,7 @@ mod mailbox;
 mod output;
 mod pipe;
 mod task;
+mod testing;
 
 use pyo3::exceptions::PyImportError;
 use pyo3::ffi;
@@ -31,6 +32,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<lock::Lock>()?;
     module.add_class::<task::Task>()?;
     module.add_class::<task::Skip>()?;
+    module.add_class::<testing::TestStore>()?;
     module.add_class::<mailbox::Mailbox>()?;
     module.add_function(wrap_pyfunction!(client::connect, module)?)?;
     module.add_function(wrap_pyfunction!(input::check_name, module)?)?;

@@ -1,4 +1,4 @@
-//! `memory:`, for users' own tests. Locks live in the client.
+//! `memory:`, whose locks live in the client. The test store and the simulation use its table.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -35,7 +35,9 @@ impl Store for Memory {
 
     fn connect(&self, _server: usize, _deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
         let table = self.0.get(|_| Arc::default()).clone();
-        Ok(one_at_a_time(move |request, _| Ok(lock(&table).apply(request, Instant::now()))))
+        Ok(one_at_a_time(move |request, _| {
+            Ok(lock(&table).apply(request, Instant::now(), SystemTime::now()))
+        }))
     }
 
     fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
@@ -62,7 +64,7 @@ impl Table {
         Key::new(kind, name, format!("{namespace}\n{name}"))
     }
 
-    pub fn apply(&mut self, request: &Request, now: Instant) -> Reply {
+    pub fn apply(&mut self, request: &Request, now: Instant, wall_clock: SystemTime) -> Reply {
         let key = &request.key.text;
         let (held, value) = match self.items.get(key).filter(|(_, ends)| now < *ends) {
             Some((Item::Lock(record), ends)) => (Some((record, *ends)), None),
@@ -73,7 +75,7 @@ impl Table {
         match (&request.op, held) {
             (Op::Take { record, ttl }, None) => self.put(key, lock(record), *ttl, now),
             (Op::Take { .. } | Op::Inspect, Some((held, ends))) => {
-                Reply::Held(Entry::from_record(held, SystemTime::now() + now.until(ends)))
+                Reply::Held(Entry::from_record(held, wall_clock + now.until(ends)))
             }
             (Op::Extend { token, record, ttl }, Some((held, _))) if held.token == *token => {
                 self.put(key, lock(record), *ttl, now)
