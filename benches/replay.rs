@@ -1,5 +1,7 @@
 //! Lock plus unlock on MySQL and etcd, beside a bare socket that sends the very same bytes.
+//! With the argument `kubernetes`, it measures that store instead.
 
+mod kubernetes;
 mod rounds;
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -17,6 +19,9 @@ type IsWhole = fn(&[u8], &[u8]) -> bool;
 type RoundTrip = (Vec<u8>, Vec<u8>);
 
 fn main() {
+    if std::env::args().any(|argument| argument == "kubernetes") {
+        return kubernetes::measure();
+    }
     let same_length: IsWhole = |reply, earlier| reply.len() >= earlier.len();
     measure("Rust, MariaDB", "mysql", "?ssl-mode=DISABLED", same_length);
     // Revisions gain digits, but the braces stay the same.

@@ -12,7 +12,7 @@ use crate::{Error, Result, parse_duration};
 /// Where the warning about having no URL is logged. Only naming a store may silence it.
 pub const DEFAULT_STORE_LOG_TARGET: &str = "tslock::default_store";
 
-const SCHEMES: &str = "start with memcached://, redis://, postgres://, mysql://, etcd://, couchbase://, file: or memory:";
+const SCHEMES: &str = "start with memcached://, redis://, postgres://, mysql://, etcd://, couchbase://, kubernetes:, file: or memory:";
 
 const REDIS_SCHEMES: [&str; 6] = ["redis", "rediss", "valkey", "valkeys", "unix", "sentinel"];
 
@@ -64,6 +64,7 @@ pub fn open(url: &str) -> Result<Opened> {
             if_built!("mysql", mysql, &mut address)
         }
         "etcd" | "etcds" => if_built!("etcd", etcd, &mut address),
+        "kubernetes" => if_built!("kubernetes", kubernetes, &mut address),
         "file" => file::open(&address),
         "memory" => memory::open(&address),
         unknown => Err(invalid(format!("unknown scheme {}", quoted(unknown))).with_hint(SCHEMES)),

@@ -11,12 +11,13 @@ mod timing;
 
 use subject::Subject;
 
-/// `local` stores get the tests that need no server; `remote` ones get the faults too.
+/// `local` stores get the tests that need no server; `remote` ones get the faults too. An
+/// attribute after the subject goes on each of its tests.
 macro_rules! stores {
-    ($($(#[$attribute:meta])* $name:ident: $reach:ident $subject:expr;)*) => {
+    ($($(#[$attribute:meta])* $name:ident: $reach:ident $subject:expr $(, $mark:meta)?;)*) => {
         $($(#[$attribute])* mod $name {
             use super::*;
-            suite!($reach, $subject);
+            suite!($reach, ($subject $(, $mark)?));
         })*
 
         #[cfg(feature = "full")]
@@ -32,7 +33,7 @@ macro_rules! stores {
 }
 
 macro_rules! suite {
-    (local, $subject:expr) => {
+    (local, $subject:tt) => {
         tests!($subject, locking:
             a_held_lock_refuses_everyone_until_it_is_unlocked,
             status_shows_the_holder_and_force_unlock_evicts_it,
@@ -60,7 +61,7 @@ macro_rules! suite {
             extend_and_auto_renew_outlast_the_first_limit
         );
     };
-    (remote, $subject:expr) => {
+    (remote, $subject:tt) => {
         suite!(local, $subject);
         tests!($subject, jobs: a_run_survives_lost_replies_and_costs_few_round_trips);
         tests!($subject, faults:
@@ -83,8 +84,11 @@ macro_rules! suite {
 }
 
 macro_rules! tests {
-    ($subject:expr, $module:ident: $($test:ident),*) => {
+    (($subject:expr), $module:ident: $($test:ident),*) => {
         $(#[test] fn $test() { $module::$test(&$subject) })*
+    };
+    (($subject:expr, $mark:meta), $module:ident: $($test:ident),*) => {
+        $(#[test] #[$mark] fn $test() { $module::$test(&$subject) })*
     };
 }
 
@@ -125,4 +129,6 @@ stores! {
 
     #[cfg(feature = "mysql")] mysql: remote Subject::server("mysql");
     #[cfg(feature = "etcd")] etcd: remote Subject::server("etcd");
+    #[cfg(feature = "kubernetes")]
+    kubernetes: remote Subject::server("kubernetes"), ignore = "make test-kubernetes";
 }

@@ -20,7 +20,8 @@ pub struct Subject {
 impl Subject {
     fn new(kind: &'static str, builder: Builder) -> Self {
         // Only tests of the timeout should meet it, however busy the machine is.
-        let builder = builder.timeout(secs(10));
+        // On a slow API server, the last of 200 contenders waits for 600 writes.
+        let builder = builder.timeout(secs(if kind == "kubernetes" { 40 } else { 10 }));
         Self { kind, builder, only_client: None, server: None, _folder: None }
     }
 
@@ -96,8 +97,9 @@ impl Subject {
 
     /// How much longer than asked the store may keep a lock.
     pub fn rounding(&self) -> Duration {
-        let counts_seconds =
-            ["memcache", "couchbase", "etcd"].iter().any(|s| self.kind.starts_with(s));
+        let counts_seconds = ["memcache", "couchbase", "etcd", "kubernetes"]
+            .iter()
+            .any(|s| self.kind.starts_with(s));
         if counts_seconds { secs(3) } else { Duration::ZERO }
     }
 
@@ -124,6 +126,6 @@ impl Subject {
     }
 
     pub fn survives_restarts(&self) -> bool {
-        ["postgres", "mysql", "etcd"].iter().any(|store| self.kind.starts_with(store))
+        ["postgres", "mysql", "etcd", "kubernetes"].iter().any(|store| self.kind.starts_with(store))
     }
 }

@@ -4,7 +4,7 @@ Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; 
 It needs only the standard library.
 """
 
-from . import couchbase, etcd, memcached, mysql, postgres, redis, redis_topologies
+from . import couchbase, etcd, kubernetes, memcached, mysql, postgres, redis, redis_topologies
 from .server import KINDS, Server, start
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Server",
     "couchbase",
     "etcd",
+    "kubernetes",
     "memcached",
     "mysql",
     "postgres",

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
-# The faults after which a store may drop a lock early. The SQL stores and etcd have none.
+# The faults after which a store may drop a lock early. An empty set means that it never may.
 FORGETS_AFTER = {
     "memcached": {"restart", "freeze"},
     "couchbase": {"restart", "freeze"},  # Its stand-in keeps documents in a memcached.
@@ -12,10 +12,13 @@ FORGETS_AFTER = {
     "postgres": set(),
     "mysql": set(),
     "etcd": set(),
+    "kubernetes": set(),
     "postgres-replicated": set(),  # Its restart is a failover.
 }
-# Failovers take too long for `make test`.
-QUICK_STORES = [store for store in FORGETS_AFTER if store != "postgres-replicated"]
+# For `make test`, failovers take too long, and Debian has no Kubernetes.
+QUICK_STORES = [
+    store for store in FORGETS_AFTER if store not in ("postgres-replicated", "kubernetes")
+]
 BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}
 
 # A memcached that resumes goes by its old clock until its timer next fires.

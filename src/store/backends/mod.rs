@@ -10,12 +10,15 @@ pub mod couchbase;
     feature = "couchbase",
     feature = "redis",
     feature = "mysql",
-    feature = "etcd"
+    feature = "etcd",
+    feature = "kubernetes"
 ))]
 mod damage;
 #[cfg(feature = "etcd")]
 pub mod etcd;
 pub mod file;
+#[cfg(feature = "kubernetes")]
+pub mod kubernetes;
 #[cfg(feature = "memcached")]
 pub mod memcached;
 pub mod memory;
@@ -25,5 +28,5 @@ pub mod mysql;
 pub mod postgres;
 #[cfg(feature = "redis")]
 pub mod redis;
-#[cfg(any(feature = "mysql", feature = "etcd"))]
+#[cfg(any(feature = "mysql", feature = "etcd", feature = "kubernetes"))]
 mod sequential;

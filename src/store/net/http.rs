@@ -5,6 +5,8 @@ use std::io::{BufRead, Read};
 use super::buffered::Buffered;
 use crate::store::api::Failure;
 
+pub const JSON: &str = "application/json";
+
 const LARGEST_HEAD: u64 = 16 * 1024;
 const MOST_HEADERS: usize = 64;
 /// Room for many of the largest records, in base64.
@@ -18,12 +20,14 @@ pub struct Http {
 
 pub struct Response {
     pub status: u16,
+    /// The `Date` header.
+    pub date: Option<String>,
     pub body: Vec<u8>,
 }
 
 impl Http {
     pub fn new(stream: Buffered, host: &str) -> Self {
-        Self { stream, headers: format!("Host: {host}\r\nContent-Type: application/json\r\n") }
+        Self { stream, headers: format!("Host: {host}\r\n") }
     }
 
     /// For every later request. A value can't add lines of its own.
@@ -32,9 +36,12 @@ impl Http {
     }
 
     /// Queues a request. It goes out, with any others, when a response is waited for.
-    pub fn post(&mut self, path: &str, body: &str) {
+    pub fn request(&mut self, method: &str, path: &str, content_type: &str, body: &str) {
         let (headers, length) = (&self.headers, body.len());
-        let head = format!("POST {path} HTTP/1.1\r\n{headers}Content-Length: {length}\r\n\r\n");
+        let head = format!(
+            "{method} {path} HTTP/1.1\r\n{headers}\
+             Content-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
+        );
         self.stream.outgoing.extend(head.bytes().chain(body.bytes()));
     }
 
@@ -59,7 +66,8 @@ impl Http {
         } else {
             (&mut self.stream).take(LARGEST_HEAD).read_to_end(&mut body)?;
         }
-        Ok(Response { status: parsed.code.ok_or_else(garbled)?, body })
+        let date = header("Date").map(String::from);
+        Ok(Response { status: parsed.code.ok_or_else(garbled)?, date, body })
     }
 
     fn read_chunks(&mut self, body: &mut Vec<u8>) -> Result<(), Failure> {

@@ -5,7 +5,8 @@
         feature = "memcached",
         feature = "postgres",
         feature = "couchbase",
-        feature = "redis"
+        feature = "redis",
+        feature = "kubernetes"
     )),
     allow(dead_code, unused_imports, reason = "each store uses its own part")
 )]
@@ -13,7 +14,7 @@
 mod buffered;
 mod certificate;
 mod endpoint;
-#[cfg(feature = "etcd")]
+#[cfg(any(feature = "etcd", feature = "kubernetes"))]
 mod http;
 mod socket;
 mod stream;
@@ -23,8 +24,8 @@ mod verifier;
 pub use buffered::{Buffered, MOST_IN_FLIGHT};
 pub use certificate::server_end_point;
 pub use endpoint::{Endpoint, first_that_answers};
-#[cfg(feature = "etcd")]
-pub use http::{Http, Response};
+#[cfg(any(feature = "etcd", feature = "kubernetes"))]
+pub use http::{Http, JSON, Response};
 pub use stream::Stream;
 pub use tls::Tls;
 pub use verifier::Verify;

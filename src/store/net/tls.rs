@@ -1,9 +1,9 @@
 //! TLS that verifies the server.
 
 use std::fmt::Display;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use once_cell::sync::OnceCell;
 use rustls::pki_types::pem::PemObject;
@@ -24,10 +24,10 @@ pub type TlsStream = StreamOwned<ClientConnection, Socket>;
 
 pub struct Tls {
     /// Trusted in place of the system's authorities.
-    ca_file: Option<PathBuf>,
+    authority: Option<Pem>,
     verify: Verify,
-    /// The files of a client certificate and of its key.
-    identity: Option<(PathBuf, PathBuf)>,
+    /// A client certificate and its key.
+    identity: Option<(Pem, Pem)>,
     versions: Vec<&'static SupportedProtocolVersion>,
     config: PerProcess<OnceCell<Arc<ClientConfig>>>,
 }
@@ -35,12 +35,23 @@ pub struct Tls {
 impl Tls {
     pub fn new(ca_file: Option<PathBuf>, verify: Verify) -> Self {
         let versions = rustls::DEFAULT_VERSIONS.to_vec();
-        Self { ca_file, verify, identity: None, versions, config: PerProcess::new() }
+        let authority = ca_file.map(Pem::File);
+        Self { authority, verify, identity: None, versions, config: PerProcess::new() }
+    }
+
+    /// From PEM that is in memory. `identity` is a client certificate and its key.
+    pub fn from_pem(
+        authority: Option<Vec<u8>>,
+        verify: Verify,
+        identity: Option<(Vec<u8>, Vec<u8>)>,
+    ) -> Self {
+        let identity = identity.map(|(certificate, key)| (Pem::Text(certificate), Pem::Text(key)));
+        Self { authority: authority.map(Pem::Text), identity, ..Self::new(None, verify) }
     }
 
     /// Gives the server a client certificate. Both files are PEM, and may be the same one.
     pub fn with_identity(self, certificate: PathBuf, key: PathBuf) -> Self {
-        Self { identity: Some((certificate, key)), ..self }
+        Self { identity: Some((Pem::File(certificate), Pem::File(key))), ..self }
     }
 
     pub fn with_only(mut self, version: &SupportedProtocolVersion) -> Self {
@@ -64,7 +75,7 @@ impl Tls {
     }
 
     pub fn ca_file(&self) -> Option<&Path> {
-        self.ca_file.as_deref()
+        if let Some(Pem::File(path)) = &self.authority { Some(path) } else { None }
     }
 
     pub(super) fn handshake(
@@ -101,7 +112,7 @@ impl Tls {
         let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&self.versions)
             .map_err(impossible)?;
-        let builder = if self.verify == Verify::Everything && self.ca_file.is_none() {
+        let builder = if self.verify == Verify::Everything && self.authority.is_none() {
             builder.with_root_certificates(roots)
         } else {
             let algorithms = provider.signature_verification_algorithms;
@@ -111,31 +122,51 @@ impl Tls {
         let Some((chain, key)) = &self.identity else {
             return Ok(Arc::new(builder.with_no_client_auth()));
         };
-        let unusable = |error: &dyn Display| unusable("client key", key, error);
-        let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(&error))?;
+        let unusable = |error: &dyn Display| key.unusable("client key", error);
+        let text = key.read().map_err(|error| unusable(&error))?;
+        let key = PrivateKeyDer::from_pem_slice(&text).map_err(|error| unusable(&error))?;
         let key = provider.key_provider.load_private_key(key).map_err(|error| unusable(&error))?;
         // `with_client_auth_cert` would refuse a certificate of X.509 version 1.
-        let identity = CertifiedKey::new(read_certificates("client certificate", chain)?, key);
+        let identity = CertifiedKey::new(chain.certificates("client certificate")?, key);
         Ok(Arc::new(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))))
     }
 
     /// The certificates that a server's must lead back to.
     pub fn authorities(&self) -> Result<Vec<CertificateDer<'static>>, Failure> {
-        match &self.ca_file {
-            Some(path) => read_certificates("ca_file", path),
+        match &self.authority {
+            Some(file @ Pem::File(_)) => file.certificates("ca_file"),
+            Some(text) => text.certificates("certificate authority"),
             None => Ok(rustls_native_certs::load_native_certs().certs),
         }
     }
 }
 
-fn read_certificates(what: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => Err(unusable(what, path, &"it has no PEM certificate")),
-        read => read.map_err(|error| unusable(what, path, &error)),
-    }
+enum Pem {
+    File(PathBuf),
+    Text(Vec<u8>),
 }
 
-fn unusable(what: &str, path: &Path, why: &dyn Display) -> Failure {
-    let path = printable(path.as_os_str().as_encoded_bytes());
-    Failure::new(format!("can't be reached over TLS: {what} {path}: {why}"))
+impl Pem {
+    fn read(&self) -> io::Result<Vec<u8>> {
+        match self {
+            Self::File(path) => fs::read(path),
+            Self::Text(text) => Ok(text.clone()),
+        }
+    }
+
+    fn certificates(&self, what: &str) -> Result<Vec<CertificateDer<'static>>, Failure> {
+        let text = self.read().map_err(|error| self.unusable(what, &error))?;
+        match CertificateDer::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>() {
+            Ok(found) if found.is_empty() => Err(self.unusable(what, &"it has no PEM certificate")),
+            read => read.map_err(|error| self.unusable(what, &error)),
+        }
+    }
+
+    fn unusable(&self, what: &str, why: &dyn Display) -> Failure {
+        let place = match self {
+            Self::File(path) => format!(" {}", printable(path.as_os_str().as_encoded_bytes())),
+            Self::Text(_) => String::new(),
+        };
+        Failure::new(format!("can't be reached over TLS: {what}{place}: {why}"))
+    }
 }

@@ -64,7 +64,7 @@ pub fn of(response: &Response) -> Failure {
 }
 
 /// The gateway itself, a proxy, or another kind of server.
-fn of_stranger(Response { status, body }: &Response) -> Failure {
+fn of_stranger(Response { status, body, .. }: &Response) -> Failure {
     if body.starts_with(b"CommonName of client") {
         return Failure::new("takes no certificate's Common Name as a login over HTTP")
             .kind(FailureKind::Denied)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::errors;
 use crate::rules::Instant;
 use crate::store::api::Failure;
-use crate::store::net::{Buffered, Endpoint, Http};
+use crate::store::net::{Buffered, Endpoint, Http, JSON};
 use crate::store::url::Login;
 
 pub struct Gateway {
@@ -58,7 +58,7 @@ impl Gateway {
 
     /// The member carries out one connection's requests in order, so several can share a round trip.
     pub fn send(&mut self, method: &str, body: &Value) {
-        self.http.post(&format!("/v3/{method}"), &body.to_string());
+        self.http.request("POST", &format!("/v3/{method}"), JSON, &body.to_string());
         self.unanswered += 1;
     }
 

@@ -1,0 +1,33 @@
+# The Kubernetes store. Debian has no kube-apiserver, so the tests that need one are not part of
+# `make test`.
+
+KUBERNETES ?= $(CARGO_TARGET_DIR)/kubernetes/bin
+export TSLOCK_TEST_KUBERNETES := $(KUBERNETES)
+# No test may find the cluster that this machine uses, or runs in.
+export KUBECONFIG := /dev/null
+export KUBERNETES_SERVICE_HOST :=
+export KUBERNETES_SERVICE_PORT :=
+KUBERNETES_TESTS := $(CARGO) test --locked --features full --no-fail-fast
+.PHONY: test-kubernetes bench-kubernetes
+
+# Only the tests that stop the server start their own.
+test-kubernetes: packages holders $(KUBERNETES)/kube-apiserver
+	$(KUBERNETES_TESTS) --test kubernetes --test conformance --no-run
+	PYTHONPATH=tests $(PYTHON) -B -m harness.share_kubernetes $(KUBERNETES_TESTS) --test kubernetes \
+		--test conformance -- --ignored --test-threads=4 --skip restart --skip frozen
+	$(KUBERNETES_TESTS) --test conformance -- --ignored restart frozen
+	PYTHONPATH=tests $(VENV)/bin/python -m torture --store kubernetes
+
+soak-torture: $(KUBERNETES)/kube-apiserver
+
+BENCHES += bench-kubernetes
+bench-kubernetes: packages $(KUBERNETES)/kube-apiserver
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	$(CARGO) bench --locked --features full --bench replay -- kubernetes \
+		> $(CARGO_TARGET_DIR)/bench/kubernetes.jsonl
+
+$(CARGO_TARGET_DIR)/kubernetes/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "install micromamba, or set KUBERNETES to" \
+		"a folder with kube-apiserver and kubectl" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/kubernetes \
+		--channel conda-forge kubernetes-server=1.34 kubernetes-client=1.34
