@@ -13,6 +13,7 @@ install: install-command
 install-command: build-command
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 "$(COMMAND)" "$(DESTDIR)$(PREFIX)/bin/tslock"
+	scripts/install-manuals "$(COMMAND)" "$(DESTDIR)$(PREFIX)/share"
 
 RELEASE_TESTS += test-command-install
 test-command-install: packages venv

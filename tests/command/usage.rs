@@ -167,6 +167,15 @@ fn an_answer_that_cannot_be_written_is_an_error() {
 }
 
 #[test]
+fn man_writes_a_page_for_each_subcommand() {
+    let machine = Machine::new();
+    machine.call("man new/folder").exits(0);
+    machine.shell("cat new/folder/tslock.1").shows("Run a job on one machine at a time");
+    machine.shell("cat new/folder/tslock-run.1").shows("TSLOCK_FENCE");
+    machine.call("man new/folder/tslock.1").exits(125).says("can't write the man pages");
+}
+
+#[test]
 fn completions_complete() {
     let machine = Machine::new();
     let script = "source <(tslock completions BASH); COMP_WORDS=(tslock run --at-m); COMP_CWORD=2

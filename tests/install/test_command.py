@@ -40,6 +40,11 @@ def test_make_install_puts_a_working_command_in_bin(staged, tmp_path):
     assert_holds_a_lock(staged, tmp_path)
 
 
+def test_make_install_adds_the_man_pages_and_completions(staged):
+    assert r"\-\-kill\-after" in (staged / "share/man/man1/tslock-run.1").read_text()
+    assert "--kill-after" in (staged / "share/bash-completion/completions/tslock").read_text()
+
+
 @pytest.mark.parametrize("path", ["bin/tslock", "lib/libtslock.so"])
 def test_what_is_installed_is_stripped(staged, path):
     sections = subprocess.check_output(["readelf", "--sections", staged / path], text=True)

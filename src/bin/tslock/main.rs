@@ -4,6 +4,7 @@ mod arguments;
 mod cleanup;
 mod doctor;
 mod error;
+mod generate;
 mod process;
 mod progress;
 mod run;
@@ -14,8 +15,6 @@ mod text;
 mod views;
 
 use std::process::ExitCode;
-
-use clap::CommandFactory;
 
 use arguments::{Action, Arguments};
 use error::CommandError;
@@ -38,15 +37,8 @@ fn main() -> ExitCode {
         }
         Action::Prune => global.with_client(cleanup::prune),
         Action::Doctor { json } => global.with_client(|it| doctor::examine(it, json)),
-        Action::Completions { shell } => completions(shell),
+        Action::Completions { shell } => generate::completions(shell),
+        Action::Man { folder } => generate::man_pages(&folder),
     };
     ExitCode::from(ended.unwrap_or_else(CommandError::report))
-}
-
-fn completions(shell: clap_complete::Shell) -> Result<u8, CommandError> {
-    // The generator panics on a failed write, so it writes to memory.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "tslock", &mut script);
-    stdout::answer(String::from_utf8_lossy(&script).trim_end())?;
-    Ok(0)
 }

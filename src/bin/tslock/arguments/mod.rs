@@ -5,6 +5,7 @@ mod lock;
 mod run;
 
 use std::env;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, Args, Parser, Subcommand};
@@ -115,6 +116,11 @@ pub enum Action {
         /// The shell
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    Man {
+        /// The folder, which is made if it is missing
+        folder: PathBuf,
     },
 }
 
