@@ -124,10 +124,9 @@ fn supervise(words: &[OsString], tslock: pid_t, socket: &UnixStream, blocked: &B
     let report = |number: c_int| _ = { socket }.write_all(&number.to_ne_bytes());
     signals::keep_child_statuses();
     system::adopt_orphans();
-    system::signal_when_parent_dies(SIGCHLD);
 
-    let Some(command) = receive_command(words, socket) else { return };
-    let command = match spawn(command) {
+    let Some(variables) = receive_variables(socket) else { return };
+    let command = match system::wake_when_parent_dies().and_then(|()| start(words, &variables)) {
         Ok(pid) => pid,
         Err(error) => return report(-error.raw_os_error().unwrap_or(libc::EINVAL)),
     };
@@ -158,28 +157,39 @@ fn supervise(words: &[OsString], tslock: pid_t, socket: &UnixStream, blocked: &B
     kill_all(&mut tree);
 }
 
-/// `None` if tslock has gone without asking for it.
-fn receive_command(words: &[OsString], socket: &UnixStream) -> Option<Command> {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
+/// `None` if tslock has gone without asking for the command.
+fn receive_variables(socket: &UnixStream) -> Option<Vec<(String, Option<String>)>> {
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line).ok()?;
-    for (name, value) in serde_json::from_str::<Vec<(&str, Option<String>)>>(&line).ok()? {
+    serde_json::from_str(&line).ok()
+}
+
+fn start(words: &[OsString], variables: &[(String, Option<String>)]) -> io::Result<pid_t> {
+    match spawn(words, variables) {
+        // A script with no #! line. Other C libraries hand it to the shell, but musl doesn't.
+        Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {
+            let shell = ["/bin/sh", "-c", r#"exec "$0" "$@""#].map(OsString::from);
+            spawn(&[&shell, words].concat(), variables)
+        }
+        started => started,
+    }
+}
+
+fn spawn(words: &[OsString], variables: &[(String, Option<String>)]) -> io::Result<pid_t> {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    for (name, value) in variables {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    Some(command)
-}
-
-fn spawn(mut command: Command) -> io::Result<pid_t> {
     let supervisor = own_pid();
     // SAFETY: these calls are async-signal-safe, and none allocates.
     unsafe {
         command.pre_exec(move || {
             // In case the supervisor is killed along with tslock.
-            system::signal_when_parent_dies(SIGKILL);
+            system::die_with_parent();
             if parent_pid() != supervisor {
                 return Err(io::Error::from_raw_os_error(libc::ESRCH));
             }

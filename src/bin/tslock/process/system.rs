@@ -7,7 +7,7 @@ use std::{iter, mem};
 
 use libc::pid_t;
 
-pub use platform::{adopt_orphans, processes, set_title, signal_when_parent_dies};
+pub use platform::{adopt_orphans, die_with_parent, processes, set_title, wake_when_parent_dies};
 
 #[derive(Clone, Copy)]
 pub struct Process {
@@ -53,7 +53,7 @@ pub fn has_children() -> bool {
 mod platform {
     use std::ffi::{CStr, c_int, c_ulong};
     use std::path::Path;
-    use std::{fs, process, ptr};
+    use std::{fs, io, process, ptr};
 
     use super::Process;
 
@@ -63,8 +63,19 @@ mod platform {
         unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as c_ulong) };
     }
 
-    /// The parent is the thread that started this process. It is async-signal-safe.
-    pub fn signal_when_parent_dies(signal: c_int) {
+    /// It is async-signal-safe.
+    pub fn die_with_parent() {
+        signal_when_parent_dies(libc::SIGKILL);
+    }
+
+    /// This process then gets SIGCHLD.
+    pub fn wake_when_parent_dies() -> io::Result<()> {
+        signal_when_parent_dies(libc::SIGCHLD);
+        Ok(())
+    }
+
+    /// The parent is the thread that started this process.
+    fn signal_when_parent_dies(signal: c_int) {
         // SAFETY: this option takes a number, and no pointer.
         unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal as c_ulong) };
     }
@@ -120,14 +131,31 @@ mod platform {
 
 #[cfg(not(target_os = "linux"))]
 mod platform {
-    use std::ffi::{CStr, c_int};
+    use std::ffi::CStr;
     use std::process::Command;
+    use std::time::Duration;
+    use std::{io, thread};
 
-    use super::Process;
+    use super::{Process, own_pid, parent_pid, send};
+
+    /// Far less than the two thirds of a lease that are left when a renewal is missed.
+    const PARENT_CHECK: Duration = Duration::from_millis(50);
 
     pub fn adopt_orphans() {}
 
-    pub fn signal_when_parent_dies(_signal: c_int) {}
+    pub fn die_with_parent() {}
+
+    /// The kernel sends no signal here, so a thread watches.
+    pub fn wake_when_parent_dies() -> io::Result<()> {
+        let parent = parent_pid();
+        let watch = move || {
+            while parent_pid() == parent {
+                thread::sleep(PARENT_CHECK);
+            }
+            send(own_pid(), libc::SIGCHLD);
+        };
+        thread::Builder::new().spawn(watch).map(drop)
+    }
 
     /// # Safety
     ///
