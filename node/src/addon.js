@@ -1,4 +1,6 @@
-// Loads the native module, whose source is in bindings/node.
+// The native module and its types. Its source is in bindings/node.
+
+const { loadBinary } = require('./binary.js');
 
 /**
  * @typedef {{ readonly opaque: 'driver' }} Driver
@@ -88,23 +90,6 @@
  * }} Addon
  */
 
-/** @returns {Addon} */
-function load() {
-  try {
-    // @ts-expect-error A literal path lets bundlers find the binary, which has no types.
-    return require('../tslock.node');
-  } catch (cause) {
-    const missing = /** @type {NodeJS.ErrnoException} */ (cause).code === 'MODULE_NOT_FOUND';
-    const advice = missing
-      ? 'is missing. An install from git builds it, in a script: install Rust, then install ' +
-        'tslock again without --ignore-scripts. Or install a tarball made by `npm pack`.'
-      : `does not load on this ${process.platform}-${process.arch} system, so it was probably ` +
-        'built for another platform or C library. Install tslock from its git URL on this ' +
-        'system, or from a tarball that `npm pack` made on one like it.';
-    throw new Error(`tslock's native module ${advice}`, { cause });
-  }
-}
-
-const addon = load();
+const addon = /** @type {Addon} */ (loadBinary());
 
 module.exports = { addon };
