@@ -127,7 +127,8 @@ def test_a_new_crate_adds_tslock_from_git_and_runs_the_readmes_example(server, t
 
 
 def test_the_example_urls_are_accepted():
-    urls = re.findall(r"`([a-z+]+:[^`]*)`", (ROOT / "docs/stores.md").read_text())
+    # A Kubernetes URL needs a kubeconfig, so that store's own tests try those.
+    urls = re.findall(r"`(?!kubernetes)([a-z+]+:[^`]*)`", (ROOT / "docs/stores.md").read_text())
     urls += blocks("docs/redis.md", "text")[0].split()
     assert len(urls) > 10
     for url in urls:
