@@ -15,7 +15,8 @@ fn answer(status: u16, date: &str, body: &Value) -> String {
 fn client_of(reply: String) -> Client {
     let server = format!("http://127.0.0.1:{}", canned(vec![reply.into()]));
     let machine = Machine::new();
-    let url = machine.url(json!({"server": server}), json!({}));
+    // No credentials go over plain HTTP, so this file is never read.
+    let url = machine.url(json!({"server": server}), json!({"tokenFile": "missing"}));
     Client::builder().url(url).timeout(ms(1500)).connect().unwrap()
 }
 

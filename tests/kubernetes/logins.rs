@@ -8,9 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use tslock::{Client, Options};
 
-use crate::database::{self, connect, doctor, fails_with, hour, locks};
+use crate::database::{self, connect, doctor, examples, fails_with, hour, locks};
 use crate::support::{Server, eventually, ms, secs};
-use crate::{Machine, ask, kubectl};
+use crate::{MANUAL, Machine, ask, kubectl};
 
 /// A URL for the server, as this user, with any more fields for the cluster.
 fn url(server: &Server, machine: &Machine, mut cluster: Value, user: Value) -> String {
@@ -48,6 +48,9 @@ fn plugin(machine: &Machine, first: &str) -> Value {
 #[ignore = "make test-kubernetes"]
 fn a_pod_uses_its_service_account() {
     let (server, machine) = (Server::start("kubernetes"), Machine::new());
+    let pod = machine.write("pod.yaml", examples(MANUAL, "yaml").next().unwrap());
+    assert_eq!(kubectl(&server, &["create", "--filename", &pod]), "pod/report created");
+    // No kubelet is here to run it, so this does the kubelet's part.
     machine.write("account/ca.crt", fs::read(ask(&server, "authority")).unwrap());
     machine.write("account/token", ask(&server, "token"));
     machine.write("account/namespace", ask(&server, "namespace"));

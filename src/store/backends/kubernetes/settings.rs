@@ -62,9 +62,11 @@ impl Settings {
         }
         let server = Server::parse(&server.unwrap_or(context.server), context.tls_name)?;
         // As with kubectl, no credentials go over plain HTTP.
-        let sources = if server.tls_name.is_some() { context.sources } else { Sources::default() };
-        let (credentials, origin) = (CredentialCache::new(sources), context.origin);
-        Ok(Self { server, namespace, credentials, origin })
+        let (sources, origin) = match server.tls_name {
+            Some(_) => (context.sources, context.origin),
+            None => (Sources::default(), "no credentials, over plain HTTP".into()),
+        };
+        Ok(Self { server, namespace, credentials: CredentialCache::new(sources), origin })
     }
 }
 
