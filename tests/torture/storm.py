@@ -28,12 +28,13 @@ NETWORK_FAULTS = {
 
 def storm(stage, random):
     """Lasts until each fault has been dealt once."""
-    over = threading.Event()
+    over, restarting = threading.Event(), threading.Lock()
 
     def fork(job, *arguments):
         return functools.partial(job, *arguments, Random(random.random()))
 
-    dealers = [fork(job, stage) for job in (break_network, break_store, break_holders)]
+    dealers = [fork(job, stage, restarting) for job in (break_network, break_store)]
+    dealers.append(fork(break_holders, stage))
 
     def deal():
         try:
@@ -58,9 +59,11 @@ def shuffled(items, random):
     return random.sample(list(items), len(items))
 
 
-def break_network(stage, random):
+def break_network(stage, restarting, random):
     relay = stage.server.relay
     for kind in shuffled(NETWORK_FAULTS, random):
+        # A store that takes seconds to restart would be down for most of these.
+        wait_until(lambda: not restarting.locked())
         time.sleep(random.uniform(0.5, 1.5))
         with stage.fault(kind):
             for _ in range(random.randint(10, 50)):
@@ -69,7 +72,7 @@ def break_network(stage, random):
             relay.heal()
 
 
-def break_store(stage, random):
+def break_store(stage, restarting, random):
     for kind in shuffled(("freeze", "restart"), random):
         time.sleep(random.uniform(3, 6))
         wait_until(lambda: any(actor.holding for actor in stage.actors), 2)
@@ -79,7 +82,8 @@ def break_store(stage, random):
                 time.sleep(random.uniform(0.5, 2.5))
                 stage.server.thaw()
             else:
-                stage.server.restart()
+                with restarting:
+                    stage.server.restart()
 
 
 def break_holders(stage, random):
