@@ -1,5 +1,6 @@
 # The entry points. Each part of the project adds its own steps to them, in mk/.
 #
+#   make check     a quick check that needs no servers
 #   make test      install what is missing, then run every test
 #   make lint      formatters, linters and type checkers
 #   make install   the command and the C library, under PREFIX (and DESTDIR)

@@ -1,6 +1,6 @@
 # The C library and its C++ header.
 
-APT += clang-format cmake libmemcached-dev pkg-config valgrind
+APT += cmake libmemcached-dev pkg-config valgrind
 BENCHES += bench-c
 .PHONY: build-c header install-c dist-c test-c lint-c bench-c
 
@@ -38,7 +38,7 @@ test-c: packages venv
 	PYTHONPATH=tests $(VENV)/bin/pytest tests/c
 
 lint: lint-c
-lint-c: packages
+lint-c: clang-format
 	clang-format --dry-run --Werror $(C_SOURCES)
 
 bench-c: packages build-c

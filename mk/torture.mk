@@ -24,5 +24,5 @@ soak-torture: holders
 	PYTHONPATH=tests $(VENV)/bin/python -m torture $(TORTURE)
 
 lint: lint-holders
-lint-holders: packages
+lint-holders: clang-format
 	clang-format --dry-run --Werror tests/cross/programs/holder.c
