@@ -7,7 +7,8 @@
 #   make bench     lock plus unlock, beside a bare socket and the peers
 #   make soak      the simulation and the torture test, at length
 #   make fuzz      the parsers, under cargo-fuzz
-#   make dist      the packages, in dist/
+#   make dist      this platform's packages, in dist/
+#   make dist-all  every platform's
 
 PREFIX ?= /usr/local
 CARGO ?= cargo

@@ -2,13 +2,12 @@
 
 APT += cmake libmemcached-dev pkg-config valgrind
 BENCHES += bench-c
-.PHONY: build-c header install-c dist-c test-c lint-c bench-c
+.PHONY: build-c header install-c test-c lint-c bench-c
 
 # `make test-c C_PROFILE=dev` is quicker while working on the library.
 C_PROFILE ?= release
 C_BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(C_PROFILE))
 C_INSTALL := tslock-ffi/package/install "$(C_BUILT)" $(VERSION)
-C_ARCHIVE := tslock-c-$(VERSION)-$(shell uname -m)-linux
 C_SOURCES := include/tslock.hpp benches/c.c \
 	$(wildcard tests/c/*.[ch] tests/c/*.[ch]pp examples/c/*.c examples/cpp/*.cpp)
 
@@ -22,15 +21,6 @@ header:
 install: install-c
 install-c: build-c
 	$(C_INSTALL) "$(DESTDIR)$(PREFIX)" "$(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PREFIX)"
-
-# The archive works wherever it is unpacked.
-dist: dist-c
-dist-c: build-c
-	rm -rf "$(C_BUILT)/$(C_ARCHIVE)"
-	$(C_INSTALL) "$(C_BUILT)/$(C_ARCHIVE)" '$${pcfiledir}/../..'
-	cp LICENSE "$(C_BUILT)/$(C_ARCHIVE)"
-	mkdir -p dist
-	tar -czf dist/$(C_ARCHIVE).tar.gz --owner=0 --group=0 -C "$(C_BUILT)" $(C_ARCHIVE)
 
 RELEASE_TESTS += test-c
 test-c: packages venv

@@ -2,7 +2,7 @@
 
 APT += git
 BENCHES += bench-node
-.PHONY: node-dev test-node test-node-install lint-node dist-node bench-node
+.PHONY: node-dev test-node test-node-install lint-node bench-node
 
 NPM_CI := npm ci --ignore-scripts --no-audit --no-fund
 
@@ -28,11 +28,6 @@ lint-node: node_modules/.package-lock.json
 	node_modules/.bin/tsc
 	@test "$$(node -p 'require("./package.json").version')" = "$(VERSION)" \
 		|| { echo "package.json's version is not $(VERSION), as in Cargo.toml" >&2; exit 1; }
-
-dist: dist-node
-dist-node:
-	mkdir -p dist
-	npm pack --pack-destination dist
 
 bench-node: packages
 	cd benches/node && $(NPM_CI)

@@ -3,9 +3,8 @@
 APT += git uwsgi-core uwsgi-plugin-python3
 BENCHES += bench-python
 MATURIN := VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin
-PYTHON_DIST ?= dist
 PYTHON_BENCH := $(CARGO_TARGET_DIR)/bench-python
-.PHONY: python-dev test-python test-python-install lint-python dist-python bench-python
+.PHONY: python-dev test-python test-python-install lint-python bench-python
 
 # A debug build, importable from $(VENV). Edits to python/ need no rebuild.
 python-dev: venv
@@ -24,11 +23,6 @@ lint-python: python-dev
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/stubtest tslock._native
-
-dist: dist-python
-dist-python: venv
-	$(MATURIN) build --release --locked --out "$(PYTHON_DIST)"
-	$(MATURIN) sdist --out "$(PYTHON_DIST)"
 
 # In an environment of its own, with a release build and the peers.
 bench-python: packages venv

@@ -157,12 +157,12 @@ def test_the_readmes_program_runs(installed, server, tmp_path):
 
 
 def test_the_archive_works_wherever_it_is_unpacked(
-    make, installation_at, installed, version, server, tmp_path
+    installation_at, installed, version, server, tmp_path
 ):
-    make("dist-c")
-    name = f"tslock-c-{version}-{os.uname().machine}-linux"
-    installed.run("tar", "-xf", installed.checkout / f"dist/{name}.tar.gz", cwd=tmp_path)
-    unpacked = installation_at(tmp_path / name)
+    # The archive's layout, without the cross compiler that `make dist` uses.
+    install = [installed.checkout / "tslock-ffi/package/install", installed.lib, version]
+    installed.run(*install, tmp_path / "packed", "${pcfiledir}/../..", cwd=installed.checkout)
+    unpacked = installation_at((tmp_path / "packed").rename(tmp_path / "unpacked"))
     assert "add indexes" in output(server, build_with_cmake(unpacked, tmp_path / "project"))
 
     shutil.copy(installed.checkout / "examples/c/nightly_report.c", tmp_path / "app.c")

@@ -27,7 +27,11 @@ def run(*command, cwd, **variables):
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    run("make", "dist-python", f"PYTHON_DIST={folder}", cwd=ROOT)
+    maturin = Path(sys.executable).with_name("maturin")
+    run(
+        maturin, "build", "--release", "--locked", "--out", folder, cwd=ROOT, VIRTUAL_ENV=sys.prefix
+    )
+    run(maturin, "sdist", "--out", folder, cwd=ROOT)
     return folder
 
 
