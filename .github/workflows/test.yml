@@ -1,0 +1,75 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: test-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  # The tests take their servers from Debian's packages.
+  everything:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    container:
+      image: rust:1.95-bookworm
+      options: --init
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      - run: |
+          git config --global --add safe.directory '*'
+          scripts/install-packages python3-dev python3-venv
+          rustup toolchain install --profile default
+      - run: make lint test
+
+  bindings:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { python: "3.10", node: 20 }
+          - { python: "3.12", node: 22 }
+          - { python: "3.14", node: 24 }
+    runs-on: ubuntu-24.04
+    container:
+      image: rust:1.95-bookworm
+      options: --init
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/setup-node@v5
+        with:
+          node-version: ${{ matrix.node }}
+      - run: |
+          git config --global --add safe.directory '*'
+          rustup toolchain install --profile minimal
+      - run: make test-python test-node
+
+  # The other tests read Linux's /proc. The release workflow runs the packages on macOS.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install --profile default
+      - run: cargo clippy --locked --workspace --features full -- -D warnings
+      - run: cargo test --locked --lib
