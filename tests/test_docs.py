@@ -159,6 +159,12 @@ def test_the_messages_that_troubleshooting_explains_are_in_the_source():
     assert [message for message in messages if message not in source] == []
 
 
+def test_the_readme_installs_the_files_that_the_install_page_does():
+    files = re.findall(r"dist/tslock-[\w.-]+", (ROOT / "README.md").read_text())
+    assert files
+    assert [name for name in files if name not in (ROOT / "docs/install.md").read_text()] == []
+
+
 def test_every_make_target_in_the_docs_exists():
     pages = "".join(page.read_text() for page in tracked("*.md"))
     named = set(re.findall(r"(?:`|```\w+\n)make\s+([a-z][\w-]*)", pages))
