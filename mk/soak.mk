@@ -2,6 +2,7 @@
 
 SEEDS ?= 0..20000
 FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard .fuzz/fuzz_targets/*.rs)))
 TOOLS := $(CARGO_TARGET_DIR)/tools
 .PHONY: soak soak-simulation fuzz
 
@@ -11,11 +12,15 @@ soak-simulation:
 		no_two_believe each_tick_runs_exactly_once no_occurrence_is fences_rise
 
 $(TOOLS)/bin/cargo-fuzz:
-	$(CARGO) install --debug --root $(TOOLS) cargo-fuzz
+	$(CARGO) install --locked --debug --root $(TOOLS) cargo-fuzz
 
 # Sanitizers need a nightly compiler, and the parsers have no unsafe code for them to watch.
+# An HTTP reply may rightly take 32 MB, in a buffer that doubles.
 fuzz: $(TOOLS)/bin/cargo-fuzz
-	for target in $(basename $(notdir $(wildcard .fuzz/fuzz_targets/*.rs))); do \
-		$< run --fuzz-dir .fuzz --sanitizer none $$target -- \
-			-dict=.fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -malloc_limit_mb=8 || exit; \
+	for target in $(FUZZ_TARGETS); do \
+		mkdir -p .fuzz/corpus/$$target; \
+		$< run --fuzz-dir .fuzz --sanitizer none --codegen-units 16 $$target \
+			.fuzz/corpus/$$target $$(ls -d .fuzz/seeds/$$target 2>/dev/null) -- \
+			-dict=.fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+			-malloc_limit_mb=$$([ $$target = server_replies ] && echo 65 || echo 8) || exit; \
 	done

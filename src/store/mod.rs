@@ -8,3 +8,6 @@ pub mod dispatch;
 mod net;
 pub mod open;
 mod url;
+
+#[cfg(all(fuzzing, feature = "_net"))]
+pub use net::replay;

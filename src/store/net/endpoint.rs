@@ -31,6 +31,10 @@ impl Endpoint {
 
     /// What its name stands for just now. A unix socket has none.
     pub fn addresses(&self, deadline: Instant) -> Result<Vec<SocketAddr>, Failure> {
+        #[cfg(fuzzing)]
+        if super::replay::is_set() {
+            return Ok(vec![SocketAddr::from(([127, 0, 0, 1], 0))]);
+        }
         match self {
             Self::Tcp { host, port, .. } => resolve(host, *port, deadline),
             Self::Unix(_) => Ok(Vec::new()),
@@ -43,6 +47,10 @@ impl Endpoint {
         addresses: &[SocketAddr],
         deadline: Instant,
     ) -> Result<Stream, Failure> {
+        #[cfg(fuzzing)]
+        if super::replay::is_set() {
+            return super::replay::connect(deadline).map(Stream::Plain).map_err(unreachable);
+        }
         match self {
             Self::Unix(path) => {
                 let socket = SockAddr::unix(path).and_then(|path| Socket::connect(&path, deadline));

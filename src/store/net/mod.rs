@@ -16,6 +16,8 @@ mod certificate;
 mod endpoint;
 #[cfg(any(feature = "etcd", feature = "kubernetes"))]
 mod http;
+#[cfg(fuzzing)]
+pub mod replay;
 mod socket;
 mod stream;
 mod tls;

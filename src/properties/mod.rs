@@ -1,11 +1,18 @@
 //! What must hold for our parsers, whatever bytes they get. The property tests below and the fuzz
 //! targets both call these.
 
-use std::time::SystemTime;
+#[cfg(feature = "testing")]
+pub mod records;
+#[cfg(fuzzing)]
+pub mod replies;
+
+use std::time::{Duration, SystemTime};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use uuid::Uuid;
 
+use crate::rules::occurrence::from_unix_millis;
+use crate::rules::schedule::Schedule;
 use crate::store::api::{Entry, Record};
 use crate::store::backends::memcached::read_replies as read_memcached_replies;
 use crate::{Client, ErrorKind, binding, names, parse_duration};
@@ -43,10 +50,47 @@ pub fn url(bytes: &[u8]) {
     assert!(parse_duration(&text).ok().is_none_or(|duration| duration <= binding::LONGEST));
 
     let password = format!("{SECRET}{text}{SECRET}");
-    let connect = |password: &str| Client::connect(&format!("memcached://app:{password}@cache"));
-    assert!(!format!("{:?}", connect(&password)).contains(SECRET));
+    let form = URL_FORMS[bytes.len() % URL_FORMS.len()];
+    let shown = format!("{:?}", Client::connect(&form.replace("PASSWORD", &password)));
+    assert!(!shown.contains(SECRET), "{shown}");
     let escaped = utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string();
-    assert!(format!("{:?}", connect(&escaped).unwrap()).contains("at cache:11211"));
+    let client = Client::connect(&format!("memcached://app:{escaped}@cache")).unwrap();
+    assert!(format!("{client:?}").contains("at cache:11211"));
+}
+
+const URL_FORMS: [&str; 8] = [
+    "memcached://app:PASSWORD@cache",
+    "redis://:PASSWORD@cache/1",
+    "redis+sentinel://app:PASSWORD@one,two/main",
+    "redis+cluster://app:PASSWORD@one,two",
+    "postgres://app:PASSWORD@one,two/db?sslmode=disable",
+    "postgresql+psycopg://app:PASSWORD@/db?host=/run/postgresql",
+    "mysql://app:PASSWORD@db/app?ssl-mode=disabled",
+    "etcd://app:PASSWORD@one,two",
+];
+
+/// Any text is a schedule or a clear refusal, and the present lies between a schedule's due times.
+/// The first four bytes are the time and the fifth is the zone.
+pub fn schedule(bytes: &[u8]) {
+    const ZONES: [&str; 5] =
+        ["UTC", "America/New_York", "America/Nuuk", "Australia/Lord_Howe", "Pacific/Apia"];
+    let Some((&[a, b, c, d, zone], text)) = bytes.split_first_chunk() else { return };
+    // From 2001 to 2137, so that there is always an earlier due time since 1970.
+    let seconds = 1_000_000_000 + u64::from(u32::from_le_bytes([a, b, c, d]));
+    let now = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+    let zone = ZONES[usize::from(zone) % ZONES.len()];
+    let parsed = Schedule::parse(&String::from_utf8_lossy(text), Some(zone));
+    match parsed.and_then(|schedule| Ok((schedule.latest(now)?, schedule))) {
+        Ok((due, schedule)) => {
+            let [at, next] = [due.at, due.next].map(from_unix_millis);
+            assert!(at <= now && now < next, "{due:?} at {seconds} in {zone}");
+            // Replicas that call at either end of the gap must agree.
+            for time in [at, next - Duration::from_secs(1)].into_iter().filter(|_| due.at > 0) {
+                assert_eq!(schedule.latest(time).ok(), Some(due), "at {seconds} in {zone}");
+            }
+        }
+        Err(error) => assert_eq!(error.kind(), ErrorKind::InvalidInput),
+    }
 }
 
 #[cfg(test)]
@@ -88,6 +132,10 @@ mod tests {
     const URL: &[&[u8]] = &[
         b"memcached:",
         b"file:",
+        b"redis+sentinel:",
+        b"postgres:",
+        b"mysql:",
+        b"etcd:",
         b"//",
         b"/",
         b"@",
@@ -104,6 +152,23 @@ mod tests {
         b"1h",
         b" ",
     ];
+
+    /// The fuzzer's starting points, and each input that once broke a property.
+    #[test]
+    #[cfg(feature = "testing")]
+    fn the_seeds_pass() {
+        let seeds = |target| {
+            let folder = format!("{}/.fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"));
+            std::fs::read_dir(folder)
+                .unwrap()
+                .map(|seed| std::fs::read(seed.unwrap().path()).unwrap())
+        };
+        let folder = tempfile::tempdir().unwrap();
+        seeds("files").for_each(|seed| super::records::files(&seed, folder.path()));
+        seeds("side_records").for_each(|seed| super::records::side_records(&seed));
+        seeds("schedule").for_each(|seed| super::schedule(&seed));
+        seeds("url").for_each(|seed| super::url(&seed));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 4000, failure_persistence: None, ..Default::default() })]
