@@ -6,6 +6,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::{Url, form_urlencoded};
 
+use super::api::printable;
 use crate::names::quoted;
 use crate::{Error, Result};
 
@@ -24,10 +25,12 @@ pub struct HostPort {
 
 impl fmt::Display for HostPort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.host.contains(':') {
-            write!(f, "[{}]", self.host)?;
+        // A Redis sentinel or cluster node may have given it.
+        let host = printable(self.host.as_bytes());
+        if host.contains(':') {
+            write!(f, "[{host}]")?;
         } else {
-            f.write_str(&self.host)?;
+            f.write_str(&host)?;
         }
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
     }
@@ -201,4 +204,15 @@ fn parse_host(text: &str) -> Result<HostPort> {
 fn decode(text: &str) -> Result<String> {
     let decoded = percent_decode_str(text).decode_utf8();
     Ok(decoded.map_err(|_| invalid("a % escape is not UTF-8").with_hint(ENCODE_HINT))?.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_that_a_server_named_cannot_drive_a_terminal() {
+        let node = HostPort { host: "node\x1b[2J".to_owned(), port: Some(6379) };
+        assert_eq!(node.to_string(), "node\u{fffd}[2J:6379");
+    }
 }
