@@ -23,6 +23,7 @@ dist:
 dist-all: $(DIST_STEPS) dist-finish
 
 $(DIST_STEPS): dist-%: $(DIST_TOOLS)/ready dist-share
+	$(if $(findstring musl,$*),@scripts/install-packages patchelf)
 	$(WITH_DIST_TOOLS) CARGO_TARGET_DIR=$(CROSS) scripts/dist/compile $* $(DIST_PROFILE)
 	$(PACKAGE) target $* $(CROSS)/$*/$(patsubst dev,debug,$(DIST_PROFILE))
 

@@ -131,7 +131,12 @@ class Packager:
     def wheel(self, platform: Platform, module: Path) -> None:
         root = self.scratch / "wheel"
         copy_tracked(["tslock"], Path("python"), root)
-        copy(module, root / "tslock/_native.abi3.so")
+        native = root / "tslock/_native.abi3.so"
+        copy(module, native)
+        if platform.libc == "musl":
+            # musl answers to either name, but the musllinux policy allows only Alpine's.
+            cpu = platform.wheel_tag.removeprefix("musllinux_1_2_")
+            run("patchelf", "--replace-needed", "libc.so", f"libc.musl-{cpu}.so.1", native)
         run("maturin", "pep517", "write-dist-info", "--metadata-directory", root)
         info = root / f"tslock-{self.version}.dist-info"
         shutil.copytree(self.share / LICENSES, info / "licenses", dirs_exist_ok=True)

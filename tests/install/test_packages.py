@@ -95,10 +95,16 @@ def test_pip_picks_a_wheel_that_runs_a_job(packages, user, memcached):
     assert user.run("venv/bin/python", "-c", PYTHON_JOB) == "ran alone\n"
 
 
-def test_the_two_tarballs_run_a_job_and_survive_npm_ci(tarballs, npm, user, memcached):
+def test_two_tarballs_run_a_job(tarballs, npm, user, memcached):
     npm("install", *tarballs)
-    npm("ci")
     assert installed(user) == {"tslock", NPM_BINARY}
+    assert user.run("node", "-e", NODE_JOB) == "ran alone\n"
+
+
+def test_all_the_tarballs_make_a_lock_file_that_needs_no_registry(packages, npm, user, memcached):
+    npm("install", "--offline", "--save-optional", *packages.folder.glob("tslock-*-*.tgz"))
+    npm("install", "--offline", packages.find("tslock-VERSION.tgz"))
+    npm("ci", "--offline")
     assert user.run("node", "-e", NODE_JOB) == "ran alone\n"
 
 

@@ -72,7 +72,9 @@ def test_each_package_with_a_binary_has_the_notices(packages):
 @pytest.mark.parametrize("policy", ["manylinux_2_17", "musllinux_1_2"])
 def test_auditwheel_agrees_with_the_wheels_tag(policy, cpu, packages, user):
     wheel = packages.find(f"tslock-VERSION-cp310-abi3-*{policy}_{cpu}*.whl")
-    report = " ".join(user.run(sys.executable, "-m", "auditwheel", "show", wheel).split())
+    # This machine's libraries are not the target's.
+    shown = user.run(sys.executable, "-m", "auditwheel", "show", "--ldpaths=", wheel)
+    report = " ".join(shown.split())
     assert f'consistent with the following platform tag: "{policy}_{cpu}"' in report
 
 
@@ -85,7 +87,7 @@ def test_the_modules_need_only_glibc_2_17(cpu, modules, user):
 def test_musl_has_all_that_its_modules_need_but_their_hosts_symbols(modules, user):
     for module in modules("musllinux_1_2_x86_64", "linux-x64-musl"):
         listed = user.attempt("/lib/ld-musl-x86_64.so.1", "--list", module)
-        assert "libc.so =>" in listed.stdout
+        assert re.search(r"libc\.\S+ => /lib/ld-musl", listed.stdout)
         for line in listed.stderr.splitlines():
             assert re.search(r": (_?Py|napi_|uv_)\w+: symbol not found", line)
 
