@@ -87,6 +87,7 @@ pub mod binding {
         PerProcess, block_on, block_on_checking, generation, without_signals,
     };
     pub use crate::store::api::Risk;
+    pub use crate::store::dispatch::{do_local_io, has_local_io};
     pub use crate::store::open::DEFAULT_STORE_LOG_TARGET;
     #[cfg(feature = "testing")]
     pub use crate::test_store::TestStore;

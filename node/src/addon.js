@@ -52,7 +52,7 @@ const { loadBinary } = require('./binary.js');
  *     notify: Receive,
  *     unsubscribe: (id: number) => void,
  *     log: (isWarning: boolean, text: string) => void,
- *   ): void,
+ *   ): boolean,
  *   cancel(driver: Driver, id: number): void,
  *   keepAlive(driver: Driver, alive: boolean): void,
  *   parseDuration(text: string): number | RawError,

@@ -14,14 +14,21 @@ const calls = new Map();
 const subscribers = new Map();
 let lastId = 0;
 let keepsAlive = false;
+let isDeliveryDue = false;
 
 // Node answers a stream of wake-ups from other threads without turning its event loop. Going
 // through an immediate gives timers and I/O their turn between batches.
-const driver = addon.open(() => void setImmediate(deliver), debug.enabled);
+const driver = addon.open(deliverSoon, debug.enabled);
+
+function deliverSoon() {
+  if (!isDeliveryDue) setImmediate(deliver);
+  isDeliveryDue = true;
+}
 
 function deliver() {
-  addon.deliver(driver, resolve, reject, notify, unsubscribe, log);
-  updateKeepAlive();
+  isDeliveryDue = false;
+  if (addon.deliver(driver, resolve, reject, notify, unsubscribe, log)) deliverSoon();
+  else updateKeepAlive();
 }
 
 /** @type {Receive} */
@@ -72,7 +79,8 @@ async function call(start, signal) {
   start(id);
   /** @type {Promise<T>} */
   const outcome = new Promise((resolve, reject) => calls.set(id, { resolve, reject }));
-  updateKeepAlive();
+  // With a server that is near, the request goes out then, together with any others.
+  deliverSoon();
 
   const cancel = () => {
     addon.cancel(driver, id);

@@ -13,7 +13,7 @@ use futures_util::future::LocalBoxFuture;
 use napi::bindgen_prelude::{External, FnArgs, Function};
 use napi::{Env, Result};
 use napi_derive::napi;
-use tslock::binding::WeakClientHandle;
+use tslock::binding::{WeakClientHandle, do_local_io, has_local_io};
 
 use crate::convert::{CallResult, LazyValue, RawError};
 use crate::logger;
@@ -50,7 +50,7 @@ impl Call {
 }
 
 impl Driver {
-    /// Takes the call's first step at once, so that its request is on its way before this returns.
+    /// Takes the call's first step at once, so that its request goes out even if the loop then blocks.
     pub fn start(&self, id: u32, work: impl Future<Output = CallResult> + 'static) {
         let future = AssertUnwindSafe(work)
             .catch_unwind()
@@ -108,8 +108,8 @@ pub fn open(
     Ok(External::new(driver))
 }
 
-/// Hands over what is in the queue. A call ends and is settled in one step, so no cancellation
-/// can come between the two.
+/// Does this thread's I/O, and hands over what is in the queue. A call ends and is settled in one
+/// step, so no cancellation can come between the two. True if it should run again on the next turn.
 #[napi(catch_unwind)]
 pub fn deliver(
     driver: &External<Rc<Driver>>,
@@ -118,7 +118,7 @@ pub fn deliver(
     notify: Function<FnArgs<(u32, LazyValue)>, ()>,
     unsubscribe: Function<u32, ()>,
     log: Function<FnArgs<(bool, String)>, ()>,
-) -> Result<()> {
+) -> Result<bool> {
     let hand_over = |message| match message {
         Message::Wake(id) => match driver.advance(id) {
             Some(Ok(reply)) => resolve.call((id, reply).into()),
@@ -129,9 +129,10 @@ pub fn deliver(
         Message::Unsubscribe(id) => unsubscribe.call(id),
         Message::Log { is_warning, text } => log.call((is_warning, text).into()),
     };
-    driver.queue.take().into_iter().try_for_each(hand_over)?;
+    driver.queue.take_after(do_local_io).into_iter().try_for_each(hand_over)?;
     // The calls' last events and warnings, which must arrive before their callers go on, or exit.
-    driver.queue.take_all_but_wakes().into_iter().try_for_each(hand_over)
+    driver.queue.take_all_but_wakes().into_iter().try_for_each(hand_over)?;
+    Ok(has_local_io())
 }
 
 #[napi(catch_unwind)]

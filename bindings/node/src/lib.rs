@@ -1,7 +1,7 @@
 //! The native half of the npm package. `node/src/addon.js` is its only caller and gives its types.
 //!
-//! It converts values and runs the core's futures on the JavaScript thread, while their I/O
-//! happens on the core's threads. Promises, classes and the checking of types are in JavaScript.
+//! It converts values and runs the core's futures on the JavaScript thread. Promises, classes
+//! and the checking of types are in JavaScript.
 
 mod client;
 mod convert;

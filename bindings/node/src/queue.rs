@@ -2,6 +2,7 @@
 //! have gathered.
 
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use napi::bindgen_prelude::Function;
@@ -24,6 +25,8 @@ pub enum Message {
 pub struct MessageQueue {
     /// `None` once the JavaScript thread has ended.
     messages: Mutex<Option<Vec<Message>>>,
+    /// Whether the JavaScript thread will take the messages without being woken again.
+    is_awake: AtomicBool,
     /// Weak: by itself it does not keep the event loop alive.
     wake_loop: ThreadsafeFunction<(), (), (), Status, false, true>,
 }
@@ -31,20 +34,22 @@ pub struct MessageQueue {
 impl MessageQueue {
     pub fn new(on_message: Function<(), ()>) -> Result<Arc<Self>> {
         let wake_loop = on_message.build_threadsafe_function().weak().build()?;
-        Ok(Arc::new(Self { messages: Mutex::new(Some(Vec::new())), wake_loop }))
+        let (messages, is_awake) = (Mutex::new(Some(Vec::new())), AtomicBool::new(false));
+        Ok(Arc::new(Self { messages, is_awake, wake_loop }))
     }
 
     pub fn post(&self, message: Message) {
-        let waiting = self.messages().as_mut().map(|messages| {
-            messages.push(message);
-            messages.len()
-        });
-        if waiting == Some(1) {
+        let is_open = self.messages().as_mut().map(|messages| messages.push(message)).is_some();
+        if is_open && !self.is_awake.swap(true, Ordering::SeqCst) {
             self.wake_loop.call((), ThreadsafeFunctionCallMode::NonBlocking);
         }
     }
 
-    pub fn take(&self) -> Vec<Message> {
+    /// Takes the messages, with those that `work` posts, which wake nobody.
+    pub fn take_after(&self, work: impl FnOnce()) -> Vec<Message> {
+        self.is_awake.store(true, Ordering::SeqCst);
+        work();
+        self.is_awake.store(false, Ordering::SeqCst);
         self.messages().as_mut().map(mem::take).unwrap_or_default()
     }
 

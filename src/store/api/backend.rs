@@ -90,6 +90,12 @@ pub trait Connection: Send {
     /// Asked after a pause: false if the server has hung up or sent something unasked. It must not
     /// block.
     fn is_alive(&mut self) -> bool;
+
+    /// While this is set, `receive` never waits: it gives `None` until a whole answer has arrived.
+    /// False if the connection can't do that, which only makes an event loop's calls slower.
+    fn set_nonblocking(&mut self, _is_nonblocking: bool) -> bool {
+        false
+    }
 }
 
 pub trait Subscription: Send {

@@ -24,6 +24,8 @@ pub mod memcached;
 pub mod memory;
 #[cfg(feature = "mysql")]
 pub mod mysql;
+#[cfg(all(test, feature = "memcached", feature = "redis"))]
+mod nonblocking_tests;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "redis")]

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::call::{Call, Outcome};
+use super::event_loop;
 use super::lane::Lane;
 use super::pipeline::{Pipeline, Received};
 use super::queue::Priority;
-use super::worker::{start_worker, unsent_in_time};
+use super::worker::{Worker, start_worker, unsent_in_time};
 use crate::rules::Instant;
 use crate::runtime::Host;
 use crate::store::api::{Answer, Failure, Request, Store};
@@ -18,7 +19,7 @@ use crate::store::api::{Answer, Failure, Request, Store};
 pub enum Io {
     /// The one that polls the future, which it blocks, if a connection is free for it.
     Blocking,
-    /// One of tslock's.
+    /// One of tslock's, or the caller's own if it runs `do_local_io`. The call never blocks.
     Background,
 }
 
@@ -96,7 +97,7 @@ fn hand_in(lane: &Arc<Lane>, io: Io, mut calls: impl ExactSizeIterator<Item = Ca
             has_writes |= !call.request.op.is_read();
             state.queue.push(call);
         }
-        start_worker(lane, state, has_writes);
+        Worker::if_needed(lane, state, has_writes).into_iter().for_each(event_loop::place);
     }
 }
 
@@ -153,7 +154,7 @@ impl Drop for Loan<'_> {
         }
         state.assign(&mut self.role, None);
         self.lane.give_back(&mut state, self.pipeline.take());
-        start_worker(self.lane, state, false);
+        start_worker(self.lane, state);
     }
 }
 

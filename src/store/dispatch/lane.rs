@@ -139,7 +139,7 @@ impl Lane {
         state.in_use -= 1;
         match pipeline {
             Some(mut pipeline) if pipeline.is_empty() && !pipeline.is_retiring => {
-                pipeline.shrink();
+                pipeline.rest();
                 state.idle.push(pipeline);
                 self.watch_idle(state);
             }

@@ -31,6 +31,10 @@ pub struct Pipeline {
     proof_due: Option<Instant>,
     /// Whether an answer has called for a new connection.
     pub is_retiring: bool,
+    /// The least time that an answer has taken, which tells how far away the server is.
+    pub quickest: Duration,
+    /// When an event loop last gave up on an answer from it.
+    pub last_spin_in_vain: Option<Instant>,
 }
 
 struct InFlight {
@@ -62,6 +66,8 @@ impl Pipeline {
             last_heard: now,
             proof_due: None,
             is_retiring: false,
+            quickest: Duration::MAX,
+            last_spin_in_vain: None,
         }
     }
 
@@ -87,7 +93,19 @@ impl Pipeline {
         self.last_heard.until(now) < CHECK_AFTER || self.connection.is_alive()
     }
 
-    pub fn shrink(&mut self) {
+    /// Since when it has owed an answer and given none.
+    pub fn silent_since(&self) -> Instant {
+        self.in_flight.front().map_or(self.last_heard, |it| it.sent_at.max(self.last_heard))
+    }
+
+    /// False if the connection can't do that.
+    pub fn set_nonblocking(&mut self, is_nonblocking: bool) -> bool {
+        self.connection.set_nonblocking(is_nonblocking)
+    }
+
+    /// Readies it to be idle, and then for any user.
+    pub fn rest(&mut self) {
+        self.set_nonblocking(false);
         self.in_flight.shrink_to(RESTING_CAPACITY);
     }
 
@@ -144,7 +162,9 @@ impl Pipeline {
         self.is_retiring |= kind == Some(FailureKind::Dropped);
         self.note_speed(&call, matches!(kind, Some(FailureKind::Busy | FailureKind::TimedOut)));
         call.outcome.settle(answer);
-        Received::Answer(call.sent_at.until(now))
+        let latency = call.sent_at.until(now);
+        self.quickest = self.quickest.min(latency);
+        Received::Answer(latency)
     }
 
     fn note_speed(&self, call: &InFlight, is_slow: bool) {

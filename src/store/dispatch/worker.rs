@@ -9,42 +9,26 @@ use super::lane::{Lane, State};
 use super::pipeline::{Pipeline, Received};
 use super::queue::{Priority, is_hopeless};
 use crate::rules::Instant;
-use crate::runtime::Step;
+use crate::runtime::{Host, Step};
 use crate::store::api::{Failure, FailureKind};
 
 /// How many answers a worker handles before other clients' workers get the thread.
 const ANSWERS_PER_STEP: usize = 256;
 
-/// Starts a worker if the queue calls for one, and unlocks the lane.
-///
-/// Where writes are quick, one connection carries everything. Where they may be slow, a worker is
-/// started whenever requests are left waiting, and `eagerly` without waiting for the last to start.
-pub fn start_worker(lane: &Arc<Lane>, mut state: MutexGuard<'_, State>, eagerly: bool) {
-    let is_wanted =
-        if lane.has_slow_writes { eagerly || state.starting == 0 } else { state.responsive == 0 };
-    if !is_wanted || state.queue.is_empty() {
-        return;
-    }
-    let now = lane.host.now();
-    let mut has_work = |at| state.may_serve(at, now) && state.queue.front(at).is_some();
-    if !Priority::ALL.into_iter().any(&mut has_work) || !state.can_lend(now) {
-        return;
-    }
-    state.starting += 1;
-    state.responsive += 1;
-    let mut worker = Worker {
-        lane: lane.clone(),
-        pipeline: state.lend(),
-        role: None,
-        latency: None,
-        phase: Phase::Starting,
-    };
-    drop(state);
-    let _ = lane.host.start_job(&lane.threads, Box::new(move || worker.step()));
+/// A server is near if it has ever answered this quickly.
+const NEAR: Duration = Duration::from_micros(150);
+/// How long an event loop keeps turning for an answer.
+const LONGEST_SPIN: Duration = Duration::from_micros(300);
+/// After that was in vain, how long the lane keeps to threads. The server may need the loop's core.
+const SPIN_PAUSE: Duration = Duration::from_millis(10);
+
+/// Starts a worker on a thread if the queue calls for one, and unlocks the lane.
+pub fn start_worker(lane: &Arc<Lane>, state: MutexGuard<'_, State>) {
+    Worker::if_needed(lane, state, false).into_iter().for_each(Worker::move_to_thread);
 }
 
 /// Dropping it gives its connection back.
-struct Worker {
+pub struct Worker {
     lane: Arc<Lane>,
     pipeline: Option<Pipeline>,
     /// The least urgent priority in flight.
@@ -64,10 +48,81 @@ enum Phase {
 }
 
 impl Worker {
+    /// A new one, if the queue calls for it. It unlocks the lane.
+    ///
+    /// Where writes are quick, one connection carries everything. Where they may be slow, a worker
+    /// is needed whenever requests are left waiting, and `eagerly` even before the last has started.
+    pub fn if_needed(
+        lane: &Arc<Lane>,
+        mut state: MutexGuard<'_, State>,
+        eagerly: bool,
+    ) -> Option<Self> {
+        let is_wanted = if lane.has_slow_writes {
+            eagerly || state.starting == 0
+        } else {
+            state.responsive == 0
+        };
+        if !is_wanted || state.queue.is_empty() {
+            return None;
+        }
+        let now = lane.host.now();
+        let mut has_work = |at| state.may_serve(at, now) && state.queue.front(at).is_some();
+        if !Priority::ALL.into_iter().any(&mut has_work) || !state.can_lend(now) {
+            return None;
+        }
+        state.starting += 1;
+        state.responsive += 1;
+        let (lane, pipeline) = (lane.clone(), state.lend());
+        Some(Self { lane, pipeline, role: None, latency: None, phase: Phase::Starting })
+    }
+
+    pub fn host(&self) -> &Arc<dyn Host> {
+        &self.lane.host
+    }
+
+    pub fn move_to_thread(mut self) {
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.set_nonblocking(false);
+        }
+        let lane = self.lane.clone();
+        let _ = lane.host.start_job(&lane.threads, Box::new(move || self.step()));
+    }
+
+    /// Readies a new worker for `try_step`, if it has a live connection to a server that is near.
+    pub fn try_stop_waiting(&mut self) -> bool {
+        let now = self.lane.host.now();
+        let Some(pipeline) = &mut self.pipeline else { return false };
+        let is_ready = pipeline.quickest <= NEAR
+            && pipeline.last_spin_in_vain.is_none_or(|at| at + SPIN_PAUSE <= now)
+            && pipeline.is_alive(now)
+            && pipeline.set_nonblocking(true);
+        if is_ready {
+            self.phase = Phase::Connecting;
+        }
+        is_ready
+    }
+
+    /// A step that never waits. It gives `None` if the answer is late, and a thread should wait.
+    pub fn try_step(&mut self) -> Option<Step> {
+        let step = self.serve();
+        if let (Step::Waited, Some(pipeline)) = (step, &mut self.pipeline) {
+            let now = self.lane.host.now();
+            if pipeline.silent_since() + LONGEST_SPIN < now {
+                pipeline.last_spin_in_vain = Some(now);
+                return None;
+            }
+        }
+        Some(step)
+    }
+
     fn step(&mut self) -> Step {
         if self.phase == Phase::Starting && !self.connect() {
             return Step::Finished;
         }
+        self.serve()
+    }
+
+    fn serve(&mut self) -> Step {
         for count in 0..ANSWERS_PER_STEP {
             self.fill();
             let Some(pipeline) = self.pipeline.as_mut().filter(|it| !it.is_empty()) else {
@@ -134,7 +189,7 @@ impl Worker {
             pipeline.send(call, now);
         }
         let last_answer = state.last_answer;
-        start_worker(lane, state, false);
+        start_worker(lane, state);
         for call in refused {
             call.outcome.settle(Err(unsent_in_time(call.queued_at, last_answer)));
         }
@@ -196,6 +251,6 @@ impl Drop for Worker {
         state.responsive -= usize::from(phase != Phase::Draining);
         state.assign(&mut self.role, None);
         self.lane.give_back(&mut state, self.pipeline.take());
-        start_worker(&self.lane, state, false);
+        start_worker(&self.lane, state);
     }
 }

@@ -23,8 +23,16 @@ const SEND_FLAGS: libc::c_int = libc::MSG_NOSIGNAL;
 pub struct Socket {
     inner: socket2::Socket,
     pub deadline: Instant,
-    /// Whether a read or a write gives up after the first wait.
-    pub is_brief: bool,
+    pub patience: Patience,
+}
+
+/// How long a read or a write waits. Short of the deadline, it then fails with `WouldBlock`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Patience {
+    None,
+    /// A few milliseconds.
+    Brief,
+    ToDeadline,
 }
 
 impl Socket {
@@ -36,7 +44,7 @@ impl Socket {
         }
         inner.set_read_timeout(Some(FIRST_WAIT))?;
         inner.set_write_timeout(Some(FIRST_WAIT))?;
-        Ok(Self { inner, deadline, is_brief: false })
+        Ok(Self { inner, deadline, patience: Patience::ToDeadline })
     }
 
     /// False if the server has hung up, or has sent something unasked.
@@ -49,15 +57,16 @@ impl Socket {
     fn when_ready(
         &self,
         events: libc::c_short,
-        mut transfer: impl FnMut() -> io::Result<usize>,
+        mut transfer: impl FnMut(libc::c_int) -> io::Result<usize>,
     ) -> io::Result<usize> {
         use io::ErrorKind::{Interrupted, WouldBlock};
         // A server that trickles bytes must not keep a call going.
         time_left(self.deadline)?;
+        let flags = if self.patience == Patience::None { libc::MSG_DONTWAIT } else { 0 };
         loop {
-            match transfer() {
+            match transfer(flags) {
                 Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
-                    if self.is_brief {
+                    if self.patience < Patience::ToDeadline {
                         return Err(WouldBlock.into());
                     }
                     self.wait(events)?;
@@ -93,14 +102,18 @@ pub fn time_left(deadline: Instant) -> io::Result<Duration> {
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.when_ready(libc::POLLIN, || (&self.inner).read(buffer))
+        // SAFETY: the types have one layout, and socket2 promises to write only initialised bytes.
+        let buffer = unsafe { &mut *(std::ptr::from_mut(buffer) as *mut [MaybeUninit<u8>]) };
+        self.when_ready(libc::POLLIN, |flags| self.inner.recv_with_flags(buffer, flags))
     }
 }
 
 // `write_vectored` is left to its default, which calls `write`: `writev` would raise SIGPIPE.
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.when_ready(libc::POLLOUT, || self.inner.send_with_flags(bytes, SEND_FLAGS))
+        self.when_ready(libc::POLLOUT, |flags| {
+            self.inner.send_with_flags(bytes, flags | SEND_FLAGS)
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {

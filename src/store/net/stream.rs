@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use super::socket::Socket;
+use super::socket::{Patience, Socket};
 use super::tls::{Tls, TlsStream};
 use crate::rules::Instant;
 use crate::store::api::Failure;
@@ -18,9 +18,8 @@ impl Stream {
         self.socket().deadline = deadline;
     }
 
-    /// While it is set, a read or a write that makes no progress soon fails with `WouldBlock`.
-    pub fn set_brief(&mut self, is_brief: bool) {
-        self.socket().is_brief = is_brief;
+    pub fn set_patience(&mut self, patience: Patience) {
+        self.socket().patience = patience;
     }
 
     pub fn is_quiet(&mut self) -> bool {

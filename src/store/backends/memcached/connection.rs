@@ -110,12 +110,17 @@ impl MemcachedConnection {
             && let Some((ticket, mut exchange)) = self.in_flight.pop_front()
         {
             let read = |command: Command| self.protocol.read(&mut self.stream, command);
-            match exchange.advance(&mut self.context, read)? {
-                Some(answer) => {
+            match exchange.advance(&mut self.context, read) {
+                Ok(Some(answer)) => {
                     self.has_answered.store(true, Ordering::Relaxed);
                     return Ok(Some((ticket, answer)));
                 }
-                None => self.queue(ticket, exchange),
+                Ok(None) => self.queue(ticket, exchange),
+                Err(_) if self.stream.rewind() => {
+                    self.in_flight.push_front((ticket, exchange));
+                    break;
+                }
+                Err(failure) => return Err(failure),
             }
         }
         Ok(None)
@@ -146,5 +151,10 @@ impl Connection for MemcachedConnection {
 
     fn is_alive(&mut self) -> bool {
         self.stream.is_quiet()
+    }
+
+    fn set_nonblocking(&mut self, is_nonblocking: bool) -> bool {
+        self.stream.set_nonblocking(is_nonblocking);
+        true
     }
 }

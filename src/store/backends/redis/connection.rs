@@ -133,6 +133,21 @@ impl RedisConnection {
         self.stream.send().map_err(|error| self.explain(error.into()))
     }
 
+    /// Gives no answer for `WAIT`, or for a write that must wait for the replicas.
+    fn read_replies(&mut self, sent: &InFlight) -> Result<Option<(Ticket, Answer)>, Failure> {
+        let &InFlight::Request { ticket, ref request, commands, is_asking } = sent else {
+            let reply = self.reply()?;
+            self.acknowledgements.settle(&reply);
+            return Ok(None);
+        };
+        let answer = self.read_answer(request, commands, is_asking)?;
+        if !self.acknowledgements.covers(&request.op) {
+            return Ok(Some((ticket, answer)));
+        }
+        self.acknowledgements.hold(ticket, &request.op, answer);
+        Ok(None)
+    }
+
     fn read_answer(
         &mut self,
         request: &Request,
@@ -207,25 +222,27 @@ impl Connection for RedisConnection {
             if !self.stream.has_reply().map_err(|error| self.explain(error.into()))? {
                 return Ok(None);
             }
-            match self.in_flight.pop_front() {
-                Some(InFlight::Request { ticket, request, commands, is_asking }) => {
-                    let answer = self.read_answer(&request, commands, is_asking)?;
-                    if !self.acknowledgements.covers(&request.op) {
-                        return Ok(Some((ticket, answer)));
-                    }
-                    self.acknowledgements.hold(ticket, &request.op, answer);
+            let Some(oldest) = self.in_flight.pop_front() else {
+                return Err(Failure::new("sent a reply that was not asked for").in_doubt());
+            };
+            match self.read_replies(&oldest) {
+                Ok(None) => {}
+                Err(_) if self.stream.rewind() => {
+                    self.in_flight.push_front(oldest);
+                    return Ok(None);
                 }
-                Some(InFlight::Wait) => {
-                    let reply = self.reply()?;
-                    self.acknowledgements.settle(&reply);
-                }
-                None => return Err(Failure::new("sent a reply that was not asked for").in_doubt()),
+                answered => return answered,
             }
         }
     }
 
     fn is_alive(&mut self) -> bool {
         self.stream.is_quiet()
+    }
+
+    fn set_nonblocking(&mut self, is_nonblocking: bool) -> bool {
+        self.stream.set_nonblocking(is_nonblocking);
+        true
     }
 }
 
