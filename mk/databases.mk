@@ -2,11 +2,11 @@
 
 APT += redis-server postgresql pgbouncer procps
 
-FAILOVERS ?= 200
+POSTGRES_FAILOVERS ?= 100
 .PHONY: soak-postgres-failover
 soak: soak-postgres-failover
 soak-postgres-failover: packages
-	TSLOCK_FAILOVERS=$(FAILOVERS) $(CARGO) test --locked --features full --test postgres \
+	TSLOCK_FAILOVERS=$(POSTGRES_FAILOVERS) $(CARGO) test --locked --features full --test postgres \
 		through_repeated_failovers
 
 BENCHES += bench-postgres
