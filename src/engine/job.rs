@@ -94,9 +94,14 @@ impl Job {
     fn tally(&self) -> Tally {
         match (&self.asked, &self.records.winner) {
             (Occurrence::Tick(_), None) => Tally::default(),
-            (_, winner) => self.records.tally(&self.occurrence()).unwrap_or_else(|| {
-                winner.as_ref().map_or_else(Tally::default, |it| Tally::done_by(&it.holder))
-            }),
+            (_, None) => self.records.tally(&self.occurrence()).unwrap_or_default(),
+            (_, Some(winner)) => {
+                // A plain tick runs even if its start can't be recorded. So it never takes over
+                // one that was won and not begun: two callers could both do that.
+                let counts = |tally: &Tally| tally.attempts > 0 || self.tracks_results();
+                let tally = self.records.tally(&self.occurrence()).filter(counts);
+                tally.unwrap_or_else(|| Tally::done_by(&winner.holder))
+            }
         }
     }
 
