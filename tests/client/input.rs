@@ -58,7 +58,7 @@ fn bad_urls_are_refused_with_the_cause_and_no_password() {
         (" \n", "empty"),
         ("localhost", "no scheme"),
         ("/var/lock", "file:"),
-        ("mysql://app:hunter2@localhost", "\"mysql\""),
+        ("mongodb://app:hunter2@localhost", "\"mongodb\""),
         ("memcached:localhost", "followed by //"),
         ("memcached://", "no memcached server"),
         ("memcached://app:hunter2@localhost:port", "invalid port"),
