@@ -71,7 +71,19 @@ function tslock(url) {
 async function onMemcached() {
   // With one thread, no contender's connection lands on a better-placed one.
   const server = await startServer('memcached', '-t', '1');
-  const client = memjs.Client.create(server.servers, { timeout: 2 });
+  await besideMemjs('memcached', server.url, [1, 64]);
+  await server.ask('relay.delay_replies', 0.001);
+  await besideMemjs('memcached, 1 ms away', await server.ask('relay.url'), [1]);
+  await server.close();
+}
+
+/**
+ * @param {string} store
+ * @param {string} url
+ * @param {number[]} depths How many calls are in flight, in each comparison.
+ */
+async function besideMemjs(store, url, depths) {
+  const client = memjs.Client.create(new URL(url).host, { timeout: 2 });
   /** @type {Pair} */
   async function addAndDelete(name) {
     const key = `shedlock:default:${name}`;
@@ -79,13 +91,10 @@ async function onMemcached() {
     assert(await client.add(key, value, { expires: LIMIT_MILLIS / 1000 }));
     assert(await client.delete(key));
   }
-  for (const inFlight of [1, 64]) {
-    await compare('memcached', inFlight, tslock(server.url), {
-      'memjs add and delete': addAndDelete,
-    });
+  for (const inFlight of depths) {
+    await compare(store, inFlight, tslock(url), { 'memjs add and delete': addAndDelete });
   }
   client.close();
-  await server.close();
 }
 
 async function onRedis() {

@@ -33,23 +33,13 @@ fn main() {
         lock.unlock().unwrap();
         let release = runtime.block_on(our_last_statement(&bare));
 
-        let unnamed = async || {
-            for (statement, values) in [(&take, TAKE), (&release, RELEASE)] {
-                let parameters: Vec<_> = values.into_iter().zip(TYPES).collect();
-                check(bare.query_typed_one(statement, &parameters).await.unwrap());
-            }
+        let prepare = |statement| runtime.block_on(bare.prepare_typed(statement, &TYPES));
+        let (take, release) = (prepare(&take).unwrap(), prepare(&release).unwrap());
+        let prepared = async || {
+            check(bare.query_one(&take, &TAKE).await.unwrap());
+            check(bare.query_one(&release, &RELEASE).await.unwrap());
         };
-        compare(case, "the bare driver", 1, ours, || runtime.block_on(unnamed()));
-
-        if fsync == "on" {
-            let prepare = |statement| runtime.block_on(bare.prepare_typed(statement, &TYPES));
-            let (take, release) = (prepare(&take).unwrap(), prepare(&release).unwrap());
-            let prepared = async || {
-                check(bare.query_one(&take, &TAKE).await.unwrap());
-                check(bare.query_one(&release, &RELEASE).await.unwrap());
-            };
-            compare(case, "the bare driver, prepared", 1, ours, || runtime.block_on(prepared()));
-        }
+        compare(case, "the bare driver, prepared", 1, ours, || runtime.block_on(prepared()));
     }
 }
 
