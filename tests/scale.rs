@@ -5,7 +5,7 @@
 mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicIsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::thread::sleep;
 use std::time::Duration;
@@ -154,6 +154,26 @@ fn ten_thousand_clients_leave_nothing_behind() {
     println!("10,000 clients: {:?}", before.grew_within(256 * KIB, 1));
 }
 
+/// Listens for the warning that a client will take on no more background work.
+struct Backlog {
+    is_full: AtomicBool,
+}
+
+static BACKLOG: Backlog = Backlog { is_full: AtomicBool::new(false) };
+
+impl log::Log for Backlog {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, line: &log::Record<'_>) {
+        let is_full = line.args().to_string().contains("too many releases");
+        self.is_full.fetch_or(is_full, Ordering::Relaxed);
+    }
+
+    fn flush(&self) {}
+}
+
 #[test]
 fn background_work_stays_bounded_while_the_store_is_down() {
     let _alone = alone();
@@ -164,11 +184,15 @@ fn background_work_stays_bounded_while_the_store_is_down() {
     let fail = async |number: u32| {
         client.try_lock(&format!("job-{number}"), &options).await.unwrap_err();
     };
-    block_on(stream::iter(0..15_000).for_each_concurrent(2000, fail));
+    log::set_logger(&BACKLOG).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+    // Only a call that was sent leaves work behind, and a busy machine sends fewer.
+    let until_full = (0..500_000).take_while(|_| !BACKLOG.is_full.load(Ordering::Relaxed));
+    block_on(stream::iter(until_full).for_each_concurrent(1000, fail));
     let full = Usage::now();
-    block_on(stream::iter(15_000..45_000).for_each_concurrent(2000, fail));
+    block_on(stream::iter(500_000..530_000).for_each_concurrent(1000, fail));
     full.grew_within(2048 * KIB, 1);
-    println!("45,000 failed calls: {:?}", before.grew_within(40_000 * KIB, 1));
+    println!("a full backlog: {:?}", before.grew_within(40_000 * KIB, 1));
 
     server.tell("thaw");
     // Each sweep goes on looking for a late request for this long.
