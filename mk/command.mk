@@ -7,7 +7,7 @@ COMMAND := $(CARGO_TARGET_DIR)/release/tslock
 
 build: build-command
 build-command:
-	$(CARGO) build --locked --release --features full --bin tslock
+	$(CARGO) build --locked --release --no-default-features --features cli,_packaged --bin tslock
 
 install: install-command
 install-command: build-command

@@ -6,7 +6,7 @@ TORTURE ?= --rounds 30
 
 # The command is copied, since a build with other features would take its place.
 holders: packages python-dev node-dev
-	$(CARGO) build --locked --features full --bin tslock
+	$(CARGO) build --locked --no-default-features --features cli,_packaged --bin tslock
 	$(CARGO) build --locked -p tslock-ffi
 	install -D $(CARGO_TARGET_DIR)/debug/tslock $(HOLDERS)/tslock
 	$(CC) -std=c99 -Wall -Wextra -Werror -Iinclude tests/cross/programs/holder.c \

@@ -26,7 +26,7 @@
 //! | `full` | all of the above | no |
 
 // Helpers that the network stores share go unused when some of those stores are left out.
-#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(feature = "_packaged"), allow(dead_code, unused_imports))]
 
 #[cfg(not(unix))]
 compile_error!("tslock needs a Unix system");

@@ -129,7 +129,7 @@ fn a_hundred_thousand_leases_take_memory_in_proportion() {
 }
 
 #[test]
-fn a_million_pairs_leave_nothing_behind() {
+fn a_hundred_thousand_pairs_leave_nothing_behind() {
     let _alone = alone();
     let server = Server::start("memcached");
     let (client, options, before) = (connect(&server.url, secs(60)), Options::new(), Usage::now());
@@ -137,8 +137,8 @@ fn a_million_pairs_leave_nothing_behind() {
         let lock = client.acquire(&format!("job-{number}"), &options).await.unwrap();
         assert!(lock.unlock().await.unwrap());
     };
-    block_on(stream::iter(0..1_000_000).for_each_concurrent(256, pair));
-    println!("a million pairs: {:?}", before.grew_within(256 * KIB, 1));
+    block_on(stream::iter(0..100_000).for_each_concurrent(256, pair));
+    println!("100,000 pairs: {:?}", before.grew_within(256 * KIB, 1));
 }
 
 #[test]

@@ -65,7 +65,7 @@ def without_times(text):
 @pytest.fixture(scope="module")
 def command(tmp_path_factory):
     """Puts it on the PATH. It is a copy, since a build with other features would take its place."""
-    shell("cargo build --locked --features full --bin tslock")
+    shell("cargo build --locked --no-default-features --features cli,_packaged --bin tslock")
     folder = tmp_path_factory.mktemp("bin")
     shutil.copy(TARGET / "debug/tslock", folder)
     with pytest.MonkeyPatch.context() as patch:

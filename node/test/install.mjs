@@ -1,4 +1,4 @@
-// Installs a release build as users do, in clean projects outside the checkout.
+// Installs the package as users do, in clean projects outside the checkout.
 
 import assert from 'node:assert/strict';
 import {
@@ -18,6 +18,13 @@ import { examples, exec, root, runModule, serve } from './support.mjs';
 process.env.CARGO_TARGET_DIR ??= join(root, 'target');
 const folder = mkdtempSync(join(tmpdir(), 'tslock-test-'));
 after(() => rmSync(folder, { recursive: true }));
+
+// From another folder, a release build would take minutes. `make test-dist` runs the released addon.
+process.env.CARGO = join(folder, 'cargo');
+const withoutRelease = 'for it; do shift; [ "$it" = --release ] || set -- "$@" "$it"; done';
+writeFileSync(process.env.CARGO, `#!/bin/sh\n${withoutRelease}\nexec cargo "$@"\n`, {
+  mode: 0o755,
+});
 
 const npm = (cwd, ...args) =>
   exec('npm', [...args, '--no-audit', '--no-fund', '--prefer-offline'], { cwd });

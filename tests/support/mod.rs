@@ -41,7 +41,7 @@ pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
 pub fn harness() -> Command {
     let mut command = Command::new("python3");
     command
-        .args(["-B", "-m", "harness"])
+        .args(["-B", "-S", "-m", "harness"])
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests"));
     command
 }
