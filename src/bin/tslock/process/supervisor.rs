@@ -216,6 +216,8 @@ fn leave_process_group() {
 /// There is no SIGTERM first: the lock may run out at any moment.
 fn kill_all(tree: &mut ProcessTree) {
     let (supervisor, mut pause) = (own_pid(), Duration::ZERO);
+    // Where orphans go to init, they can be found only if they were seen before their parents died.
+    tree.members();
     // One that is born during a search soon becomes our child, and is found by the next.
     while has_children() {
         // Our own children die as they are found. One that keeps forking and exiting would be gone
