@@ -220,7 +220,9 @@ impl Job {
         let key = self.engine.key(Kind::Tick, &self.name)?;
         let winner =
             self.engine.spend(io, &key, tick).await.map_err(|it| self.engine.report(&key, it))?;
-        Ok(winner.map(|winner| Skip::new(Reason::Done, winner.holder)))
+        // That winner may yet fail, so a caller that could take over must look again.
+        let reason = if self.tracks_results() { Reason::Held } else { Reason::Done };
+        Ok(winner.map(|winner| Skip::new(reason, winner.holder)))
     }
 
     /// Records how the run ended. It may be called again after an error.

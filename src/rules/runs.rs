@@ -1,4 +1,4 @@
-//! A job's run record: its recent runs, and the tallies of its recent due times and its last tick.
+//! A job's run record: its recent runs, and the tallies of its recent due times and ticks.
 //!
 //! Times are Unix milliseconds by the writer's clock. Nothing that decides whether a task may start
 //! compares them with the reader's.
@@ -15,6 +15,9 @@ use crate::history::{Run, RunResult};
 
 const MOST_RUNS: usize = 20;
 const MOST_DUE_TIMES: usize = 32;
+/// Only the last tick matters. But a caller that gave up can still turn out to have won it, when its
+/// write lands late, and its tally must then be there for the others to take over.
+const MOST_TICKS: usize = 8;
 /// A due time that has no tally is given up once this many later ones have been started. So one
 /// whose tally has made room for others is never started again.
 const SUPERSEDED_BY: usize = 8;
@@ -35,8 +38,9 @@ pub struct Runs {
     /// In the order in which they were first started, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub due: Vec<TimedTally>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tick: Option<TimedTally>,
+    /// Newest first, by the reading of each caller that set out to win one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ticks: Vec<TimedTally>,
     /// Where `once` keys can't be listed, forgetting the job raises this, which voids them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forgotten: Option<u64>,
@@ -133,7 +137,7 @@ impl Runs {
     /// How long the store must keep the record, or `None` for ever. A short `keep_for` hides runs,
     /// but what decides whether a task starts outlasts it, and so does the alarm.
     pub fn ttl(&self) -> Option<Duration> {
-        let gaps = self.due.iter().chain(&self.tick).map(|it| it.next_ms.saturating_sub(it.at_ms));
+        let gaps = self.due.iter().chain(&self.ticks).map(|it| it.next_ms.saturating_sub(it.at_ms));
         let needed = gaps.max().map_or(0, |gap| gap.saturating_mul(3).max(2 * HORIZON_MILLIS));
         self.forgotten.is_none().then(|| Duration::from_millis(self.keep_for_ms.max(needed)))
     }
@@ -171,7 +175,7 @@ impl Runs {
     /// The tally of the tick that was won at this reading, if its winner kept one.
     pub fn tick_tally(&self, reading: Duration) -> Option<&Tally> {
         let is_it = |tick: &&TimedTally| u128::from(tick.at_ms) == reading.as_millis();
-        self.tick.as_ref().filter(is_it).map(|tick| &tick.tally)
+        self.ticks.iter().find(is_it).map(|tick| &tick.tally)
     }
 
     /// Stores the tally of a due time or a tick.
@@ -180,7 +184,9 @@ impl Runs {
             Occurrence::Tick(tick) => {
                 let at_ms = tick.reading.as_millis() as u64;
                 let next_ms = at_ms.saturating_add(tick.period.as_millis() as u64);
-                self.tick = Some(TimedTally { at_ms, next_ms, tally });
+                self.ticks.retain(|other| other.at_ms != at_ms);
+                self.ticks.insert(0, TimedTally { at_ms, next_ms, tally });
+                self.ticks.truncate(MOST_TICKS);
             }
             Occurrence::Due(_, due) => match self.due.iter_mut().find(|it| it.at_ms == due.at) {
                 Some(known) => known.tally = tally,

@@ -93,7 +93,7 @@ impl Ledger {
 
     fn note_write(&mut self, record: &str) {
         let record: Value = serde_json::from_str(record).unwrap();
-        let timed = record["due"].as_array().into_iter().flatten().chain(record.get("tick"));
+        let timed = ["due", "ticks"].into_iter().filter_map(|it| record[it].as_array()).flatten();
         let timed = timed.map(|tally| (self.number_at(tally["at_ms"].as_u64().unwrap()), tally));
         let keyed = record["key"].as_str().map(|key| (key[1..].parse().unwrap(), &record));
         for (number, tally) in timed.chain(keyed).collect::<Vec<_>>() {
@@ -263,6 +263,11 @@ fn no_occurrence_is_repeated_overlapped_overtried_or_left_undone() {
     let [occurrences, done, taken_over] = totals;
     println!("{occurrences} occurrences: {done} done, {taken_over} of those after a takeover");
     assert!(done < occurrences && taken_over > 0, "the scenario did not test every outcome");
+}
+
+#[test]
+fn a_tick_whose_winning_write_lands_late_is_taken_over() {
+    replicate(3395, None).unwrap();
 }
 
 #[test]
