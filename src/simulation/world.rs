@@ -49,6 +49,7 @@ pub struct World {
     pub outage_until: Instant,
     /// The tokens whose take or release met a fault.
     pub troubled: HashSet<Uuid>,
+    released: HashSet<Uuid>,
     /// How many have been sent.
     pub requests: u64,
     in_flight: BTreeMap<(Instant, u64), Packet>,
@@ -65,6 +66,7 @@ impl World {
             faults,
             outage_until: Instant::default(),
             troubled: HashSet::new(),
+            released: HashSet::new(),
             in_flight: BTreeMap::new(),
             requests: 0,
             packets: 0,
@@ -148,6 +150,12 @@ impl World {
 
     fn send(&mut self, request: Request, answer: ReplyTo) {
         self.requests += 1;
+        // A healthy release loses its reply too, when its connection is given up for another's sake.
+        if let Op::Release { record, .. } = &request.op
+            && !self.released.insert(record.token)
+        {
+            self.note_trouble(&request);
+        }
         let shared = self.shared.clone();
         let (soon, late) = (shared.under(5), shared.under(LATEST_LANDING_MILLIS));
         if shared.now() >= self.outage_until && !shared.percent(self.faults) {
