@@ -3,6 +3,7 @@
 Usage: make bench-python
 """
 
+import logging
 import statistics
 import timeit
 from collections.abc import Callable
@@ -54,6 +55,8 @@ def from_afar(kind: str) -> str:
 
 
 def main() -> None:
+    # Closing a client warns of each lock that it still holds.
+    logging.disable(logging.WARNING)
     print("| Store | `list` of 10,000, beside 1,000 | `check` of 1,000 | The last of 1,000 slots |")
     print("|---|--:|--:|--:|")
     for kind in ("redis", "postgres", "postgres-pgbouncer"):

@@ -4,6 +4,8 @@ APT += git uwsgi-core uwsgi-plugin-python3
 BENCHES += bench-python
 MATURIN := VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin
 PYTHON_BENCH := $(CARGO_TARGET_DIR)/bench-python
+# With all of tests/ on the path, a peer would take tests/etcd for the etcd package.
+BENCH_PYTHON := PYTHONPATH=$(PYTHON_BENCH)/path $(PYTHON_BENCH)/bin/python -B
 .PHONY: python-dev test-python test-python-install lint-python bench-python
 
 # A debug build, importable from $(VENV). Edits to python/ need no rebuild.
@@ -31,7 +33,8 @@ bench-python: packages venv
 	$(PYTHON) -m venv $(PYTHON_BENCH)
 	$(PYTHON_BENCH)/bin/pip install --quiet -r benches/python-peers.txt
 	$(PYTHON_BENCH)/bin/pip install --quiet --force-reinstall $(PYTHON_BENCH)/wheel/*.whl
-	mkdir -p $(CARGO_TARGET_DIR)/bench
-	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/python.py > $(CARGO_TARGET_DIR)/bench/python.jsonl
-	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/waiting.py
-	PYTHONPATH=tests $(PYTHON_BENCH)/bin/python -B benches/views.py
+	mkdir -p $(CARGO_TARGET_DIR)/bench $(PYTHON_BENCH)/path
+	ln -sfn $(CURDIR)/tests/harness $(PYTHON_BENCH)/path/harness
+	$(BENCH_PYTHON) benches/python.py > $(CARGO_TARGET_DIR)/bench/python.jsonl
+	$(BENCH_PYTHON) benches/waiting.py
+	$(BENCH_PYTHON) benches/views.py
