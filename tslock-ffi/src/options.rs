@@ -165,7 +165,7 @@ impl tslock_options {
         );
         let mut options = Options::new();
         for (field, value) in fields.into_iter().filter(|(_, value)| value.is_set()) {
-            let name = field.trim_end_matches("_ms");
+            let name = field.strip_suffix("_ms").unwrap_or(field);
             let spec = OPTIONS.iter().find(|spec| spec.name == name).expect("each is an option");
             // SAFETY: by this function's contract.
             spec.set(&mut options, unsafe { value.read(spec) }?)?;
