@@ -7,44 +7,13 @@ use serde_json::Value;
 use super::credentials::Credentials;
 use super::errors;
 use super::settings::{Server, Settings};
+use super::verb::Verb;
 use crate::rules::Instant;
 use crate::store::api::Failure;
-use crate::store::net::{Buffered, Endpoint, Http, JSON, Response};
+use crate::store::net::{Buffered, Endpoint, Http, Response};
 
 const UNAUTHORIZED: u16 = 401;
 const USER_AGENT: &str = concat!("tslock/", env!("CARGO_PKG_VERSION"));
-
-/// There is no `update`, which makes a Lease that has been deleted anew, whatever version it names.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Get,
-    List,
-    Create,
-    Patch,
-    Delete,
-}
-
-impl Verb {
-    /// As a Role has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Get => "get",
-            Self::List => "list",
-            Self::Create => "create",
-            Self::Patch => "patch",
-            Self::Delete => "delete",
-        }
-    }
-
-    fn method_and_type(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Get | Self::List => ("GET", JSON),
-            Self::Create => ("POST", JSON),
-            Self::Patch => ("PATCH", "application/merge-patch+json"),
-            Self::Delete => ("DELETE", JSON),
-        }
-    }
-}
 
 pub struct Call {
     pub verb: Verb,

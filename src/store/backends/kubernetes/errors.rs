@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::api::Verb;
+use super::verb::Verb;
 use crate::store::api::{Failure, FailureKind};
 use crate::store::net::Response;
 

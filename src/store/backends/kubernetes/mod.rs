@@ -8,6 +8,7 @@ mod lease;
 mod operations;
 mod plugin;
 mod settings;
+mod verb;
 
 use std::sync::Arc;
 

@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::api::{Api, Call, Verb};
+use super::api::{Api, Call};
 use super::errors;
 use super::lease::{self, GRAIN, Lease};
+use super::verb::Verb;
 use crate::rules::Instant;
 use crate::store::api::{Answer, Failure, Key, Op, Receipt, Reply, Request};
 use crate::store::backends::damage::{damaged, side_record};
