@@ -102,7 +102,9 @@ def test_a_loss_is_told_on_the_hubs_thread_before_and_after_a_fork(run):
 
         def lose():
             told = []
-            client.acquire(thread(), lock_at_most_for=0.3).on_lost(lambda: told.append(thread()))
+            # A holder is told a moment before the store lets its lock go.
+            lock = client.acquire(thread(), lock_at_most_for=0.3, wait=10)
+            lock.on_lost(lambda: told.append(thread()))
             while not told:
                 sleep(0.01)
             return told == [thread()]
