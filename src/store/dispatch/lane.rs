@@ -48,13 +48,13 @@ pub struct State {
     idle_timer: Option<Timer>,
     most_connections: usize,
     /// How many connections a full server left us, and until when that is the limit.
-    allowance: Option<(usize, Instant)>,
+    allowance: (usize, Instant),
 }
 
 impl State {
     fn limit(&self, now: Instant) -> usize {
-        let allowance = self.allowance.filter(|&(_, until)| now < until);
-        allowance.map_or(self.most_connections, |(count, _)| count)
+        let (allowed, until) = self.allowance;
+        if now < until { allowed } else { self.most_connections }
     }
 
     pub fn can_lend(&self, now: Instant) -> bool {
@@ -126,7 +126,7 @@ impl Lane {
         match connected {
             Ok(connection) => Ok(Some(Pipeline::new(connection, self.has_slow_writes, now))),
             Err(failure) if failure.kind == FailureKind::Full && open > 0 => {
-                state.allowance = Some((open, now + FULL_PAUSE));
+                state.allowance = (open, now + FULL_PAUSE);
                 Ok(None)
             }
             // Nothing was asked yet, whatever happened to the login.
