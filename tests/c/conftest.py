@@ -69,6 +69,7 @@ def valgrind():
     leaks = ["--leak-check=full", "--errors-for-leak-kinds=definite,indirect"]
     leaks += ["--show-leak-kinds=definite,indirect"]
     errors = ["--error-exitcode=99", "--exit-on-first-error=yes"]
+    errors += [f"--suppressions={ROOT}/tests/c/valgrind.supp"]
     return [program("valgrind", "valgrind"), "-q", "--fair-sched=yes", *leaks, *errors]
 
 
