@@ -143,11 +143,14 @@ class Relay:
         shut(link.server, socket.SHUT_WR)
 
     def _pass_replies(self, link):
+        is_deaf = False
         with contextlib.suppress(OSError):
             while (data := link.server.recv(65536)) and not link.loses_reply:
                 if self._delay:
                     time.sleep(self._delay)
-                if not (self._muted or link.forgotten):
+                # TCP never skips bytes, so a connection that has lost a reply gets no later one.
+                is_deaf = is_deaf or self._muted
+                if not (is_deaf or link.forgotten):
                     link.awaits_reply = False
                     link.client.sendall(data)
         if not link.forgotten:
