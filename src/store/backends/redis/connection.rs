@@ -174,6 +174,10 @@ impl RedisConnection {
             (_, Err(failure)) if Redirect::of(failure).is_some() => {
                 self.settings.is_cluster.store(true, Ordering::Relaxed);
             }
+            // A reply that doesn't fit may be another request's, and so may all that follow.
+            (_, Err(failure)) if failure.kind == FailureKind::Other && failure.may_have_landed => {
+                return Err(failure.clone());
+            }
             _ => {}
         }
         Ok(answer)
