@@ -58,16 +58,18 @@ def test_a_callback_that_exits_ends_only_itself(caplog):
 
 
 def test_a_callback_may_call_and_close_its_client():
-    seen = queue.SimpleQueue()
+    returned, seen = threading.Event(), queue.SimpleQueue()
 
     def on_event(event):
         if event.kind == "acquired":
+            returned.wait(PATIENCE)  # A close would end an `acquire` that is still in progress.
             holder = client.status("job").holder
             client.close()
             seen.put(holder)
 
     client = tslock.connect("memory:", holder="me", on_event=on_event)
     lock = client.acquire("job")
+    returned.set()
     assert seen.get(timeout=5) == "me"  # Less than `close` would wait for itself.
     assert lock.lost
 
