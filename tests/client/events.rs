@@ -51,12 +51,12 @@ fn a_stuck_or_panicking_callback_delays_no_renewal_and_no_news_of_a_loss() {
         _ => thread::sleep(PATIENCE * 2),
     });
     let client = builder.connect().unwrap();
-    let [kept, stuck, told] = ["a", "b", "c"].map(|n| client.acquire(n, &leased(secs(1))).unwrap());
+    let [kept, stuck, told] = ["a", "b", "c"].map(|n| client.acquire(n, &leased(secs(2))).unwrap());
     let (tell, news) = mpsc::channel();
     stuck.on_lost(|| thread::sleep(PATIENCE * 2));
     told.on_lost(move || tell.send(()).unwrap());
     client.force_unlock("b").unwrap();
-    thread::sleep(secs(2));
+    thread::sleep(secs(3));
     client.force_unlock("c").unwrap();
     news.recv_timeout(PATIENCE).unwrap();
     assert!(kept.unlock().unwrap());
@@ -73,7 +73,9 @@ fn a_callback_may_call_and_close_its_client() {
             tell.send(status).unwrap();
         }
     });
-    let client = shared.get_or_init(|| builder.connect().unwrap());
+    let client = builder.connect().unwrap();
     let _lock = client.acquire("job", &Options::new()).unwrap();
+    // Only now, since a close would end an `acquire` that is still in progress.
+    shared.set(client).unwrap();
     assert!(told.recv_timeout(PATIENCE).unwrap().unwrap().is_some());
 }
