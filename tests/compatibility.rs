@@ -116,12 +116,15 @@ static WARNINGS: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new(
 struct Warnings;
 
 impl log::Log for Warnings {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
+    /// Couchbase's SDK logs too, for a test that runs beside this one.
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("tslock")
     }
 
     fn log(&self, record: &log::Record) {
-        WARNINGS.lock().unwrap().push(record.args().to_string());
+        if self.enabled(record.metadata()) {
+            WARNINGS.lock().unwrap().push(record.args().to_string());
+        }
     }
 
     fn flush(&self) {}

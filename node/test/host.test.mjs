@@ -71,7 +71,7 @@ describe('the event loop', { concurrency: true }, () => {
 
   test('a job is held through ten leases', () =>
     runScript(`
-      const result = await open().executeWithLock('job', () => sleep(10_000), { lease: '1s' });
+      const result = await open().executeWithLock('job', () => sleep(15_000), { lease: 1500 });
       assert.equal(result.lockLost, false);
     `));
 
@@ -111,7 +111,7 @@ describe('the event loop', { concurrency: true }, () => {
   test('a wait keeps the process alive; a client, a lease and its signal do not', async () => {
     const { stdout } = await runScript(`
       const client = open({ onEvent() {} });
-      await client.acquire('job', { lockAtMostFor: '1s' });
+      await client.acquire('job', { lockAtMostFor: '3s' });
       client.acquire('job', { wait: '30s', lease: '3s' }).then((lock) => {
         globalThis.kept = lock;
         lock.signal.onabort = () => console.log('lost');
@@ -147,10 +147,11 @@ describe('the event loop', { concurrency: true }, () => {
   test('a failure in the background is a warning, not a rejection', async (t) => {
     const server = await serve('memcached', t);
     const { stderr } = await runScript(`
-      const lock = await open({}, '${server.url}').acquire('job', { lease: '2s' });
+      let isWarned = false;
+      process.on('warning', ({ message }) => { isWarned ||= message.includes('was lost'); });
+      globalThis.kept = await open({}, '${server.url}').acquire('job', { lease: '2s' });
       await open({}, '${server.url}').forceUnlock('job');
-      while (lock.isHeld) await sleep(20);
-      await sleep(1000);
+      while (!isWarned) await sleep(20);
     `);
     assert.match(stderr, /TslockWarning: lock "job" was lost/);
   });

@@ -34,12 +34,12 @@ def test_events_are_all_delivered_in_order_when_close_returns(connect):
 
 def test_a_background_failure_is_an_event_and_a_warning(connect, server, caplog):
     events = []
-    lock = connect(server.url, on_event=events.append).acquire("job", lease=1)
+    lock = connect(server.url, on_event=events.append).acquire("job", lease=2)
     server.kill()
     eventually(lambda: 'lock "job" was lost' in caplog.text)
     assert 'renewing lock "job" failed' in caplog.text
     assert {record.name for record in caplog.records} == {"tslock"}
-    assert any(isinstance(event.error, tslock.StoreError) for event in events)
+    eventually(lambda: any(isinstance(event.error, tslock.StoreError) for event in events))
     assert lock.lost
 
 
@@ -134,7 +134,7 @@ def test_events_for_a_stuck_callback_are_dropped_with_one_warning(monkeypatch, c
     ) as client:
         for _ in range(10):
             client.acquire("job").unlock()
-        eventually(lambda: caplog.records)
+        eventually(lambda: "events are being dropped" in caplog.text)
         release.set()
     assert len(events) < 30
     assert caplog.text.count("events are being dropped") == 1

@@ -69,7 +69,7 @@ def test_a_store_that_is_down_is_an_error_and_the_task_does_not_run(connect, ser
 
 def test_a_dead_server_among_several_is_an_error_and_no_second_holder(connect):
     with harness.start("memcached-three") as servers:
-        tslock.connect(servers.url).acquire("report", lock_at_most_for="1m")
+        tslock.connect(servers.url).acquire("report", lock_at_most_for="1h")
         servers.stores[0].kill()
         with pytest.raises(tslock.StoreError):
             connect(servers.url).try_lock("report")
@@ -93,7 +93,7 @@ def test_a_lock_deleted_by_hand_can_be_taken(client, server):
 def test_a_lease_outlives_ten_of_itself_and_a_dropped_connection(server):
     renewals = []
     client = tslock.connect(server.relay.url, on_event=lambda event: renewals.append(event.kind))
-    lock = client.acquire("job", lease="600ms")
+    lock = client.acquire("job", lease="1500ms")
     eventually(lambda: "renewed" in renewals)
     server.relay.lose_next_request()
     eventually(lambda: renewals.count("renewed") > 30 or lock.lost)
