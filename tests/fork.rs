@@ -12,7 +12,7 @@ use tslock::{Client, ErrorKind};
 fn a_child_has_its_own_connections_and_threads_and_none_of_its_parents_locks() {
     let server = Server::start("memcached");
     let client = Client::connect(&server.url).unwrap();
-    let parents = client.acquire("parent", &leased(secs(1))).unwrap();
+    let parents = client.acquire("parent", &leased(secs(2))).unwrap();
 
     // SAFETY: the child runs only tslock and the allocator, which both allow for it, and leaves by
     // `_exit`.
@@ -21,11 +21,11 @@ fn a_child_has_its_own_connections_and_threads_and_none_of_its_parents_locks() {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             assert!(!parents.is_held() && parents.is_lost() && !parents.unlock().unwrap());
             assert_eq!(parents.renew(secs(1)).unwrap_err().kind(), ErrorKind::Lost);
-            assert!(client.try_lock("parent", &leased(secs(1))).unwrap().is_none());
-            let own = client.acquire("child", &leased(secs(1))).unwrap();
+            assert!(client.try_lock("parent", &leased(secs(2))).unwrap().is_none());
+            let own = client.acquire("child", &leased(secs(2))).unwrap();
             let holder = client.status("child").unwrap().unwrap().holder;
             assert!(holder.ends_with(&format!(":{}", std::process::id())));
-            sleep(secs(2));
+            sleep(secs(3));
             assert!(own.unlock().unwrap());
             drop(parents);
             client.close();

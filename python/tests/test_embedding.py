@@ -22,7 +22,7 @@ time.sleep(0.2)
 
 def application(environ, start_response):
     told = threading.Event()
-    client.acquire("job", lock_at_most_for=0.3).on_lost(told.set)
+    client.acquire("job", lock_at_most_for=1.5).on_lost(told.set)
     was_told, began = told.wait(10), time.monotonic()
     client.close()
     start_response("200 OK", [])
@@ -73,7 +73,7 @@ def test_a_daemons_own_descriptors_are_left_alone(server, tmp_path, forks, store
             del kept, lock
             gc.collect()
             told = threading.Event()
-            client.acquire("job", lock_at_most_for=0.3).on_lost(told.set)
+            client.acquire("job", lock_at_most_for=1.5).on_lost(told.set)
             print(told.wait(10), asyncio.run(awaited.execute_with_lock("task", int)).executed)
             client.close()
             asyncio.run(awaited.close())

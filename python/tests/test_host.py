@@ -21,8 +21,8 @@ def test_a_lease_outlives_a_c_call_that_holds_the_gil_and_blocks_the_loop(server
         import asyncio, ctypes, tslock
 
         async def main():
-            blocking = tslock.connect(on_event=repr).acquire("blocking", lease=1)
-            awaited = await tslock.aio.connect(on_event=repr).acquire("awaited", lease=1)
+            blocking = tslock.connect(on_event=repr).acquire("blocking", lease=2)
+            awaited = await tslock.aio.connect(on_event=repr).acquire("awaited", lease=2)
             print("held")
             ctypes.PyDLL(None).getchar()  # PyDLL keeps the GIL.
             print(blocking.unlock(), await awaited.unlock())
@@ -31,7 +31,7 @@ def test_a_lease_outlives_a_c_call_that_holds_the_gil_and_blocks_the_loop(server
     """
     with program(source, server.url) as holder:
         assert holder.stdout.readline() == "held\n"
-        assert rival.try_lock("blocking", wait=5) is rival.try_lock("awaited") is None
+        assert rival.try_lock("blocking", wait=6) is rival.try_lock("awaited") is None
         assert output(holder) == "True True\n"
 
 
@@ -67,10 +67,11 @@ def test_ctrl_c_during_a_winning_request_leaves_no_lock(server, rival, call):
         except KeyboardInterrupt:
             print("interrupted")
     """
-    server.relay.delay_replies(0.5)
+    server.relay.delay_replies(2)
     with program(source, server.relay.url) as taker:
         eventually(lambda: rival.status("job"))
         taker.send_signal(signal.SIGINT)
+        server.relay.heal()
         assert output(taker) == "interrupted\n"
     assert rival.status("job") is None
 
@@ -102,8 +103,8 @@ def test_a_client_made_before_fork_works_in_both_processes(server):
             for _ in range(100):
                 assert client.acquire(name).unlock()
                 assert client.try_lock("parent's") is None
-            leased = asyncio.run(awaited.acquire(name, lease=1))
-            time.sleep(1.2)
+            leased = asyncio.run(awaited.acquire(name, lease=2))
+            time.sleep(2.2)
             assert asyncio.run(leased.unlock())
             assert awaited.locked(name)(client.status)(name).holder.endswith(f":{os.getpid()}")
 

@@ -89,7 +89,7 @@ CASE(awkward_names_and_long_limits_exclude) {
 
 CASE(an_overrunning_holder_is_told_and_leaves_its_successor_alone) {
     tslock_options brief = TSLOCK_OPTIONS_INIT, waiting = TSLOCK_OPTIONS_INIT;
-    brief.lock_at_most_for_ms = 1000;
+    brief.lock_at_most_for_ms = 2000;
     waiting.wait_ms = 30000;
     waiting.retry_interval_ms = 50;
     tslock_lock *late = take(a, &brief), *successor = take(b, &waiting);

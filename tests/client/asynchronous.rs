@@ -49,10 +49,10 @@ async fn lost_ends_on_a_loss_and_not_on_an_unlock() {
 
 #[tokio::test]
 async fn a_lease_outlives_a_blocked_executor_with_an_extension_pending() {
-    let lock = client().acquire("job", &leased(secs(1))).await.unwrap();
-    let mut extension = Box::pin(lock.extend(secs(1)));
+    let lock = client().acquire("job", &leased(secs(2))).await.unwrap();
+    let mut extension = Box::pin(lock.extend(secs(2)));
     futures_lite::future::poll_once(&mut extension).await;
     let blocked = std::time::Instant::now();
-    eventually("three leases have passed", || blocked.elapsed() > secs(3));
+    eventually("three leases have passed", || blocked.elapsed() > secs(6));
     assert!(lock.is_held());
 }

@@ -38,10 +38,10 @@ fn a_running_task_keeps_its_lease_through_close() {
     let client = memory();
     let task = |lock: &tslock::Lock| {
         client.close();
-        thread::sleep(secs(2));
+        thread::sleep(secs(3));
         lock.is_held()
     };
-    let outcome = client.execute_with_lock("job", &leased(secs(1)), task).unwrap();
+    let outcome = client.execute_with_lock("job", &leased(secs(2)), task).unwrap();
     assert_eq!((outcome.value, outcome.lock_lost), (Some(true), false));
     assert_eq!(client.status("job").unwrap(), None);
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -12,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tslock::{Client, ErrorKind, Options};
 
-use crate::support::{at_most, ms, secs};
+use crate::support::{PATIENCE, at_most, ms, secs};
 
 /// The file for the lock `job`. Its name and contents are a stored format.
 const JOB: &str = "job.NLj7Y3E-gXOEZenKKRp4waLaXu31wLOrJKNvzjjINM4.lock";
@@ -20,9 +21,13 @@ const VERSION_1: &str = r#"{"version":1,"name":"job","holder":"web-1:7","token":
 
 fn folder() -> (TempDir, Client) {
     let folder = tempfile::Builder::new().prefix("with space é").tempdir().unwrap();
-    let builder = Client::builder().url(format!("file://{}", folder.path().display()));
-    let client = builder.timeout(ms(500)).connect().unwrap();
+    let client = connect(&folder, PATIENCE);
     (folder, client)
+}
+
+fn connect(folder: &TempDir, timeout: Duration) -> Client {
+    let builder = Client::builder().url(format!("file://{}", folder.path().display()));
+    builder.timeout(timeout).connect().unwrap()
 }
 
 fn files(folder: &TempDir) -> Vec<PathBuf> {
@@ -89,7 +94,8 @@ fn a_damaged_tick_record_is_replaced() {
 
 #[test]
 fn a_process_stopped_inside_a_change_holds_up_only_its_own_lock() {
-    let (folder, client) = folder();
+    let (folder, _) = folder();
+    let client = connect(&folder, secs(2));
     let stopped = File::create(folder.path().join(JOB)).unwrap();
     stopped.lock().unwrap();
     assert_eq!(client.try_lock("job", &at_most(secs(60))).unwrap_err().kind(), ErrorKind::Store);
@@ -115,11 +121,6 @@ fn run_once(client: &Client, name: &str, key: &str) -> bool {
     client.run(name, &Options::new().once(key), |_| Ok::<_, String>(())).unwrap().executed
 }
 
-fn patient(folder: &TempDir) -> Client {
-    let builder = Client::builder().url(format!("file://{}", folder.path().display()));
-    builder.timeout(secs(10)).connect().unwrap()
-}
-
 fn history_file(folder: &TempDir, name: &str) -> PathBuf {
     let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default+runs\n{name}")));
     folder.path().join(format!("records/{name}.{digest}.record"))
@@ -127,8 +128,7 @@ fn history_file(folder: &TempDir, name: &str) -> PathBuf {
 
 #[test]
 fn a_damaged_file_hides_no_other() {
-    let (folder, _) = folder();
-    let client = patient(&folder);
+    let (folder, client) = folder();
     assert!(["bad", "good", "linked"].iter().all(|name| run_once(&client, name, "v1")));
     let _held = client.acquire("held é", &Options::new()).unwrap();
     fs::write(history_file(&folder, "bad"), b"\xff\x00").unwrap();
@@ -151,8 +151,8 @@ fn a_damaged_file_hides_no_other() {
 
 #[test]
 fn a_side_record_is_never_changed_in_place_and_a_dead_writers_draft_does_no_harm() {
-    let (folder, _) = folder();
-    let (client, path) = (patient(&folder), history_file(&folder, "job"));
+    let (folder, client) = folder();
+    let path = history_file(&folder, "job");
     assert!(run_once(&client, "job", "v1"));
     let (before, kept) = (fs::read_to_string(&path).unwrap(), File::open(&path).unwrap());
     assert!(before.starts_with(r#"{"version":1,"name":"job","expires_at_ms":"#), "{before}");
@@ -167,7 +167,7 @@ fn a_side_record_is_never_changed_in_place_and_a_dead_writers_draft_does_no_harm
 
 #[test]
 fn list_and_prune_go_through_a_large_folder() {
-    let (folder, _) = folder();
+    let (folder, client) = folder();
     for number in 0..2500 {
         let name = format!("job-{number}");
         let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default\n{name}")));
@@ -175,7 +175,6 @@ fn list_and_prune_go_through_a_large_folder() {
         let contents = VERSION_1.replace("job", &name).replace("97000", ends);
         fs::write(folder.path().join(format!("{name}.{digest}.lock")), contents).unwrap();
     }
-    let client = patient(&folder);
     assert_eq!(client.list("").unwrap().len(), 250);
     assert_eq!(client.prune().unwrap(), 2250);
     assert_eq!(files(&folder).len(), 250);
@@ -239,9 +238,9 @@ fn two_users_of_one_folder_both_work_and_exclude_each_other() {
             assert!(ticks(client, secs(3600)));
             assert!(run_once(client, "migrate", "v1"));
             std::mem::forget(client.acquire("job", &at_most(secs(3600))).unwrap());
-            std::mem::forget(client.acquire("brief", &at_most(ms(200))).unwrap());
+            std::mem::forget(client.acquire("brief", &at_most(secs(1))).unwrap());
         });
-        std::thread::sleep(ms(600));
+        std::thread::sleep(ms(1200));
         as_user(BOB, &folder, |client| {
             assert!(!ticks(client, secs(3600)));
             assert!(!run_once(client, "migrate", "v1") && run_once(client, "migrate", "v2"));

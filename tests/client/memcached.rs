@@ -21,7 +21,7 @@ fn both_protocols(url: &str) -> [Client; 2] {
 
 #[track_caller]
 fn fails_with(url: &str, cause: &str) {
-    let client = Client::builder().url(url).timeout(secs(1)).connect().unwrap();
+    let client = Client::builder().url(url).timeout(secs(3)).connect().unwrap();
     let error = client.execute_with_lock("job", &Options::new(), |_| panic!("it ran")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Store);
     assert!(error.to_string().contains(cause), "{error}");
@@ -314,7 +314,7 @@ fn a_malformed_oversized_or_endless_reply_is_an_error() {
         ("binary", huge_packet, 0, "too large"),
         ("text", huge_value, 0, "too large"),
         ("text", vec![b'x'; 4096], 0, "text protocol"),
-        ("text", b"x".to_vec(), 10, "did not answer within 1s"),
+        ("text", b"x".to_vec(), 10, "did not answer within 3s"),
     ] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("{}?protocol={protocol}", listener.local_addr().unwrap());

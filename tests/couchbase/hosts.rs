@@ -61,8 +61,9 @@ fn a_silent_node_holds_up_no_lock_on_another() {
     let client = connect(&server.url).to_async();
     let stuck = async { panic!("it ended first: {:?}", client.status("on a silent node").await) };
     let healthy = async {
-        let lock = client.acquire("job", &leased(secs(1))).await.unwrap();
-        thread::sleep(secs(2));
+        client.status("job").await.unwrap(); // Logging in may take longer than the lease.
+        let lock = client.acquire("job", &leased(secs(2))).await.unwrap();
+        thread::sleep(secs(3));
         lock.unlock().await.unwrap()
     };
     assert!(future::block_on(future::or(stuck, healthy)));
@@ -73,9 +74,9 @@ fn a_lease_outlives_the_runtime_that_took_it() {
     let server = Server::start("couchbase");
     let client = connect(&server.url);
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-    let lock = runtime.block_on(async { client.acquire("job", &leased(secs(2))).unwrap() });
+    let lock = runtime.block_on(async { client.acquire("job", &leased(secs(4))).unwrap() });
     drop(runtime);
-    thread::sleep(secs(3));
+    thread::sleep(secs(5));
     assert!(lock.unlock().unwrap());
 }
 

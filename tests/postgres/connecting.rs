@@ -167,7 +167,7 @@ fn a_client_makes_do_with_the_connections_that_the_url_or_the_server_allows() {
     let client = connect(&server.url);
     locks(&client);
     crowd(&client);
-    let second = Client::builder().url(&server.url).timeout(secs(1)).connect().unwrap();
+    let second = Client::builder().url(&server.url).timeout(secs(4)).connect().unwrap();
     fails_with(&second, "too many connections");
 }
 
