@@ -96,6 +96,7 @@ pub fn schedule(bytes: &[u8]) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use crate::store::api::shorten;
 
@@ -171,7 +172,10 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 4000, failure_persistence: None, ..Default::default() })]
+        // The same cases on every run. Finding new ones is the fuzzer's job.
+        #![proptest_config(ProptestConfig {
+            cases: 4000, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
         fn memcached_reply(bytes in made_of(REPLY)) {

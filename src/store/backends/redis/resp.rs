@@ -119,6 +119,7 @@ fn malformed() -> Failure {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -126,7 +127,9 @@ mod tests {
         &["*", "$", ":", "+", "-", "1", "3", "99999999999", "\r\n", "\r\n", "abc", "é"];
 
     proptest! {
-        #![proptest_config(ProptestConfig { failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
         fn a_skipped_string_leaves_the_next_reply_whole(word in "(?s).{0,40}", largest in 0..80_usize) {
