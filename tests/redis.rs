@@ -144,6 +144,10 @@ fn a_bad_url_is_refused_with_its_cause() {
         ("rediss://a.invalid?ssl=false", "TLS twice"),
         ("rediss://a.invalid?ssl_cert_reqs=nope", "must be required or"),
         ("rediss://a.invalid?ssl_password=s3cret", "ssl_password is not supported"),
+        ("rediss://a.invalid?ssl_ciphers=HIGH", "ssl_ciphers is not supported"),
+        ("rediss://a.invalid?ssl_cert_reqs=required&skip_verify=true", "verification twice"),
+        ("redis://a.invalid?master_name=main", "master_name is not supported"),
+        ("redis://a.invalid?addr=b.invalid:7000", "addr is not supported"),
         ("redis://:s3cret@a.invalid?password=s3cret2", "password twice"),
         ("unix://a.invalid/redis.sock", "has no host"),
         ("redis+ssh://a.invalid", "unknown scheme"),
@@ -181,6 +185,7 @@ fn other_clients_urls_lead_where_they_lead_those_clients() {
         ("redis+socket://:s3cret@SOCKET?virtual_host=2", ""),
         ("redis://HOST/2?db=2&username=app&password=s3cret&max_connections=1&timeout=7.5", ""),
         ("redis://:s3cret@HOST/2?socket_timeout=5&health_check_interval=30&protocol=3", ""),
+        ("redis://:s3cret@HOST/2?dial_timeout=3s&pool_size=20&max_retries=2", ""),
         ("redis://:s3cret@HOST/2?family=0&maxRetriesPerRequest=3&keyPrefix=app:", "app:"),
     ] {
         let client = connect(&url.replace("HOST", &host).replace("SOCKET", &socket));
@@ -193,11 +198,16 @@ fn other_clients_urls_lead_where_they_lead_those_clients() {
 fn only_the_url_turns_verification_off_and_doctor_says_so() {
     let server = Server::start("redis-tls");
     let (url, authority) = server.url.split_once("?ca_file=").unwrap();
-    for word in ["none", "CERT_NONE"] {
-        let checkup = doctor(&format!("{url}?ssl_cert_reqs={word}"));
+    for query in ["ssl_cert_reqs=none", "ssl_cert_reqs=CERT_NONE", "skip_verify=true"] {
+        let checkup = doctor(&format!("{url}?{query}"));
         assert_eq!(checkup, (true, vec!["persistence", "unverified"]));
     }
-    for query in ["ssl_cert_reqs=required", "ssl_cert_reqs=optional", "ssl_check_hostname=False"] {
+    for query in [
+        "ssl_cert_reqs=required",
+        "ssl_cert_reqs=optional",
+        "ssl_check_hostname=False",
+        "skip_verify=false",
+    ] {
         fails_with(&connect(&format!("{url}?{query}")), "failed the TLS handshake");
         locks(&connect(&format!("{url}?{query}&ssl_ca_certs={authority}")));
     }

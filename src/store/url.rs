@@ -125,16 +125,34 @@ impl Address {
         self.parameters.remove(name).map(|(_, literal)| literal)
     }
 
-    /// Accepts other clients' parameters that make no difference to a lock.
-    pub fn ignore(&mut self, names: &[&str]) {
-        self.parameters
-            .retain(|given, _| !names.iter().any(|name| name.eq_ignore_ascii_case(given)));
+    /// Gives other clients' spellings of parameters the names that the store takes them by.
+    pub fn rename(&mut self, spellings: &[(&str, &str)]) -> Result<()> {
+        for (theirs, ours) in spellings {
+            let Some(value) = self.parameters.remove(&theirs.to_ascii_lowercase()) else {
+                continue;
+            };
+            if self.parameters.insert((*ours).to_owned(), value).is_some() {
+                return Err(invalid(format!("it gives {ours} twice, once as {theirs}")));
+            }
+        }
+        Ok(())
     }
 
-    /// Refuses another client's parameter that would matter, and can't be honoured.
-    pub fn refuse(&self, name: &str, hint: &'static str) -> Result<()> {
-        if self.parameters.contains_key(&name.to_ascii_lowercase()) {
-            return Err(invalid(format!("the parameter {name} is not supported")).with_hint(hint));
+    /// Accepts other clients' parameters that make no difference to a lock. Spaces separate them.
+    pub fn ignore(&mut self, names: &str) {
+        self.parameters
+            .retain(|given, _| !names.split(' ').any(|name| name.eq_ignore_ascii_case(given)));
+    }
+
+    /// Refuses other clients' parameters that would matter, and can't be honoured. Each entry is
+    /// some names, separated by spaces, and their hint.
+    pub fn refuse(&self, unsupported: &[(&str, &'static str)]) -> Result<()> {
+        let is_given = |name: &&str| self.parameters.contains_key(&name.to_ascii_lowercase());
+        for &(names, hint) in unsupported {
+            if let Some(name) = names.split(' ').find(is_given) {
+                let refusal = invalid(format!("the parameter {name} is not supported"));
+                return Err(refusal.with_hint(hint));
+            }
         }
         Ok(())
     }

@@ -25,6 +25,11 @@ fn the_manuals_urls_are_valid_and_mistakes_are_named() {
         ("mysql://app@127.0.0.1/app?ssl-mode=verify_ca", "needs a ca_file"),
         ("mysql://app@127.0.0.1/app?ssl-cert=a.pem", "go together"),
         ("mysql://app@127.0.0.1/app?max_connections=0", "1 to 1000"),
+        ("mysql://app@127.0.0.1/app?ssl-mode=DISABLED&ssl_mode=REQUIRED", "ssl-mode twice"),
+        ("mysql://app@127.0.0.1/app?ssl-mode=DISABLED&tls=true", "contradict"),
+        ("mysql://app@127.0.0.1/app?useSSL=true", "useSSL is not supported"),
+        ("mysql://app@127.0.0.1/app?allowPublicKeyRetrieval=false", "must be true"),
+        ("mysql://127.0.0.1/app?user=app&password=s3cret", "user is not supported"),
         ("mysql://app@127.0.0.1/app?tabel=locks", "tabel"),
     ] {
         is_refused(url, cause);
@@ -40,6 +45,9 @@ fn each_way_to_log_in_works_or_says_why_not() {
     }
     sql(&server, "FLUSH PRIVILEGES");
     locks(&connect(&server.url.replace("mysql:", "mariadb+pymysql:")));
+    let tuning = "autocommit=false&statement_cache_size=0&dateStrings=true&loc=Local\
+        &serverTimezone=UTC&allowPublicKeyRetrieval=true";
+    locks(&connect(&format!("{}?{tuning}", server.url)));
     locks(&connect(&format!("mysql://root@/app?socket={}", socket(&server))));
     fails_with(&connect(&server.url.replace("pass@", "wrong@")), "refused the login");
     fails_with(
@@ -65,7 +73,13 @@ fn tls_is_verified_as_the_url_says() {
     assert_eq!(doctor(&server.url), (true, vec!["fsync"]));
     assert_eq!(doctor(&format!("{bare}?ssl-mode=REQUIRED")), (true, vec!["unverified", "fsync"]));
     locks(&connect(bare));
-    fails_with(&connect(&format!("{bare}?ssl-mode=VERIFY_IDENTITY")), "TLS handshake");
+    locks(&connect(&format!("{bare}?tls=skip-verify")));
+    for query in
+        ["ssl-mode=VERIFY_IDENTITY", "sslMode=VERIFY_IDENTITY", "tls=true", "sslaccept=strict"]
+    {
+        fails_with(&connect(&format!("{bare}?{query}")), "TLS handshake");
+        locks(&connect(&format!("{bare}?{query}&sslcert={authority}")));
+    }
     fails_with(&connect(&format!("{bare}?ssl-mode=DISABLED")), "refused the login");
 
     sql(&server, &format!("ALTER USER {USER} REQUIRE X509"));

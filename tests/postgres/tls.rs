@@ -59,10 +59,14 @@ fn a_server_without_tls_will_do_unless_tls_is_required() {
         "ssl=true",
         "ssl=require",
         "sslmode=no-verify",
+        "sslnegotiation=direct",
+        "direct_tls=true",
     ] {
         fails_with(&connect(&url(&server, parameters)), "does not offer TLS");
     }
-    fails_with(&connect(&url(&server, "channel_binding=require")), "did not use channel binding");
+    for parameters in ["channel_binding=require", "channelBinding=require"] {
+        fails_with(&connect(&url(&server, parameters)), "did not use channel binding");
+    }
 }
 
 #[test]

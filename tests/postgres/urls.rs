@@ -45,6 +45,18 @@ fn libpqs_parameters_mean_what_they_do_there() {
 }
 
 #[test]
+fn other_clients_spellings_choose_the_same_database_and_table() {
+    let server = Server::start("postgres");
+    sql(&server, "CREATE SCHEMA ops AUTHORIZATION app");
+    let parameters = "database=postgres&currentSchema=OPS,public&ApplicationName=billing";
+    let client = connect(&url(&server, parameters).replace("/postgres?", "/other?"));
+    locks(&client);
+    assert_eq!(sql(&server, "SELECT name FROM ops.shedlock"), "job");
+    let user = "SELECT usename FROM pg_stat_activity WHERE application_name = 'billing'";
+    assert_eq!(sql(&server, user), "app");
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused_with_its_cause() {
     for (rest, cause) in [
         (&*",other.invalid".repeat(20), "more than 16 hosts"),
@@ -63,6 +75,16 @@ fn what_cannot_be_honoured_is_refused_with_its_cause() {
         ("?sslcrl=revoked.pem", "sslcrl is not supported"),
         ("?sslpassword=s3cret", "sslpassword is not supported"),
         ("?service=billing", "service is not supported"),
+        ("?servicefile=services.conf", "servicefile is not supported"),
+        ("?oauth_client_secret=s3cret", "oauth_client_secret is not supported"),
+        ("?sslhostnameverifier=a.B", "sslhostnameverifier is not supported"),
+        ("?replication=database", "replication is not supported"),
+        ("?sslsni=0", "sslsni is"),
+        ("?sslnegotiation=direct&sslmode=disable", "contradict"),
+        ("?targetServerType=secondary", "targetServerType is"),
+        ("?readOnly=true", "readOnly is"),
+        ("?dbname=a&database=b", "dbname twice"),
+        ("?pool_max_cons=4", "unknown parameter \"pool_max_cons\""),
         ("?require_auth=md5,!none", "require_auth must"),
         ("?max_connections=0", "at least 1"),
         ("?schema=", "schema is"),
@@ -87,6 +109,11 @@ fn other_clients_parameters_are_accepted() {
         // Prisma, and Supabase through Vercel
         "schema=public&pgbouncer=true&connection_limit=1&pool_timeout=0&socket_timeout=10\
          &max_idle_connection_lifetime=300&sslaccept=accept_invalid_certs&supa=base-pooler.x",
+        // node-postgres and pgx
+        "binary=true&uselibpqcompat=true&pool_max_conns=10&default_query_exec_mode=exec",
+        // pgJDBC
+        "prepareThreshold=0&reWriteBatchedInserts=true&targetServerType=primary&readOnly=false\
+         &gssEncMode=allow&connectTimeout=30&tcpKeepAlive=true",
     ] {
         locks(&connect(&url(&server, parameters)));
     }

@@ -12,12 +12,60 @@ const DEFAULT_PORT: u16 = 3306;
 const FORMS: &str = "write mysql://USER:PASSWORD@host/DATABASE, with ?socket=PATH for a socket";
 const RECORDS_SUFFIX: &str = "_tslock";
 const LONGEST_TABLE: usize = 64 - RECORDS_SUFFIX.len();
-/// Other clients' parameters that make no difference to a lock.
-const IGNORED: &str = "allowPublicKeyRetrieval autoReconnect characterEncoding charset collation \
-    compress connect_timeout connectTimeout parseTime pool_timeout read_timeout socket_timeout \
-    use_unicode useUnicode write_timeout";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Parameters that make no difference to a lock: those of Python's clients, Prisma, mysql2, Go's
+/// driver and Connector/J.
+const IGNORED: &str = "\
+    allow_local_infile autocommit binary_prefix buffered charset collation compress \
+    connect_timeout connection_timeout consume_results get_warnings local_infile \
+    max_allowed_packet pool_reset_session pool_size program_name raise_on_warnings read_timeout \
+    sql_mode use_pure use_unicode write_timeout \
+    max_connection_lifetime max_idle_connection_lifetime pool_timeout socket_timeout \
+    statement_cache_size \
+    bigNumberStrings connectionLimit connectTimeout dateStrings decimalNumbers enableKeepAlive \
+    idleTimeout jsonStrings keepAliveInitialDelay maxIdle maxPreparedStatements \
+    multipleStatements namedPlaceholders queueLimit supportBigNumbers timezone waitForConnections \
+    checkConnLiveness clientFoundRows columnsWithAlias connectionAttributes interpolateParams loc \
+    maxAllowedPacket multiStatements parseTime readTimeout rejectReadOnly timeTruncate \
+    writeTimeout \
+    allowMultiQueries autoReconnect cachePrepStmts characterEncoding connectionTimeZone \
+    prepStmtCacheSize prepStmtCacheSqlLimit rewriteBatchedStatements serverTimezone socketTimeout \
+    tcpKeepAlive tinyInt1isBit useServerPrepStmts useUnicode zeroDateTimeBehavior";
+
+/// Parameters that matter, and that tslock can't honour.
+const REFUSED: [(&str, &str); 6] = [
+    (
+        "ssl ssl_disabled ssl_check_hostname ssl_verify_cert ssl_verify_identity useSSL requireSSL \
+         verifyServerCertificate allowFallbackToPlaintext serverPubKey serverPublicKey \
+         server_public_key",
+        "say what to encrypt and check with ssl-mode",
+    ),
+    (
+        "ssl_capath sslidentity sslpassword ssl_key_password",
+        "give ssl-ca, ssl-cert and ssl-key as plain PEM files",
+    ),
+    ("ssl_cipher ssl_crl", "tslock's ciphers and checks can't be adjusted"),
+    ("user password passwd host port database db", FORMS),
+    ("read_default_file read_default_group", "write those settings in the URL"),
+    ("init_command sessionVariables", "tslock sets up its own sessions"),
+];
+
+const SPELLINGS: [(&str, &str); 10] = [
+    ("unix_socket", "socket"),
+    ("socketPath", "socket"),
+    ("connection_limit", "max_connections"),
+    ("ssl_mode", "ssl-mode"),
+    ("sslMode", "ssl-mode"),
+    ("ssl-ca", "ca_file"),
+    ("ssl_ca", "ca_file"),
+    // To Prisma, this is the authority.
+    ("sslcert", "ca_file"),
+    ("ssl_cert", "ssl-cert"),
+    ("ssl_key", "ssl-key"),
+];
+
+/// From weakest to strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum SslMode {
     Disabled,
     Preferred,
@@ -38,8 +86,12 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_address(address: &mut Address) -> Result<Self> {
-        address.ignore(&Vec::from_iter(IGNORED.split(' ')));
-        let socket = take_any(address, &["socket", "unix_socket", "socketpath"])?;
+        address.refuse(&REFUSED)?;
+        address.ignore(IGNORED);
+        address.rename(&SPELLINGS)?;
+        // Without TLS, a login asks the server for its key.
+        address.take_choice("allowPublicKeyRetrieval", &[("true", ())])?;
+        let socket = address.take("socket");
         let endpoint = match (socket, address.hosts.as_slice()) {
             (Some(path), [] | [_]) => Endpoint::Unix(path.into()),
             (None, [host]) => Endpoint::tcp(host, DEFAULT_PORT, None),
@@ -62,7 +114,7 @@ impl Settings {
             let rule = format!("must be 1 to {LONGEST_TABLE} characters, with no dot");
             return Err(invalid(format!("table is {}, but {rule}", quoted(&table))));
         }
-        let limit = take_any(address, &["max_connections", "connection_limit"])?.map(|text| {
+        let limit = address.take("max_connections").map(|text| {
             text.trim().parse().ok().filter(|count| (1..=1000).contains(count)).ok_or_else(|| {
                 invalid(format!("max_connections is {}, but must be 1 to 1000", quoted(&text)))
             })
@@ -94,20 +146,41 @@ impl Settings {
     }
 }
 
+/// `tls` is Go's way to say it, and `sslaccept` is Prisma's.
+fn take_mode(address: &mut Address) -> Result<Option<SslMode>> {
+    use SslMode::{Disabled, Preferred, Required};
+    let (unchecked, checked) = (Required(Verify::Nothing), Required(Verify::Everything));
+    let modes = [
+        ("DISABLED", Disabled),
+        ("PREFERRED", Preferred),
+        ("REQUIRED", unchecked),
+        ("VERIFY_CA", Required(Verify::Authority)),
+        ("VERIFY_IDENTITY", checked),
+    ];
+    let flags = [
+        ("false", Disabled),
+        ("preferred", Preferred),
+        ("skip-verify", unchecked),
+        ("true", checked),
+    ];
+    let strictness = [("accept_invalid_certs", unchecked), ("strict", checked)];
+    let given = [
+        address.take_choice("ssl-mode", &modes)?,
+        address.take_choice("tls", &flags)?,
+        address.take_choice("sslaccept", &strictness)?,
+    ];
+    let strongest = given.into_iter().flatten().max();
+    if given.contains(&Some(Disabled)) && strongest != Some(Disabled) {
+        return Err(invalid("its TLS parameters contradict each other"));
+    }
+    Ok(strongest)
+}
+
 /// Also gives whether a server without TLS is refused.
 fn take_tls(address: &mut Address) -> Result<(Option<Tls>, bool)> {
-    let modes = [
-        ("DISABLED", SslMode::Disabled),
-        ("PREFERRED", SslMode::Preferred),
-        ("REQUIRED", SslMode::Required(Verify::Nothing)),
-        ("VERIFY_CA", SslMode::Required(Verify::Authority)),
-        ("VERIFY_IDENTITY", SslMode::Required(Verify::Everything)),
-    ];
-    let mode = address.take_choice("ssl-mode", &modes)?;
-    let mode = mode.or(address.take_choice("ssl_mode", &modes)?);
-    let ca_file = take_any(address, &["ca_file", "ssl-ca", "ssl_ca"])?.map(PathBuf::from);
-    let certificate = take_any(address, &["ssl-cert", "ssl_cert"])?;
-    let key = take_any(address, &["ssl-key", "ssl_key"])?;
+    let mode = take_mode(address)?;
+    let ca_file = address.take("ca_file").map(PathBuf::from);
+    let (certificate, key) = (address.take("ssl-cert"), address.take("ssl-key"));
     let verify = match (mode, &ca_file) {
         (Some(SslMode::Disabled), _) => return Ok((None, false)),
         (None | Some(SslMode::Preferred), None) => None,
@@ -128,13 +201,4 @@ fn take_tls(address: &mut Address) -> Result<(Option<Tls>, bool)> {
         _ => return Err(invalid("ssl-cert and ssl-key go together")),
     };
     Ok((Some(tls), verify.is_some()))
-}
-
-/// A parameter that clients spell in several ways.
-fn take_any(address: &mut Address, names: &[&'static str]) -> Result<Option<String>> {
-    let mut given = Vec::from_iter(names.iter().filter_map(|name| address.take(name)));
-    if given.len() > 1 {
-        return Err(invalid(format!("it has more than one of {}", names.join(", "))));
-    }
-    Ok(given.pop())
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::settings::FLAGS;
 use crate::Result;
 use crate::store::net::{Tls, Verify};
 use crate::store::url::{Address, invalid};
@@ -61,7 +62,9 @@ impl Security {
     pub fn from_address(address: &mut Address) -> Result<Self> {
         use Binding::{Disable, Prefer, Require};
         let bindings = [("disable", Disable), ("prefer", Prefer), ("require", Require)];
-        address.take_choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
+        address.take_choice("gssencmode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
+        // The handshake always shows the server's name.
+        address.take_choice("sslsni", &FLAGS[..2])?;
         let (encryption, tls) = tls(address)?;
         Ok(Self {
             encryption,
@@ -90,10 +93,16 @@ fn mode(address: &mut Address) -> Result<Option<Mode>> {
     let sslmode = address.take_choice("sslmode", &MODES)?;
     let ssl = address.take_choice("ssl", &[&flags[..], &MODES].concat())?;
     let required = address.take_choice("requiressl", &[("1", Some(on)), ("0", None)])?.flatten();
-    let given = [sslmode, ssl, required].into_iter().flatten();
+    // Starting with the handshake rules out plain text. A server that takes that takes ours too.
+    let direct = [
+        address.take_choice("sslnegotiation", &[("postgres", false), ("direct", true)])?,
+        address.take_choice("direct_tls", &FLAGS)?,
+    ];
+    let direct = direct.contains(&Some(true)).then_some(on);
+    let given = [sslmode, ssl, required, direct].into_iter().flatten();
     let is_off = |mode: Mode| mode == off;
     if given.clone().any(is_off) && !given.clone().all(is_off) {
-        return Err(invalid("its ssl and sslmode contradict each other"));
+        return Err(invalid("its TLS parameters contradict each other"));
     }
     Ok(given.max_by_key(|&(encryption, verify)| (encryption as u8, verify)))
 }

@@ -11,28 +11,63 @@ use crate::Result;
 use crate::names::quoted;
 use crate::store::url::{Address, Login, invalid};
 
-const FLAGS: [(&str, bool); 4] = [("true", true), ("1", true), ("false", false), ("0", false)];
+pub const FLAGS: [(&str, bool); 4] = [("true", true), ("1", true), ("false", false), ("0", false)];
 
-/// Parameters of libpq, asyncpg, psycopg, SQLAlchemy, Prisma, node-postgres and hosted services
-/// that make no difference to a lock.
+/// Parameters that make no difference to a lock: libpq's, Python's clients', Prisma's,
+/// node-postgres's and hosted services', pgx's, and pgJDBC's.
 const IGNORED: &str = "\
     client_encoding fallback_application_name gssdelegation gsslib keepalives keepalives_count \
     keepalives_idle keepalives_interval krbsrvname load_balance_hosts max_protocol_version \
-    min_protocol_version sslcompression sslkeylogfile sslnegotiation sslsni tcp_user_timeout \
-    async_fallback command_timeout direct_tls max_cacheable_statement_size \
-    max_cached_statement_lifetime prepare_threshold prepared_statement_cache_size \
-    statement_cache_size max_connection_lifetime max_idle_connection_lifetime pool_timeout \
-    socket_timeout idle_in_transaction_session_timeout lock_timeout query_timeout \
-    statement_timeout timezone uselibpqcompat supa workaround";
+    min_protocol_version sslcompression sslkeylogfile tcp_user_timeout \
+    async_fallback command_timeout max_cacheable_statement_size max_cached_statement_lifetime \
+    prepare_threshold prepared_statement_cache_size statement_cache_size \
+    max_connection_lifetime max_idle_connection_lifetime pool_timeout socket_timeout \
+    binary idle_in_transaction_session_timeout lock_timeout query_timeout statement_timeout \
+    timezone uselibpqcompat supa workaround \
+    default_query_exec_mode description_cache_capacity krbspn min_read_buffer_size \
+    pool_health_check_period pool_max_conn_idle_time pool_max_conn_lifetime \
+    pool_max_conn_lifetime_jitter pool_max_conns pool_min_conns pool_min_idle_conns \
+    prefer_simple_protocol statement_cache_capacity statement_cache_mode \
+    adaptiveFetch adaptiveFetchMaximum adaptiveFetchMinimum allowEncodingChanges \
+    assumeMinServerVersion autosave binaryTransfer binaryTransferDisable binaryTransferEnable \
+    cancelSignalTimeout cleanupSavepoints databaseMetadataCacheFields \
+    databaseMetadataCacheFieldsMiB defaultRowFetchSize disableColumnSanitiser \
+    escapeSyntaxCallMode groupStartupParameters gssResponseTimeout hideUnprivilegedObjects \
+    hostRecheckSeconds jaasApplicationName jaasLogin kerberosServerName loadBalanceHosts \
+    loggerFile loggerLevel loginTimeout logServerErrorDetail logUnclosedConnections \
+    maxResultBuffer preferQueryMode preparedStatementCacheQueries preparedStatementCacheSizeMiB \
+    prepareThreshold protocolVersion quoteReturningIdentifiers readOnlyMode receiveBufferSize \
+    reWriteBatchedInserts sendBufferSize socketTimeout sslResponseTimeout sspiServiceClass \
+    stringtype tcpKeepAlive tcpNoDelay unknownLength useSpnego xmlFactoryFactory";
 
 /// Parameters that matter, and that tslock can't honour.
-const REFUSED: [(&str, &str); 6] = [
-    ("sslpassword", "give an sslkey that has no passphrase"),
+const REFUSED: [(&str, &str); 10] = [
+    ("sslpassword sslpasswordcallback", "give an sslkey that has no passphrase"),
     ("sslidentity", "convert it to PEM, and give sslcert and sslkey"),
-    ("sslcrl", "tslock checks no revocation lists"),
-    ("sslcrldir", "tslock checks no revocation lists"),
+    ("sslcrl sslcrldir", "tslock checks no revocation lists"),
+    ("sslfactory sslfactoryarg sslhostnameverifier", "say what to check with sslmode"),
     ("requirepeer", "rely on the permissions of the socket's folder"),
-    ("service", "write that service's settings in the URL"),
+    ("service servicefile", "write that service's settings in the URL"),
+    ("replication", "a lock needs an ordinary connection"),
+    ("unix_sock", "give the socket's folder as host"),
+    ("socketFactory socketFactoryArg localSocketAddress", "give a host that tslock can reach"),
+    (
+        "oauth_issuer oauth_client_id oauth_client_secret oauth_scope scram_client_key \
+         scram_server_key authenticationPluginClassName",
+        "log in with a password or a client certificate",
+    ),
+];
+
+/// What asyncpg, pgx and pgJDBC call some of libpq's parameters.
+const SPELLINGS: [(&str, &str); 8] = [
+    ("database", "dbname"),
+    ("PGDBNAME", "dbname"),
+    ("PGHOST", "host"),
+    ("PGPORT", "port"),
+    ("ApplicationName", "application_name"),
+    ("channelBinding", "channel_binding"),
+    ("connectTimeout", "connect_timeout"),
+    ("currentSchema", "search_path"),
 ];
 
 pub struct Settings {
@@ -53,12 +88,16 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_address(address: &mut Address) -> Result<Self> {
-        REFUSED.into_iter().try_for_each(|(name, hint)| address.refuse(name, hint))?;
-        address.ignore(&IGNORED.split(' ').collect::<Vec<_>>());
+        address.refuse(&REFUSED)?;
+        address.ignore(IGNORED);
+        address.rename(&SPELLINGS)?;
         // A lock needs the server that takes writes, which is what these come to.
         let sessions = [("any", ()), ("read-write", ()), ("primary", ())];
         address.take_choice("target_session_attrs", &sessions)?;
-        let schema = address.take("schema").or(address.take("currentschema"));
+        let servers = [("any", ()), ("primary", ()), ("master", ()), ("preferPrimary", ())];
+        address.take_choice("targetServerType", &servers)?;
+        address.take_choice("readOnly", &[("false", ())])?;
+        let schema = address.take("schema");
         let table = TableName::parse(address.take("table").as_deref(), schema.as_deref())?;
 
         // As in libpq, a parameter wins over the same thing earlier in the URL.

@@ -1,4 +1,4 @@
-//! The parameters of a Redis URL, as redis-py, ioredis and Celery spell them.
+//! The parameters of a Redis URL, as redis-py, ioredis, go-redis and Celery spell them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,25 +13,37 @@ use crate::store::url::{Address, Login, invalid};
 const IRRELEVANT: &str = "\
     socket_timeout socket_connect_timeout socket_keepalive socket_read_size socket_type \
     retry_on_timeout retry_on_error health_check_interval protocol legacy_responses encoding \
-    encoding_errors charset errors decode_responses client_name lib_name lib_version ssl_ciphers \
-    ssl_exclude_verify_flags \
+    encoding_errors charset errors decode_responses client_name lib_name lib_version \
     family connectTimeout commandTimeout socketTimeout blockingTimeout blockingTimeoutGrace \
     disconnectTimeout keepAlive noDelay connectionName disableClientInfo clientInfoTag lazyConnect \
     autoResubscribe autoResendUnfulfilledCommands readOnly stringNumbers replyMapping \
     maxRetriesPerRequest maxLoadingRetryTime enableAutoPipelining enableOfflineQueue \
     enableReadyCheck showFriendlyErrorStack dropBufferSupport maintNotifications \
-    maintEndpointType maintRelaxedCommandTimeout maintRelaxedSocketTimeout";
+    maintEndpointType maintRelaxedCommandTimeout maintRelaxedSocketTimeout offlineQueue \
+    conn_max_idle_time conn_max_lifetime conn_max_lifetime_jitter context_timeout_enabled \
+    dial_timeout dialer_retries dialer_retry_timeout disable_identity failing_timeout_seconds \
+    identity_suffix idle_check_frequency idle_timeout max_active_conns max_concurrent_dials \
+    max_conn_age max_idle_conns max_redirects max_retries max_retry_backoff min_idle_conns \
+    min_retry_backoff pipeline_min_idle_conns pipeline_pool_size pipeline_read_buffer_size \
+    pipeline_write_buffer_size pool_fifo pool_size pool_timeout read_buffer_size read_only \
+    read_timeout route_by_latency route_randomly unstable_resp3 write_buffer_size write_timeout";
 
-const NO_REVOCATION: &str = "tslock does not check whether a certificate has been revoked";
 const UNSUPPORTED: [(&str, &str); 8] = [
-    ("ssl_ca_path", "give one PEM file as ca_file"),
-    ("ssl_ca_data", "give a PEM file as ca_file"),
+    ("ssl_ca_path ssl_ca_data", "give one PEM file as ca_file"),
     ("ssl_password", "give a key that is not encrypted"),
-    ("ssl_validate_ocsp", NO_REVOCATION),
-    ("ssl_validate_ocsp_stapled", NO_REVOCATION),
-    ("ssl_ocsp_expected_cert", NO_REVOCATION),
-    ("ssl_include_verify_flags", NO_REVOCATION),
+    (
+        "ssl_validate_ocsp ssl_validate_ocsp_stapled ssl_ocsp_expected_cert \
+         ssl_include_verify_flags",
+        "tslock does not check whether a certificate has been revoked",
+    ),
+    ("ssl_ciphers ssl_exclude_verify_flags", "tslock's ciphers and checks can't be adjusted"),
     ("credential_provider", "put the user name and the password in the URL"),
+    ("host port path natMap", "name the server before the ?"),
+    ("addr", "write redis+cluster://host,host or redis+sentinel://host,host/SERVICE"),
+    (
+        "master_name name role sentinels enableTLSForSentinelMode sentinelTLS",
+        "write redis+sentinel://host,host/SERVICE, or rediss+sentinel:// for TLS",
+    ),
 ];
 
 const YES_OR_NO: [(&str, bool); 8] = [
@@ -56,8 +68,8 @@ const CERTIFICATE_REQUIREMENTS: [(&str, bool); 6] = [
 ];
 
 pub fn dismiss_the_rest(address: &mut Address) -> Result<()> {
-    address.ignore(&Vec::from_iter(IRRELEVANT.split(' ')));
-    UNSUPPORTED.into_iter().try_for_each(|(name, hint)| address.refuse(name, hint))
+    address.ignore(IRRELEVANT);
+    address.refuse(&UNSUPPORTED)
 }
 
 pub fn tls(address: &mut Address, is_in_scheme: bool) -> Result<Option<Arc<Tls>>> {
@@ -65,6 +77,8 @@ pub fn tls(address: &mut Address, is_in_scheme: bool) -> Result<Option<Arc<Tls>>
     let is_wanted = one_of("TLS", asked.into_iter().chain([is_in_scheme.then_some(true)]))?;
     let ca_file = one_of("ca_file", [address.take("ca_file"), address.take("ssl_ca_certs")])?;
     let verifies = address.take_choice("ssl_cert_reqs", &CERTIFICATE_REQUIREMENTS)?;
+    let skips = address.take_choice("skip_verify", &YES_OR_NO)?;
+    let verifies = one_of("choice of verification", [verifies, skips.map(|skips| !skips)])?;
     let checks_name = address.take_choice("ssl_check_hostname", &YES_OR_NO)?;
     let (certificate, key) = (address.take("ssl_certfile"), address.take("ssl_keyfile"));
     // Python's numbers for TLS 1.0 to 1.3. Nothing below 1.2 is ever used.
