@@ -58,6 +58,16 @@ pub fn url(bytes: &[u8]) {
     assert!(format!("{client:?}").contains("at cache:11211"));
 }
 
+/// Any file is a kubeconfig or a clear refusal. No call is made, so no server or plugin is reached.
+#[cfg(feature = "kubernetes")]
+pub fn kubeconfig(bytes: &[u8], folder: &std::path::Path) {
+    let path = folder.join("kubeconfig");
+    std::fs::write(&path, bytes).unwrap();
+    if let Err(error) = Client::connect(&format!("kubernetes:?kubeconfig={}", path.display())) {
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+    }
+}
+
 const URL_FORMS: [&str; 8] = [
     "memcached://app:PASSWORD@cache",
     "redis://:PASSWORD@cache/1",
@@ -169,6 +179,8 @@ mod tests {
         seeds("side_records").for_each(|seed| super::records::side_records(&seed));
         seeds("schedule").for_each(|seed| super::schedule(&seed));
         seeds("url").for_each(|seed| super::url(&seed));
+        #[cfg(feature = "kubernetes")]
+        seeds("kubeconfig").for_each(|seed| super::kubeconfig(&seed, folder.path()));
     }
 
     proptest! {
