@@ -7,13 +7,10 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
-use std::time::Duration;
 
+use super::spin::LONGEST_STAY;
 use super::worker::Worker;
 use crate::runtime::{Host, Step, Timer, lock};
-
-/// The longest that a loop keeps a worker.
-const LONGEST_STAY: Duration = Duration::from_millis(5);
 
 thread_local! {
     /// `None` on a thread that runs no event loop.

@@ -13,6 +13,7 @@ mod event_loop_tests;
 mod lane;
 mod pipeline;
 mod queue;
+mod spin;
 mod worker;
 
 pub use dispatcher::{Dispatcher, Io, Pending};

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::call::{Call, Outcome};
+use super::spin::Spin;
 use crate::rules::Instant;
 use crate::runtime::Host;
 use crate::store::api::{Answer, Connection, Failure, FailureKind, Key, Op, Ticket};
@@ -31,10 +32,7 @@ pub struct Pipeline {
     proof_due: Option<Instant>,
     /// Whether an answer has called for a new connection.
     pub is_retiring: bool,
-    /// The least time that an answer has taken, which tells how far away the server is.
-    pub quickest: Duration,
-    /// When an event loop last gave up on an answer from it.
-    pub last_spin_in_vain: Option<Instant>,
+    pub spin: Spin,
 }
 
 struct InFlight {
@@ -66,8 +64,7 @@ impl Pipeline {
             last_heard: now,
             proof_due: None,
             is_retiring: false,
-            quickest: Duration::MAX,
-            last_spin_in_vain: None,
+            spin: Spin::default(),
         }
     }
 
@@ -163,7 +160,7 @@ impl Pipeline {
         self.note_speed(&call, matches!(kind, Some(FailureKind::Busy | FailureKind::TimedOut)));
         call.outcome.settle(answer);
         let latency = call.sent_at.until(now);
-        self.quickest = self.quickest.min(latency);
+        self.spin.note_answer(latency);
         Received::Answer(latency)
     }
 

@@ -15,13 +15,6 @@ use crate::store::api::{Failure, FailureKind};
 /// How many answers a worker handles before other clients' workers get the thread.
 const ANSWERS_PER_STEP: usize = 256;
 
-/// A server is near if it has ever answered this quickly.
-const NEAR: Duration = Duration::from_micros(150);
-/// How long an event loop keeps turning for an answer.
-const LONGEST_SPIN: Duration = Duration::from_micros(300);
-/// After that was in vain, how long the lane keeps to threads. The server may need the loop's core.
-const SPIN_PAUSE: Duration = Duration::from_millis(10);
-
 /// Starts a worker on a thread if the queue calls for one, and unlocks the lane.
 pub fn start_worker(lane: &Arc<Lane>, state: MutexGuard<'_, State>) {
     Worker::if_needed(lane, state, false).into_iter().for_each(Worker::move_to_thread);
@@ -92,8 +85,7 @@ impl Worker {
     pub fn try_stop_waiting(&mut self) -> bool {
         let now = self.lane.host.now();
         let Some(pipeline) = &mut self.pipeline else { return false };
-        let is_ready = pipeline.quickest <= NEAR
-            && pipeline.last_spin_in_vain.is_none_or(|at| at + SPIN_PAUSE <= now)
+        let is_ready = pipeline.spin.is_worthwhile(now)
             && pipeline.is_alive(now)
             && pipeline.set_nonblocking(true);
         if is_ready {
@@ -105,12 +97,10 @@ impl Worker {
     /// A step that never waits. It gives `None` if the answer is late, and a thread should wait.
     pub fn try_step(&mut self) -> Option<Step> {
         let step = self.serve();
-        if let (Step::Waited, Some(pipeline)) = (step, &mut self.pipeline) {
-            let now = self.lane.host.now();
-            if pipeline.silent_since() + LONGEST_SPIN < now {
-                pipeline.last_spin_in_vain = Some(now);
-                return None;
-            }
+        if let (Step::Waited, Some(pipeline)) = (step, &mut self.pipeline)
+            && pipeline.spin.gives_up(pipeline.silent_since(), self.lane.host.now())
+        {
+            return None;
         }
         Some(step)
     }
