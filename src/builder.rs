@@ -10,7 +10,6 @@ use crate::error::{Argument, Error, Result};
 use crate::event::Event;
 use crate::names::{check_env, check_holder};
 use crate::runtime::UserCode;
-use crate::store::api::Store;
 use crate::store::open::{self as store, Opened};
 
 /// Sets up a [`Client`](crate::Client) or an [`AsyncClient`](crate::AsyncClient). What is set here wins over the URL's parameters.
@@ -37,7 +36,8 @@ pub struct Builder {
 #[derive(Clone)]
 enum Source {
     Url(String),
-    Store(Arc<dyn Store>),
+    #[cfg(feature = "memcache-client")]
+    Store(Arc<dyn crate::store::api::Store>),
 }
 
 impl Builder {
@@ -87,6 +87,7 @@ impl Builder {
     pub(crate) fn build(self) -> Result<ClientHandle> {
         let (Opened { store, env, timeout }, connect) = match self.source {
             Some(Source::Url(url)) => open(&url)?,
+            #[cfg(feature = "memcache-client")]
             Some(Source::Store(store)) => on_real_clock(Opened { store, env: None, timeout: None }),
             None => open_default(self.requires_url)?,
         };
