@@ -357,6 +357,12 @@ fn a_reply_outside_the_protocol_is_an_error() {
 }
 
 #[test]
+fn a_reply_that_fits_no_request_is_left_behind_with_its_connection() {
+    let client = answering(&[":7\r\n:7\r\n", "$-1\r\n:-2\r\n"]);
+    assert_eq!(client.status("job").unwrap(), None);
+}
+
+#[test]
 fn full_memory_refuses_new_locks_and_keeps_held_ones() {
     let server = Server::start("redis");
     let client = connect(&server.url);

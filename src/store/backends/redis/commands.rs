@@ -128,25 +128,25 @@ pub fn write(
     }
 }
 
-/// What the replies to `write`'s commands mean.
+/// What the replies to `write`'s commands mean, or `None` if they can't be this request's.
 pub fn answer(
     request: &Request,
     settings: &Settings,
     first: Value,
     second: Option<Value>,
-) -> Answer {
-    let fail = |reply| match reply {
-        Value::Error(words) => refusal::of(&words, request),
-        Value::Oversized => oversized(),
-        _ => Failure::new("sent a reply that does not fit the request").in_doubt(),
+) -> Option<Answer> {
+    let refusal = |reply| match reply {
+        Value::Error(words) => Some(refusal::of(&words, request)),
+        Value::Oversized => Some(oversized()),
+        _ => None,
     };
-    match (&request.op, first, second) {
+    Some(match (&request.op, first, second) {
         (Op::Take { .. }, Value::Status, _) => Ok(Reply::Done(None)),
         (Op::Take { .. }, Value::Nil, Some(found)) | (Op::Take { .. }, found, None) => {
             match found {
                 Value::Bytes(value) => Ok(Reply::Held(entry(&value))),
                 Value::Nil => Err(Failure::contended()),
-                other => Err(fail(other)),
+                other => Err(refusal(other)?),
             }
         }
         (Op::Inspect | Op::Read, Value::Nil, _) | (Op::Inspect, _, Some(Value::Integer(-2))) => {
@@ -155,17 +155,17 @@ pub fn answer(
         (Op::Inspect, Value::Bytes(value), left) => {
             Ok(Reply::Held(Entry { expires_at: expiry(left), ..entry(&value) }))
         }
-        (Op::Read, Value::Bytes(value), _) => Ok(Reply::Value(side_record(&value)?, None)),
+        (Op::Read, Value::Bytes(value), _) => side_record(&value).map(|it| Reply::Value(it, None)),
         (Op::List { .. }, _, Some(test)) if refusal::shows_a_cluster(&test) => {
             let to = HostPort { host: String::new(), port: None };
             Err(Redirect { is_ask: false, to }.into_failure())
         }
         (Op::List { namespace, .. }, page @ Value::Array(_), _) => {
-            names(&page, &settings.key(request.key.kind, namespace, "")).ok_or_else(|| fail(page))
+            Ok(names(&page, &settings.key(request.key.kind, namespace, ""))?)
         }
         (op, Value::Integer(0), None) if !op.is_read() => Ok(Reply::Missing),
         (op, Value::Integer(1), None) if !op.is_read() => Ok(Reply::Done(None)),
-        (op, other, _) => match (op, fail(other)) {
+        (op, other, _) => match (op, refusal(other)?) {
             // Whatever the key holds, it is not our lock.
             (
                 Op::Extend { .. } | Op::Release { .. },
@@ -173,7 +173,7 @@ pub fn answer(
             ) => Ok(Reply::Missing),
             (_, failure) => Err(failure),
         },
-    }
+    })
 }
 
 /// TSLock writes a lock's expiry where ShedLock and tslock write when it was taken. Version 1 signs

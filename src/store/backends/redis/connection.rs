@@ -165,7 +165,11 @@ impl RedisConnection {
             }
         };
         let (first, second) = (next()?, (commands > 1).then(next).transpose()?);
-        let answer = commands::answer(request, &self.settings, first, second);
+        // A reply that doesn't fit may be another request's, and so may all that follow it.
+        let answer = commands::answer(request, &self.settings, first, second).ok_or_else(|| {
+            let unfit = Failure::new("sent a reply that does not fit the request");
+            unfit.kind(FailureKind::Dropped).in_doubt()
+        })?;
         match (&request.op, &answer) {
             (Op::Take { .. }, Ok(Reply::Done(_))) => self.has_rehearsed = true,
             (_, Err(Failure { kind: FailureKind::Denied, .. })) if request.key.kind.is_lock() => {
@@ -173,10 +177,6 @@ impl RedisConnection {
             }
             (_, Err(failure)) if Redirect::of(failure).is_some() => {
                 self.settings.is_cluster.store(true, Ordering::Relaxed);
-            }
-            // A reply that doesn't fit may be another request's, and so may all that follow.
-            (_, Err(failure)) if failure.kind == FailureKind::Other && failure.may_have_landed => {
-                return Err(failure.clone());
             }
             _ => {}
         }
