@@ -3,11 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
-use tslock::Options;
+use tslock::{Client, Options};
 
 use crate::database::{connect, fails_with, hour, locks};
 use crate::etcdctl;
-use crate::support::{Server, secs};
+use crate::support::{Server, eventually, secs};
 
 fn leases(server: &Server) -> Vec<String> {
     etcdctl(server, &["lease", "list"]).lines().skip(1).map(String::from).collect()
@@ -75,6 +75,21 @@ fn no_lease_is_left_behind() {
     assert!(a.run("job", &Options::new().once("v1"), |_| Ok::<_, ()>(())).unwrap().executed);
     assert!(a.forget("job", None).unwrap());
     assert_eq!(leases(&server), [""; 0]);
+}
+
+#[test]
+fn a_renewal_that_lands_late_does_not_move_the_key_to_its_own_lease() {
+    let server = Server::start("etcd");
+    let client = Client::builder().url(server.relay_url()).timeout(secs(2)).connect().unwrap();
+    let lock = client.acquire("job", &hour().wait(secs(60)).retry_errors(true)).unwrap();
+    server.send(json!(["relay.delay_next_request", 6]));
+    drop(lock.extend(secs(60)));
+    eventually("a later renewal is confirmed", || lock.extend(secs(3600)).is_ok());
+    let key = || etcdctl(&server, &["get", "--write-out=fields", "shedlock:default:job"]);
+    let confirmed = key();
+    eventually("the late one's lease is granted", || leases(&server).len() == 2);
+    std::thread::sleep(secs(1));
+    assert_eq!(key(), confirmed);
 }
 
 #[test]

@@ -57,15 +57,22 @@ impl Transaction {
 pub enum Expected<'a> {
     Nothing,
     Value(&'a [u8]),
+    /// That value, on that lease.
+    Leased(&'a [u8], u64),
     Anything,
 }
 
 /// Reads the key, and if it is as expected, puts `value` there or else deletes it.
 pub fn swap(key: &str, expected: Expected, value: Option<&str>, lease: u64) -> Value {
     let key = encode(key);
+    let has_value = |value| json!({"key": key, "target": "VALUE", "value": encode(value)});
     let compare = match expected {
         Expected::Nothing => json!([{"key": key, "target": "VERSION", "version": "0"}]),
-        Expected::Value(value) => json!([{"key": key, "target": "VALUE", "value": encode(value)}]),
+        Expected::Value(value) => json!([has_value(value)]),
+        Expected::Leased(value, lease) => {
+            let lease = lease.cast_signed().to_string();
+            json!([has_value(value), {"key": key, "target": "LEASE", "lease": lease}])
+        }
         Expected::Anything => json!([]),
     };
     let read = json!({"request_range": {"key": key}});

@@ -24,6 +24,7 @@ pub fn prefix(kind: Kind, namespace: &str) -> String {
 
 pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
     let (key, kind) = (request.key.text.as_str(), request.key.kind);
+    let lease = request.receipt.map(|receipt| receipt.version);
     match &request.op {
         Op::Take { record, ttl } => {
             match swap(gateway, key, Expected::Nothing, Some((&record.to_value(), *ttl)))? {
@@ -31,10 +32,10 @@ pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
                 Swap::Refused(found) => found.map(held).ok_or_else(Failure::contended),
             }
         }
-        Op::Extend { token, record, ttl } => rewrite(gateway, key, *token, record, *ttl),
-        Op::Release { record, keep } => match request.receipt.filter(|_| keep.is_zero()) {
-            Some(receipt) => release(gateway, key, record, receipt.version),
-            None => rewrite(gateway, key, record.token, record, *keep),
+        Op::Extend { token, record, ttl } => rewrite(gateway, key, *token, lease, record, *ttl),
+        Op::Release { record, keep } => match lease.filter(|_| keep.is_zero()) {
+            Some(lease) => release(gateway, key, record, lease),
+            None => rewrite(gateway, key, record.token, lease, record, *keep),
         },
         Op::Clear => {
             let delete = messages::swap(key, Expected::Anything, None, NO_LEASE);
@@ -85,32 +86,37 @@ fn held(found: KeyValue) -> Reply {
     Reply::Held(Entry::from_value(&found.value))
 }
 
-/// The receipt names the lease, for `release`.
+/// The receipt names the lease, for the next write.
 fn done(lease: u64) -> Reply {
     Reply::Done(Some(Receipt { version: lease, connection: 0, at: Instant::now() }))
 }
 
 /// etcd compares only whole values, so this starts from the likely one.
+///
+/// It compares the lease too. A lease runs from its grant, so a write that was held up after that
+/// would move the key to one that ends sooner than the holder has since been told.
 fn rewrite(
     gateway: &mut Gateway,
     key: &str,
     token: Uuid,
+    lease: Option<u64>,
     record: &Record,
     ttl: Duration,
 ) -> Answer {
     let value = record.to_value();
     let new = (!ttl.is_zero()).then_some((value.as_str(), ttl));
-    let mut stored = match token == record.token {
-        true => Some(value.clone().into_bytes()),
-        false => get(gateway, key)?.map(|found| found.value),
+    let mut stored = match lease.filter(|_| token == record.token) {
+        Some(lease) => Some(KeyValue { value: value.clone().into(), lease, ..KeyValue::default() }),
+        None => get(gateway, key)?,
     };
     for _ in 0..2 {
-        let Some(ours) = stored.filter(|it| Entry::from_value(it).token == Some(token)) else {
+        let Some(ours) = stored.filter(|it| Entry::from_value(&it.value).token == Some(token))
+        else {
             return Ok(Reply::Missing);
         };
-        match swap(gateway, key, Expected::Value(&ours), new)? {
+        match swap(gateway, key, Expected::Leased(&ours.value, ours.lease), new)? {
             Swap::Done { lease } => return Ok(done(lease)),
-            Swap::Refused(found) => stored = found.map(|found| found.value),
+            Swap::Refused(found) => stored = found,
         }
     }
     Err(Failure::contended())
