@@ -222,7 +222,7 @@ impl Acquisition<'_> {
         let mut claim = Claim::new(engine, key, &write);
         Ok(match claim.take(self.io, write.sent + engine.settings.timeout).await? {
             Attempt::Won(receipt) => {
-                let held = Held::start(claim, receipt, slot, self.place.is_some());
+                let held = Held::start(claim, receipt, slot, self.options);
                 Attempt::Won(Grant::new(LockHandle { held, run: None }))
             }
             Attempt::Skipped(skip) => Attempt::Skipped(skip),

@@ -12,6 +12,7 @@ use super::notifier::Callback;
 use super::state::{AsyncMutex, Engine, OpenLock};
 use super::sweep::{Claim, Leftover};
 use crate::error::{Error, ErrorKind, Result};
+use crate::options::Options;
 use crate::rules::{Change, Instant, Lease};
 use crate::runtime::{Timer, lock};
 use crate::store::api::{Key, Receipt, Record};
@@ -22,6 +23,8 @@ pub struct Held {
     pub engine: Arc<Engine>,
     pub key: Arc<Key>,
     pub slot: u32,
+    /// Whether it was taken with `slots`, so that others may hold the lock too.
+    pub has_siblings: bool,
     /// Whether it was taken with `fair`, so that its release wakes the next waiter.
     pub is_fair: bool,
     pub acquired: Instant,
@@ -67,7 +70,7 @@ impl Held {
         claim: Claim<'_>,
         receipt: Option<Receipt>,
         slot: u32,
-        is_fair: bool,
+        options: &Options,
     ) -> Arc<Self> {
         let (engine, key, write) = (claim.engine.clone(), claim.key.clone(), claim.write);
         let (record, stray) = claim.keep();
@@ -75,7 +78,8 @@ impl Held {
             engine,
             key,
             slot,
-            is_fair,
+            has_siblings: options.slot_count() > 1,
+            is_fair: options.fair == Some(true),
             acquired: write.sent,
             writing: AsyncMutex::new(1),
             lost: OnceCell::new(),

@@ -13,7 +13,7 @@ use super::grant::Grant;
 use super::handle::LockHandle;
 use super::job::Job;
 use super::state::Engine;
-use crate::error::Result;
+use crate::error::{Argument, Error, Result};
 use crate::event::{Event, EventKind};
 use crate::options::Options;
 use crate::outcome::Attempt;
@@ -166,6 +166,13 @@ impl Engine {
     ) -> Result<Attempt<Grant>> {
         let is_named = options.schedule.is_some() || options.once.is_some();
         let job = job.filter(|job| is_named && job.label().as_deref() != grant.lock.occurrence());
+        if job.is_some() && grant.lock.held.has_siblings {
+            // The holder of another slot would take this run for one that had crashed.
+            let name = Argument(if options.once.is_some() { "once" } else { "schedule" });
+            let message =
+                format!("{name} can't be used inside a task that has {}", Argument("slots"));
+            return Err(Error::invalid(message).with_hint("give the inner task a name of its own"));
+        }
         let Some(mut skip) = grant.prepare(io, options, job).await? else {
             return Ok(Attempt::Won(grant));
         };

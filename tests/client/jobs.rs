@@ -96,6 +96,16 @@ fn a_nested_task_keeps_its_own_once_key_and_an_unlock_waits_for_the_result() {
 }
 
 #[test]
+fn a_task_in_one_of_several_slots_cannot_nest_an_occurrence_that_another_slot_could_run_too() {
+    let client = memory();
+    let nest = |_: &_| client.run("job", &once("v1"), |_| Ok::<_, ()>(())).unwrap_err();
+    let outcome = client.execute_with_lock("job", &Options::new().slots(2), nest).unwrap();
+    let error = outcome.value.unwrap();
+    assert_eq!((error.kind(), error.argument()), (ErrorKind::InvalidInput, Some("once")));
+    assert_eq!(succeed(&client, &once("v1")), None);
+}
+
+#[test]
 fn a_run_by_hand_does_not_spend_a_tick_and_force_unlock_erases_no_history() {
     let (client, daily) = (memory(), Options::new().tick(secs(24 * 3600)));
     assert_eq!(succeed(&client, &daily.clone().again(true)), None);
