@@ -215,7 +215,11 @@ impl Runs {
                 other.result = RunResult::Crashed;
             }
         }
-        if let Occurrence::Due(schedule, _) = occurrence {
+        if let Occurrence::Due(schedule, due) = occurrence {
+            if self.has_other_schedule(schedule).is_some() {
+                // The old schedule's next due time could hide that the new one's was missed.
+                self.due.iter_mut().for_each(|old| old.next_ms = old.next_ms.min(due.next));
+            }
             self.schedule = Some(StoredSchedule {
                 expression: schedule.expression.clone(),
                 timezone: schedule.zone_name().to_owned(),

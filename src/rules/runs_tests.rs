@@ -37,6 +37,10 @@ fn call(record: &mut Runs, options: &Options, now: u64, ending: &Ending) -> Opti
     None
 }
 
+fn state(record: &Runs, options: &CheckOptions, now: u64) -> JobState {
+    assess(String::new(), record, options, from_unix_millis(now)).state
+}
+
 fn on(expression: &str) -> Options {
     Options::new().schedule(expression).timezone("UTC")
 }
@@ -82,9 +86,6 @@ fn a_replica_ten_minutes_behind_repeats_nothing_and_the_record_does_not_grow() {
 #[test]
 fn a_job_is_overdue_after_a_missed_due_time_or_too_long_without_success() {
     let (mut record, daily, usual) = (Runs::default(), on("@daily"), CheckOptions::new());
-    let state = |record: &Runs, options: &CheckOptions, now| {
-        assess(String::new(), record, options, from_unix_millis(now)).state
-    };
     assert_eq!(state(&record, &usual, MARCH), JobState::Unknown);
     call(&mut record, &daily, MARCH, &SUCCEEDS);
     call(&mut record, &daily, MARCH + 365 * DAY, &SUCCEEDS);
@@ -97,6 +98,26 @@ fn a_job_is_overdue_after_a_missed_due_time_or_too_long_without_success() {
     assert_eq!(state(&record, &strict, MARCH + DAY + 61 * MINUTE), JobState::Overdue);
     call(&mut record, &daily, MARCH + 2 * DAY, &Ending::Failed("exit 1".into()));
     assert_eq!(state(&record, &usual, MARCH + 2 * DAY), JobState::Failed);
+}
+
+#[test]
+fn a_job_whose_schedule_has_changed_is_overdue_by_the_new_one() {
+    let (mut record, usual, hour) = (Runs::default(), CheckOptions::new(), 60 * MINUTE);
+    call(&mut record, &on("@daily"), MARCH, &SUCCEEDS);
+    call(&mut record, &on("@hourly"), MARCH + hour, &SUCCEEDS);
+    assert_eq!(state(&record, &usual, MARCH + 2 * hour), JobState::Ok);
+    assert_eq!(state(&record, &usual, MARCH + 3 * hour), JobState::Overdue);
+    call(&mut record, &on("30 0 * * *"), MARCH + 3 * hour, &SUCCEEDS);
+    assert_eq!(state(&record, &usual, MARCH + DAY), JobState::Ok);
+}
+
+#[test]
+fn a_success_dated_by_a_wrong_clock_is_not_taken_for_a_recent_one() {
+    let (mut record, strict) =
+        (Runs::default(), CheckOptions::new().max_age(Duration::from_secs(60)));
+    call(&mut record, &on("@daily"), MARCH + DAY, &SUCCEEDS);
+    assert_eq!(state(&record, &strict, MARCH), JobState::Overdue);
+    assert_eq!(state(&record, &strict, MARCH + DAY - 10 * MINUTE), JobState::Ok);
 }
 
 #[test]
