@@ -204,3 +204,19 @@ fn doctor_names_the_table_with_its_schema() {
     assert!(checkup.history.is_ok());
     assert_eq!(checkup.details, [r#"locks are in the table "public"."shedlock""#]);
 }
+
+#[test]
+fn a_check_that_row_security_would_blind_is_an_error_and_not_a_clean_bill() {
+    let server = with_rights_for_locks();
+    sql(&server, examples(PAGE, "sql").nth(1).unwrap());
+    assert!(run_once(&connect(&server.url), "job").unwrap());
+    let check = || connect(&server.url).check(None, &CheckOptions::new());
+
+    sql(&server, "ALTER TABLE shedlock_tslock ENABLE ROW LEVEL SECURITY");
+    sql(&server, "CREATE POLICY others ON shedlock_tslock TO postgres USING (true)");
+    assert!(check().unwrap_err().hint().unwrap().contains("row security policy"));
+    for role in ["app", "PUBLIC"] {
+        sql(&server, &format!("ALTER POLICY others ON shedlock_tslock TO {role}"));
+        assert_eq!(check().unwrap().len(), 1);
+    }
+}

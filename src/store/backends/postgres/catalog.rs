@@ -11,7 +11,10 @@ use crate::store::api::Failure;
 const QUERY: &str = "\
 SELECT pg_backend_pid(), current_user, current_schema(), nspname, relname,
   CASE $2 WHEN '' THEN pg_table_is_visible(class.oid) ELSE nspname = $2::name END,
-  has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(class.oid, 'SELECT'),
+  has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(class.oid, 'SELECT')
+    AND (NOT row_security_active(class.oid) OR EXISTS (
+      SELECT FROM pg_policy, unnest(polroles) AS role WHERE polrelid = class.oid
+        AND polcmd IN ('r', '*') AND (role = 0 OR pg_has_role(nullif(role, 0), 'USAGE')))),
   has_table_privilege(class.oid, 'INSERT') AND has_table_privilege(class.oid, 'UPDATE')
     AND has_table_privilege(class.oid, 'DELETE'),
   has_schema_privilege(relnamespace, 'CREATE'), relrowsecurity,
@@ -37,6 +40,7 @@ pub struct Table {
     pub name: TableName,
     /// Whether the schema that was asked for, or else the `search_path`, leads to it.
     is_reached: bool,
+    /// Row security with no policy for this user would show an empty table, which is no reading.
     pub may_read: bool,
     pub may_write: bool,
     pub may_create_beside: bool,
