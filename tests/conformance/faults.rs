@@ -8,11 +8,16 @@ use serde_json::json;
 use tslock::{Client, ErrorKind, Options};
 
 use crate::Subject;
-use crate::support::{at_most, eventually, leased, ms, secs};
+use crate::support::{PATIENCE, at_most, eventually, leased, ms, secs};
 
 /// Long enough that only a release frees the lock while a test waits.
 fn long() -> Options {
     at_most(secs(3600))
+}
+
+/// For a client whose timeout is so short that a busy machine can use it up.
+fn insistent() -> Options {
+    long().wait(PATIENCE).retry_errors(true)
 }
 
 fn is_free(client: &Client) -> bool {
@@ -111,7 +116,7 @@ pub fn a_take_that_lands_late_leaves_no_orphan(subject: &Subject) {
 
 pub fn an_extension_that_lands_after_the_unlock_does_not_prolong_the_minimum(subject: &Subject) {
     let (client, witness) = (subject.relayed(secs(1)), subject.client("b"));
-    let lock = client.acquire("job", &long().lock_at_least_for(secs(3))).unwrap();
+    let lock = client.acquire("job", &insistent().lock_at_least_for(secs(3))).unwrap();
     subject.remote().send(json!(["relay.delay_next_request", 2]));
     drop(lock.extend(secs(3600)));
     drop(lock);
@@ -165,7 +170,7 @@ pub fn a_holder_cut_off_past_its_lease_is_told(subject: &Subject) {
 
 pub fn a_failed_release_is_retried_in_the_background(subject: &Subject) {
     let (client, witness) = (subject.relayed(secs(1)), subject.client("b"));
-    let lock = client.acquire("job", &long()).unwrap();
+    let lock = client.acquire("job", &insistent()).unwrap();
     subject.remote().tell("relay.mute");
     subject.remote().tell("relay.drop_connections");
     subject.remote().tell("relay.lose_next_request");

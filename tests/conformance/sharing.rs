@@ -34,7 +34,7 @@ pub fn fences_rise_and_slots_admit_only_their_count(subject: &Subject) {
     assert!(b.force_unlock("pool").unwrap());
     assert!(held.iter().all(|lock| !lock.unlock().unwrap()));
 
-    let brief = a.acquire("leader", &at_most(secs(1)).grace(secs(3600))).unwrap();
+    let brief = a.acquire("leader", &at_most(secs(2)).grace(secs(3600))).unwrap();
     eventually("its time is up", || brief.is_lost());
     thread::sleep(subject.rounding() + ms(50));
     assert!(b.try_lock("leader", &Options::new()).unwrap().is_none(), "the grace keeps rivals out");
@@ -60,7 +60,7 @@ pub fn fair_waiters_are_served_in_order_of_arrival(subject: &Subject) {
                 client.execute_with_lock("job", fair, |_| served.lock().unwrap().push(number))
             });
             // Nothing shows that it has joined the queue, so it gets ample time to.
-            thread::sleep(ms(700));
+            thread::sleep(ms(1500));
         }
         drop((cancelled, first));
     });

@@ -64,8 +64,8 @@ pub fn the_minimum_outlasts_the_unlock_each_time_the_options_are_used(subject: &
 
 pub fn a_lease_is_kept_through_ten_of_its_lengths(subject: &Subject) {
     let (a, b) = subject.rivals();
-    let lock = a.acquire("job", &leased(secs(1))).unwrap();
-    for _ in 0..20 {
+    let lock = a.acquire("job", &leased(secs(2))).unwrap();
+    for _ in 0..40 {
         sleep(ms(500));
         assert!(b.try_lock("job", &at_most(secs(60))).unwrap().is_none());
     }
