@@ -236,8 +236,13 @@ impl Job {
             if !self.is_loaded {
                 self.load(io).await?;
             }
+            // A start that landed after this would use up an attempt.
+            let has_stray = self.records.has_stray;
+            if has_stray {
+                self.records.touch();
+            }
             let has_begun = *ending != Ending::NotStarted;
-            let is_affected = |tally: &Tally| has_begun || tally.running == Some(run.run);
+            let is_affected = |it: &Tally| has_begun || has_stray || it.running == Some(run.run);
             if let Some(mut tally) = self.records.tally(&occurrence).filter(is_affected) {
                 tally.end(run.run, &run.holder, ending);
                 self.records.set_tally(&occurrence, tally);

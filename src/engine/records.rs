@@ -20,7 +20,8 @@ use crate::store::dispatch::Io;
 pub enum Need {
     /// `try_lock` with a `tick` keeps no history.
     None,
-    /// A plain `tick` runs without one and says nothing, as under the grants of an older release.
+    /// A plain `tick` runs without one. It says nothing if the store never allows one, as under the
+    /// grants of an older release.
     IfPossible,
     /// `keep_for` asked for one, so its absence is worth a warning.
     Wanted,
@@ -37,6 +38,8 @@ pub struct Records {
     pub winner: Option<Winner>,
     /// Whether the store has an index that lacks the job.
     unindexed: Option<Side<Shard>>,
+    /// Whether a write went unanswered, and may yet land.
+    pub has_stray: bool,
     need: Need,
 }
 
@@ -48,7 +51,7 @@ impl Engine {
 
 impl Records {
     pub fn new(need: Need) -> Self {
-        Self { runs: None, once: None, winner: None, unindexed: None, need }
+        Self { runs: None, once: None, winner: None, unindexed: None, has_stray: false, need }
     }
 
     pub async fn load(
@@ -114,6 +117,7 @@ impl Records {
         let writes = writes.map_err(|failure| engine.report(&key, failure))?;
         let (mut is_saved, mut is_indexed) = (true, shard.is_none());
         for (write, answer) in writes.iter().zip(engine.ask_all(io, &writes).await) {
+            self.has_stray |= answer.as_ref().is_err_and(|failure| failure.may_have_landed);
             let confirmed = match (write.key.kind, &mut self.runs, &mut self.once) {
                 (Kind::Runs, Some(runs), _) => runs.confirm(answer),
                 (Kind::Once, _, Some(once)) => once.confirm(answer),
@@ -141,12 +145,18 @@ impl Records {
         if key.kind != Kind::Runs || self.need == Need::Essential {
             return Err(engine.report(key, failure));
         }
-        if self.need == Need::Wanted || failure.kind == FailureKind::Damaged {
+        if self.need == Need::Wanted || failure.kind != FailureKind::Denied {
             let error = engine.explain(key, failure);
             engine.notifier.warn(format!("this run of {:?} is not recorded: {error}", key.name));
         }
         (self.runs, self.need) = (None, Need::None);
         Ok(())
+    }
+
+    /// Makes `save` write even what is unchanged, so that no earlier write can land after it.
+    pub fn touch(&mut self) {
+        self.runs.iter_mut().for_each(Side::touch);
+        self.once.iter_mut().for_each(Side::touch);
     }
 
     pub fn are_essential(&self) -> bool {

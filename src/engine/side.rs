@@ -67,6 +67,11 @@ impl<T: Document> Side<T> {
         self.stored.is_some()
     }
 
+    /// Counts as an edit.
+    pub fn touch(&mut self) {
+        self.revision = self.revision.wrapping_add(1);
+    }
+
     /// The request that stores the edits, if there are any. Unless its answer is `confirm`ed, the
     /// record must be read again.
     pub fn write(&mut self, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {

@@ -266,17 +266,12 @@ fn no_occurrence_is_repeated_overlapped_overtried_or_left_undone() {
 }
 
 #[test]
-fn a_tick_whose_winning_write_lands_late_is_taken_over() {
-    replicate(3395, None).unwrap();
-}
-
-#[test]
 fn the_checks_catch_a_flaw_in_each_rule() {
     for (flaw, complaint) in [
         (Flaw::Rewrite(r#""done":true"#, r#""done":false"#), "started after its success"),
         (Flaw::Rewrite(r#""attempts":3"#, r#""attempts":2"#), "exceeded its attempts"),
         (Flaw::Rewrite(r#""done":false"#, r#""done":true"#), "was left undone"),
-        (Flaw::NoSlack, "overlapped another run"),
+        (Flaw::UnguardedDelete, "overlapped another run"),
     ] {
         let mut complaints = (0..100).filter_map(|seed| replicate(seed, Some(flaw)).err());
         assert!(complaints.any(|found| found.contains(complaint)), "{flaw:?}");

@@ -9,6 +9,7 @@ mod machine;
 mod model;
 mod network;
 mod sharing;
+mod strays;
 mod ticks;
 mod world;
 

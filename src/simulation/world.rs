@@ -47,6 +47,8 @@ pub struct World {
     pub faults: u64,
     /// Until then, every request does.
     pub outage_until: Instant,
+    /// The requests that this picks time out, and land as late as they can.
+    pub strays: fn(&Request) -> bool,
     /// The tokens whose take or release met a fault.
     pub troubled: HashSet<Uuid>,
     released: HashSet<Uuid>,
@@ -65,6 +67,7 @@ impl World {
             load: Load::default(),
             faults,
             outage_until: Instant::default(),
+            strays: |_| false,
             troubled: HashSet::new(),
             released: HashSet::new(),
             in_flight: BTreeMap::new(),
@@ -158,6 +161,12 @@ impl World {
         }
         let shared = self.shared.clone();
         let (soon, late) = (shared.under(5), shared.under(LATEST_LANDING_MILLIS));
+        if (self.strays)(&request) {
+            let latest = Duration::from_millis(LATEST_LANDING_MILLIS);
+            self.schedule(latest, Packet::Request(request, None));
+            return self
+                .schedule(soon, Packet::Answer(Err(Failure::timed_out().in_doubt()), answer));
+        }
         if shared.now() >= self.outage_until && !shared.percent(self.faults) {
             return self.serve(request, answer, soon);
         }
