@@ -112,9 +112,8 @@ stores! {
     #[cfg(feature = "redis")] redis: remote Subject::server("redis");
     #[cfg(feature = "redis")] redis_acl: remote Subject::server("redis-acl");
     #[cfg(feature = "redis")] redis_tls: remote Subject::server("redis-tls");
-    // Their clients are sent on to nodes that no relay fronts. Their faults are in redis_failover.
-    #[cfg(feature = "redis")] redis_sentinel: local Subject::server("redis-sentinel");
-    #[cfg(feature = "redis")] redis_cluster: local Subject::server("redis-cluster");
+    #[cfg(feature = "redis")] redis_sentinel: remote Subject::server("redis-sentinel");
+    #[cfg(feature = "redis")] redis_cluster: remote Subject::server("redis-cluster");
 
     #[cfg(feature = "couchbase")] couchbase: remote Subject::server("couchbase");
     #[cfg(feature = "couchbase")] couchbase_named: remote Subject::server("couchbase-collection");

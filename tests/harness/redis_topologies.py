@@ -1,15 +1,17 @@
 """Redis behind sentinels, and as a cluster. Both use TLS, logins and the least rights.
 
 With the argument `failover` they have spare nodes, and take over from a silent one in two seconds.
-A test reaches single nodes through the server's `nodes`.
+The server's `restart` is then a failover. A test reaches single nodes through its `nodes`.
 """
 
+import itertools
 import signal
 import ssl
 import time
 
 from .memcached import LOGIN, PASSWORD, USER
 from .redis import HISTORY_RIGHTS, RIGHTS, redis_server
+from .redis_relay import TopologyRelay
 from .relay import connect
 from .server import kind
 
@@ -47,9 +49,12 @@ class Nodes:
         self.authority, self.chain, self.key = server.certificates()
         self.tls = ssl.create_default_context(cafile=self.authority)
         self.processes, self.down = {}, set()
-        server.nodes = self
+        self._keys, self._faults = itertools.count(), itertools.cycle((self.kill, self.freeze))
+        self._restart_processes = server.restart
+        server.nodes, server.relay_class = self, TopologyRelay
+        server.restart = self.fail_over if self.has_spares else self.restart
 
-    def add(self, rights, *lines, arguments=()):
+    def add(self, rights, *lines, is_sentinel=False):
         port = self.server.free_port()
         folder = self.server.folder / str(port)
         folder.mkdir()
@@ -62,8 +67,9 @@ class Nodes:
             *lines,
         ]
         (folder / "redis.conf").write_text("\n".join(settings) + "\n")
-        self.server.run([redis_server(), folder / "redis.conf", *arguments], port)
-        self.processes[port] = self.server.stores[-1]
+        command = [redis_server(), folder / "redis.conf", *["--sentinel"] * is_sentinel]
+        # A sentinel that has been frozen does nothing for 30 s, so the server's faults spare it.
+        self.processes[port] = self.server.run(command, port, proxy=is_sentinel)
         return port
 
     def add_data_node(self, rights, *lines):
@@ -98,6 +104,30 @@ class Nodes:
             process.start()
         self.down.discard(port)
 
+    def restart(self):
+        self._restart_processes()
+        self.settle()
+
+    def fail_over(self):
+        """Replaces some primary, killing and freezing it by turns."""
+        self.settle()
+        self.replace_primary(next(self._keys))
+
+    def replace_primary(self, key):
+        """Returns once the old one has rejoined as a replica."""
+        old = self.primary(key)
+        next(self._faults)(old)
+        self.await_successor(key, old)
+        self.revive(old)
+        self.ask(old, "ACL SETUSER default +psync +sync")
+        self.settle()
+
+    def cut_off_replica(self, key):
+        """The key's primary goes on, but its replica gets no more writes."""
+        primary = self.primary(key)
+        self.ask(primary, "ACL SETUSER default -psync -sync")
+        self.ask(primary, "CLIENT KILL TYPE replica")
+
     def await_successor(self, key, old):
         until("another node takes over", lambda: self.primary(key) != old)
 
@@ -123,11 +153,8 @@ class Sentinels(Nodes):
             f"sentinel down-after-milliseconds {SERVICE} {self.patience_ms}",
             f"sentinel failover-timeout {SERVICE} 3000",
         ]
-        self.sentinels = [
-            self.add(SENTINEL_RIGHTS, *lines, arguments=["--sentinel"]) for _ in range(count)
-        ]
-        if self.has_spares:
-            self.settle()
+        self.sentinels = [self.add(SENTINEL_RIGHTS, *lines, is_sentinel=True) for _ in range(count)]
+        self.settle()
 
     def primary(self, _key):
         sentinel = next(port for port in self.sentinels if port not in self.down)
@@ -142,7 +169,8 @@ class Sentinels(Nodes):
             return "flags\nslave\n" in replicas and "status\nok" in replicas and "OK 3" in quorum
 
         until("the replica is in step", lambda: self.has_replica(self.primary(None)))
-        until("the sentinels know everyone", lambda: all(map(is_ready, self.sentinels)))
+        if self.has_spares:
+            until("the sentinels know everyone", lambda: all(map(is_ready, self.sentinels)))
 
 
 class Cluster(Nodes):
@@ -234,7 +262,7 @@ def hosts(ports):
 
 
 @kind("redis-sentinel")
-def sentinel(server, mode=None):
+def sentinel(server, mode=None, parameters=""):
     nodes = Sentinels(server, mode)
     nodes.set_up()
     server.addresses = nodes.sentinels
@@ -242,12 +270,13 @@ def sentinel(server, mode=None):
     server.template = (
         f"rediss+sentinel://{LOGIN}{hosts(nodes.sentinels)}/{SERVICE}/2?ca_file={nodes.authority}"
         f"&sentinel_username={user}&sentinel_password={password}"
-    ) + ("" if nodes.has_spares else "&replicas=1")
+    ) + (parameters if nodes.has_spares else "&replicas=1")
 
 
 @kind("redis-cluster")
-def cluster(server, mode=None):
+def cluster(server, mode=None, parameters=""):
     nodes = Cluster(server, mode)
     nodes.set_up()
     server.addresses = list(nodes.processes)[:3]
     server.template = f"rediss+cluster://{LOGIN}{hosts(server.addresses)}?ca_file={nodes.authority}"
+    server.template += parameters

@@ -88,6 +88,7 @@ class Server:
         self.addresses = []  # What clients connect to: ports, or a socket's path.
         self.template = ""  # The URL, with {} for each address.
         self.stores = []
+        self.relay_class = Relay
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
 
@@ -98,7 +99,7 @@ class Server:
     @functools.cached_property
     def relay(self):
         """A way to this server that can be made faulty."""
-        return self._cleanup.enter_context(Relay(self))
+        return self._cleanup.enter_context(self.relay_class(self))
 
     def free_port(self):
         """A port that stays ours through a restart.
@@ -125,6 +126,7 @@ class Server:
         running.start()
         if not proxy:
             self.stores.append(running)
+        return running
 
     def certificates(self):
         """Makes an authority and a certificate for loopback. Gives (authority, chain, key)."""

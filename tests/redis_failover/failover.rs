@@ -47,8 +47,7 @@ fn a_frozen_primary_comes_back_deposed(kind: &str) {
     assert_eq!(latecomer.status("job").unwrap(), None);
 
     // The replica is cut off, so it never hears of this lock.
-    ask(&server, &old, "ACL SETUSER default -psync -sync");
-    ask(&server, &old, "CLIENT KILL TYPE replica");
+    nodes(&server, "cut_off_replica", json!([KEY]));
     fails_with(&impatient(&format!("{}&replicas=1", server.url)), "1 of its replicas");
     let lost = holder.acquire("job", &hour().wait(secs(20))).unwrap();
     nodes(&server, "freeze", json!([old]));

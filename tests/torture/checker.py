@@ -13,12 +13,15 @@ FORGETS_AFTER = {
     "mysql": set(),
     "etcd": set(),
     "kubernetes": set(),
-    "postgres-replicated": set(),  # Its restart is a failover.
+    "postgres-replicated": set(),
+    "redis-sentinel": set(),
+    "redis-cluster": set(),
 }
+REDIS_TOPOLOGIES = ("redis-sentinel", "redis-cluster")
+# Their restart is a failover.
+FAILS_OVER = ("postgres-replicated", *REDIS_TOPOLOGIES)
 # For `make test`, failovers take too long, and Debian has no Kubernetes.
-QUICK_STORES = [
-    store for store in FORGETS_AFTER if store not in ("postgres-replicated", "kubernetes")
-]
+QUICK_STORES = [store for store in FORGETS_AFTER if store not in (*FAILS_OVER, "kubernetes")]
 BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}
 
 # A memcached that resumes goes by its old clock until its timer next fires.

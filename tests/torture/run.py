@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cross.holders import COMMAND, TARGET
 
 from . import evidence, scenes
-from .checker import Finding, check
+from .checker import REDIS_TOPOLOGIES, Finding, check
 from .history import History
 from .stage import Stage
 from .storm import storm
@@ -30,16 +30,19 @@ def judge(history):
     return Result(verdict.violations, evidence.count(history, verdict))
 
 
-def torture(store, seed, rounds=1, command=(COMMAND,), label="torture"):
+def torture(store, seed, rounds=1, command=(COMMAND,), label="torture", replicas=1):
     """Stops early at a violation. The history is left in `label` under the target folder."""
     history, path = History(store, seed), TARGET / label / f"{store}.jsonl"
     # In one write, since other stores' runs print at the same moment.
     print(f"{store}: seed {seed}, history in {path}\n", end="", flush=True)
+    plays, arguments = ROUND, ()
+    if store in REDIS_TOPOLOGIES:
+        plays, arguments = (scenes.fail_over_behind, *ROUND), ("failover", f"&replicas={replicas}")
     with Stage(history) as stage:
         stage.callback(history.save, path)
-        stage.set_up(command)
+        stage.set_up(command, *arguments)
         for number in range(1, rounds + SPARE_ROUNDS + 1):
-            for play in ROUND:
+            for play in plays:
                 play(stage, Random(f"{seed} {store} {number} {play.__name__}"))
                 if (result := judge(history)).violations:
                     return result

@@ -90,6 +90,23 @@ def restart_under_locks(stage, random):
     at_once([functools.partial(play, *pair) for pair in cast])
 
 
+def fail_over_behind(stage, random):
+    """Redis promotes a replica that has missed the last writes. Half of the holders won their
+    locks before it fell behind, and half ask after. The locks outlast the failover."""
+    # The braces put them all on one node of a cluster.
+    cast = [(lead, rival, f"{{lag}}{name}") for lead, rival, name in pairs(stage, random)]
+    random.shuffle(cast)
+    nodes = stage.server.nodes
+    nodes.settle()
+    at_once([functools.partial(insist, lead, name, limit=60) for lead, _, name in cast[:2]])
+    with stage.fault("restart"):
+        nodes.cut_off_replica("{lag}")
+        at_once([functools.partial(lead.take, name, limit=60) for lead, _, name in cast[2:]])
+        nodes.replace_primary("{lag}")
+    at_once([functools.partial(try_until_answered, rival, name) for _, rival, name in cast])
+    finish(*stage.actors)
+
+
 def calm(stage):
     """Takes every lock once more. The other holders live on, with any renewal that they leaked."""
     history, prober = stage.history, stage.leads[-1]

@@ -26,8 +26,8 @@ class Stage(contextlib.ExitStack):
         super().__init__()
         self.history, self._began = history, time.monotonic()
 
-    def set_up(self, command):
-        self.server = self.enter_context(harness.start(self.history.store))
+    def set_up(self, command, *server_arguments):
+        self.server = self.enter_context(harness.start(self.history.store, *server_arguments))
         url, timeout = self.server.relay.url, self.history.timeout
 
         def cast(language, number):

@@ -135,6 +135,10 @@ impl Connection for ClusterConnection {
     fn send(&mut self, ticket: Ticket, mut request: Request, deadline: Instant) {
         let map = self.cluster.map().unwrap_or_default();
         let owner = if let Op::List { cursor, .. } = &mut request.op {
+            if cursor.is_none() {
+                // A listing meets no redirect that would tell it of a new primary.
+                self.cluster.refresh_soon(None);
+            }
             let given = cursor.take().unwrap_or_default();
             let (primary, own) = given.split_once(':').unwrap_or(("0", "0"));
             let primary = primary.parse().unwrap_or_default();
