@@ -6,6 +6,9 @@ import {
   createLockConfig,
   createLockProvider,
   KeepAliveLockProvider,
+  LockException,
+  MemcachedLockProvider,
+  TrackingLockProviderWrapper,
 } from 'tslock/compat';
 import { eventually, recording, rivals, runModule, serve, sleep } from './support.mjs';
 
@@ -35,7 +38,8 @@ describe('on our provider', { concurrency: true }, () => {
     });
     await kept.lock(createLockConfig('job', '2s'));
     await rival.forceUnlock('job');
-    await eventually(() => loss instanceof LockLostError);
+    await eventually(() => loss instanceof LockException);
+    assert(loss.cause instanceof LockLostError);
   });
 });
 
@@ -63,6 +67,19 @@ describe('on another provider', () => {
     }
     return { lock, losses, timers, tickAt };
   }
+
+  test('one that is known not to extend is refused at once, even when it is tracked', () => {
+    const memjs = new MemcachedLockProvider({ add: async () => true });
+    for (const provider of [memjs, new TrackingLockProviderWrapper(memjs)]) {
+      assert.throws(() => new KeepAliveLockProvider(provider), {
+        name: 'LockException',
+        message: /use createMemcachedLockProvider/,
+      });
+    }
+    assert.doesNotThrow(
+      () => new KeepAliveLockProvider(new TrackingLockProviderWrapper(recording())),
+    );
+  });
 
   test('real timers renew past the first limit, until the unlock', async () => {
     const provider = recording();
@@ -110,9 +127,10 @@ describe('on another provider', () => {
       await lock.unlock();
       assert.deepEqual(provider.calls, ['extend 0 60000 none']);
       assert.deepEqual([losses.length, timers.size], [1, 0]);
-      assert(losses[0] instanceof LockLostError);
+      assert(losses[0] instanceof LockException);
+      assert(losses[0].cause instanceof LockLostError);
       assert.match(losses[0].message, message);
-      assert.equal(losses[0].cause, cause);
+      assert.equal(losses[0].cause.cause, cause);
     });
   }
 

@@ -204,8 +204,9 @@ export type OnKeepAliveFailure = (config: LockConfiguration, error: unknown) => 
 export class KeepAliveLockProvider implements ExtensibleLockProvider {
   static readonly MIN_LOCK_AT_MOST_FOR: number;
   /**
+   * @param provider A `MemcachedLockProvider` is refused, since its locks can't be extended.
    * @param scheduler Times the renewals of a provider that is not tslock's.
-   * @param onFailure Hears of a lock that was lost.
+   * @param onFailure Hears of a lost lock, as a `LockException` caused by a `LockLostError`.
    */
   constructor(provider: LockProvider, scheduler?: Scheduler, onFailure?: OnKeepAliveFailure);
   lock(config: LockConfiguration): Promise<SimpleLock | undefined>;
@@ -328,7 +329,7 @@ export interface LockHealthMonitor extends Required<LockingTaskExecutorListener>
 
 export function createLockHealthMonitor(options: LockHealthMonitorOptions): LockHealthMonitor;
 
-/** Bad input, or a handle used twice. A store's failure is tslock's `StoreError`. */
+/** Bad input, a handle used twice, or a lost keep-alive. A store's failure is a `StoreError`. */
 export class LockException extends Error {}
 export class NoActiveLockException extends LockException {}
 export class LockCanNotBeExtendedException extends LockException {}

@@ -12,7 +12,7 @@ const { warn } = require('../warnings.js');
  * @typedef {object} Host
  * @property {() => number} now Milliseconds since just before the lock was asked for.
  * @property {api.Scheduler} scheduler
- * @property {(error: unknown) => void} onLoss
+ * @property {(error: Error) => void} onLoss
  */
 
 class ForeignLease {

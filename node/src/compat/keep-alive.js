@@ -3,7 +3,7 @@
 const { contain } = require('../warnings.js');
 const { DefaultScheduler, startStopwatch } = require('./clock.js');
 const { limits, restamped } = require('./config.js');
-const { checkProvider, rethrow } = require('./errors.js');
+const { LockException, checkProvider, rethrow } = require('./errors.js');
 const { ForeignLease } = require('./foreign-lease.js');
 const { ClientLockProvider } = require('./provider.js');
 const { DelegatingSimpleLock, extensibleLockProvider } = require('./simple-lock.js');
@@ -28,6 +28,12 @@ class KeepAliveLockProvider {
    */
   constructor(provider, scheduler, onFailure) {
     checkProvider(provider);
+    if (Reflect.get(provider, extensibleLockProvider) === false) {
+      throw new LockException(
+        "this provider's locks cannot be extended, so they cannot be kept alive; " +
+          'for memcached, use createMemcachedLockProvider',
+      );
+    }
     this.#provider = provider;
     this.#scheduler = scheduler ?? new DefaultScheduler();
     this.#onFailure = onFailure;
@@ -36,8 +42,11 @@ class KeepAliveLockProvider {
   /** @type {api.LockProvider['lock']} */
   async lock(config) {
     const checked = { ...config, ...limits(config?.lockAtMostFor, config?.lockAtLeastFor) };
-    /** @param {unknown} error */
-    const onLoss = (error) => contain('onKeepAliveFailure', () => this.#onFailure?.(config, error));
+    /** @param {Error} cause */
+    const onLoss = (cause) => {
+      const error = new LockException(cause.message, { cause });
+      contain('onKeepAliveFailure', () => this.#onFailure?.(config, error));
+    };
     const client = ClientLockProvider.clientOf(this.#provider);
     const lease = await (client ? ownLease(client, checked, onLoss) : this.#wrap(checked, onLoss));
     return lease && new DelegatingSimpleLock(config, lease);
@@ -45,7 +54,7 @@ class KeepAliveLockProvider {
 
   /**
    * @param {api.LockConfiguration} config
-   * @param {(error: unknown) => void} onLoss
+   * @param {(error: Error) => void} onLoss
    */
   async #wrap(config, onLoss) {
     const now = startStopwatch();
@@ -59,7 +68,7 @@ class KeepAliveLockProvider {
  *
  * @param {import('tslock').Client} client
  * @param {api.LockConfiguration} config
- * @param {(error: unknown) => void} onLoss
+ * @param {(error: Error) => void} onLoss
  */
 async function ownLease(client, { name, lockAtMostFor: lease, lockAtLeastFor }, onLoss) {
   const lock = await client.tryLock(name, { lease, lockAtLeastFor }).catch(rethrow);
@@ -72,7 +81,7 @@ async function ownLease(client, { name, lockAtMostFor: lease, lockAtLeastFor }, 
  * Apart from its caller, so that the listener keeps no lock from being collected.
  *
  * @param {AbortSignal} signal
- * @param {(reason: unknown) => void} callback
+ * @param {(reason: Error) => void} callback
  */
 function whenAborted(signal, callback) {
   if (signal.aborted) callback(signal.reason);

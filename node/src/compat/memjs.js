@@ -4,7 +4,7 @@
 const { ClockProvider } = require('./clock.js');
 const { createLockConfig, lockAtLeastUntil } = require('./config.js');
 const { LockException } = require('./errors.js');
-const { DelegatingSimpleLock } = require('./simple-lock.js');
+const { DelegatingSimpleLock, extensibleLockProvider } = require('./simple-lock.js');
 const { Utils } = require('./utils.js');
 
 /** @import * as api from 'tslock/compat' */
@@ -19,6 +19,7 @@ const NO_FAILOVER =
 
 /** @implements {api.MemcachedLockProvider} */
 class MemcachedLockProvider {
+  [extensibleLockProvider] = false;
   #client;
   #env;
 

@@ -5,7 +5,7 @@ const { LockException } = require('./errors.js');
 
 /** @import * as api from 'tslock/compat' */
 
-/** TSLock marks with this the providers whose locks can be extended. Nothing here asks for it. */
+/** Whether a provider's locks can be extended. Those written for an older TSLock don't say. */
 const extensibleLockProvider = Symbol('extensibleLockProvider');
 
 /** A call that fails, or an `extend` that gives no new handle, leaves the handle usable. */

@@ -22,7 +22,7 @@ class TrackingLockProviderWrapper {
   }
 
   get [extensibleLockProvider]() {
-    return Reflect.get(this.#provider, extensibleLockProvider) === true;
+    return Reflect.get(this.#provider, extensibleLockProvider);
   }
 
   /** @type {api.LockProvider['lock']} */
