@@ -107,9 +107,10 @@ def test_the_readmes_first_command_runs_a_job_with_no_server(tmp_path):
 
 
 def test_the_readmes_crontab_line_runs_its_job_once(command, server):
-    [line] = blocks("README.md", "crontab")
+    [crontab] = blocks("README.md", "crontab")
+    variable, job = crontab.splitlines()
     real = {"memcached://cache:11211": server.url, "/opt/report.sh": "echo ran"}
-    assert shell(replaced(line.split(maxsplit=5)[5], real) * 2) == "ran\n"
+    assert shell(replaced(f"{variable} {job.split(maxsplit=5)[5]}\n", real) * 2) == "ran\n"
 
 
 def test_a_new_crate_adds_tslock_from_git_and_runs_the_readmes_example(server, tmp_path):

@@ -15,8 +15,10 @@ fn run(machine: &Machine, server: &Server, example: &str) -> Ended {
     machine.shell(&format!("set -eo pipefail\n{example}")).exits(0).says_nothing()
 }
 
-fn without_schedule(crontab_line: &str) -> &str {
-    crontab_line.trim().splitn(6, ' ').last().unwrap()
+/// What cron would run for a variable's line and then a job's.
+fn as_cron_runs(crontab: &str) -> String {
+    let (variable, job) = crontab.trim().split_once('\n').unwrap();
+    format!("{variable} {}", job.trim().splitn(6, ' ').last().unwrap())
 }
 
 /// The fields and their types.
@@ -37,7 +39,7 @@ fn the_pages_examples_work() {
     let mut outputs = Vec::new();
     for block in PAGE.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
-            ("crontab", line) => outputs.push(run(&machine, &server, without_schedule(line))),
+            ("crontab", lines) => outputs.push(run(&machine, &server, &as_cron_runs(lines))),
             ("sh", script) => outputs.push(run(&machine, &server, script)),
             ("json", shown) => {
                 let printed = outputs.pop().unwrap().json();
@@ -64,7 +66,7 @@ fn the_helps_crontab_line_runs_the_job_once() {
     let server = Server::start("memcached");
     let machine = Machine::new();
     let help = machine.call("--help").exits(0).stdout;
-    let line = without_schedule(help.lines().find(|line| line.contains("* * *")).unwrap());
+    let line = &as_cron_runs(help.split_once("runs the job:").unwrap().1);
     run(&machine, &server, line).prints("report.sh\n");
     run(&machine, &server, line).prints("");
 }

@@ -38,14 +38,19 @@ def memcached():
 
 
 @pytest.fixture
-def recipe(memcached, tmp_path):
-    """A recipe's text, with the store and the programs that the test has."""
+def adapt(memcached, tmp_path):
+    """Gives a text the store and the programs that the test has."""
 
-    def recipe(name):
-        text = re.sub(r"memcached://\S+", memcached.url, (RECIPES / name).read_text())
+    def adapt(text):
+        text = re.sub(r"memcached://\S+", memcached.url, text)
         return text.replace("/usr/local/bin", str(BUILT)).replace("/opt/", f"{tmp_path}/")
 
-    return recipe
+    return adapt
+
+
+@pytest.fixture
+def recipe(adapt):
+    return lambda name: adapt((RECIPES / name).read_text())
 
 
 def tslock(start, *arguments):
@@ -54,11 +59,9 @@ def tslock(start, *arguments):
     return json.loads(called.lines[0])
 
 
-def test_two_cron_daemons_run_each_job_once_and_take_over_from_a_failure(
-    start, recipe, script, new_clock, tmp_path
-):
-    script("report.sh", 'echo "report $TSLOCK_ATTEMPT" >> log; [ "$TSLOCK_ATTEMPT" != 1 ]')
-    script("invoices.sh", 'echo "invoices $TSLOCK_OCCURRENCE" >> log')
+@pytest.fixture
+def cron(start, new_clock, tmp_path):
+    """Starts a daemon for each crontab, and then lets the clock reach three in the morning."""
     # In a user namespace cron may not set its groups, and would start no job.
     shim = tmp_path / "groups.so"
     build = ["cc", "-shared", "-xc", "-", "-o", shim]
@@ -67,16 +70,38 @@ def test_two_cron_daemons_run_each_job_once_and_take_over_from_a_failure(
     clock = new_clock()
     clock.hold_at(THREE_AM - 1)
     variables = clock.environment | {"LD_PRELOAD": f"{clock.environment['LD_PRELOAD']} {shim}"}
+    command = [*map("=".join, variables.items()), program("cron", "cron")]
     unshare = [program("unshare", "util-linux"), "--mount", "--pid", "--fork", "--kill-child"]
     unshare += ["--map-root-user"] if os.geteuid() else []
-    daemons = []
-    for machine in "ab":
-        crontab = tmp_path / machine
-        crontab.write_text(f'MAILTO=""\n@reboot touch {crontab}.up\n{recipe("crontab")}')
-        cron = [*map("=".join, variables.items()), program("cron", "cron")]
-        daemons.append(start(*unshare, "sh", "-ec", CRON, "sh", crontab, *cron))
-    until(lambda: len(list(tmp_path.glob("*.up"))) == 2, *daemons)
-    clock.hold_at(THREE_AM + 1)
+
+    def cron(*crontabs):
+        daemons = []
+        for number, lines in enumerate(crontabs):
+            crontab = tmp_path / f"crontab-{number}"
+            crontab.write_text(f'MAILTO=""\n@reboot touch {crontab}.up\n{lines}')
+            daemons.append(start(*unshare, "sh", "-ec", CRON, "sh", crontab, *command))
+        until(lambda: len(list(tmp_path.glob("*.up"))) == len(crontabs), *daemons)
+        clock.hold_at(THREE_AM + 1)
+        return daemons
+
+    return cron
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/command.md"])
+def test_a_pages_crontab_survives_a_percent_sign_in_the_password(
+    page, cron, adapt, script, tmp_path
+):
+    script("report.sh", "touch ran")
+    [lines] = re.findall(r"```crontab\n(.*?)```", (EXAMPLES.parent / page).read_text(), re.DOTALL)
+    until((tmp_path / "ran").exists, *cron(f"PATH={BUILT}:/usr/bin:/bin\n{adapt(lines)}"))
+
+
+def test_two_cron_daemons_run_each_job_once_and_take_over_from_a_failure(
+    start, cron, recipe, script, tmp_path
+):
+    script("report.sh", 'echo "report $TSLOCK_ATTEMPT" >> log; [ "$TSLOCK_ATTEMPT" != 1 ]')
+    script("invoices.sh", 'echo "invoices $TSLOCK_OCCURRENCE" >> log')
+    daemons = cron(recipe("crontab"), recipe("crontab"))
 
     def results(name):
         return [run["result"] for run in tslock(start, "history", name)]

@@ -17,8 +17,9 @@ pub use run::{OnLost, RunArguments};
 use crate::text::shortened;
 
 const CRONTAB: &str = "\
-Put the same crontab line on every machine, and one of them runs the job:
-  0 3 * * * tslock run report --url memcached://cache:11211 --schedule '0 3 * * *' -- /opt/report.sh";
+Put the same crontab lines on every machine, and one of them runs the job:
+  TSLOCK_URL=memcached://cache:11211
+  0 3 * * * tslock run report --require-url --schedule '0 3 * * *' -- /opt/report.sh";
 
 const RUN_NOTES: &str = "\
 Write a DURATION like 500ms, 30s, 5m, 1h30m or 2d.
