@@ -158,11 +158,13 @@ fn a_bad_url_is_refused_with_its_cause() {
 
 #[test]
 fn a_long_part_of_a_url_is_shortened_in_its_error() {
+    let server = Server::start("redis");
+    let host = format!("127.0.0.1:{}", server.ports[0]);
     for length in [20_000, 10_000_000] {
-        let shapes = "*://a redis+*://a redis://* redis://a/* redis://a?*=1 redis://a?timeout=* \
-            rediss://a?ssl_cert_reqs=* redis:///* memcached://a?hash=* couchbase://a:b@c/*";
+        let shapes = "*://H redis+*://H redis://* redis://H/* redis://H?*=1 redis://H?timeout=* \
+            rediss://H?ssl_cert_reqs=* redis:///* memcached://H?hash=* couchbase://a:b@H/*";
         for shape in shapes.split(' ') {
-            let url = shape.replace('*', &"x".repeat(length));
+            let url = shape.replace('H', &host).replace('*', &"x".repeat(length));
             let error = tslock::Client::connect(&url).and_then(|it| it.status("job")).unwrap_err();
             assert!(error.to_string().len() < 1000, "{shape}");
         }

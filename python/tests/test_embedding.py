@@ -94,7 +94,9 @@ def test_a_subinterpreter_is_refused_and_the_main_one_works(imported):
         run = "import _xxsubinterpreters as sub; sub.run_string(sub.create(isolated=False), code)"
     else:
         run = "import _interpreters as sub; sub.run_string(sub.create('legacy'), code)"
-    inside = "try: import tslock\nexcept ImportError as error: print(error)"
+    # If the import were allowed, it would take a call to make the interpreter's end abort.
+    use = "import tslock; tslock.connect().acquire('job').unlock()"
+    inside = f"try: {use}\nexcept ImportError as error: print(error)"
     source = f"""
         {"import tslock" if imported == "before" else ""}
         code = {inside!r}

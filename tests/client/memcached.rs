@@ -158,15 +158,20 @@ fn when_a_locks_server_dies_no_other_stands_in() {
     assert!(b.try_lock("report", &Options::new()).unwrap().is_some());
 }
 
-/// Runs the command where the name `cache.test` has these addresses, in this order.
+/// Runs the command where `name` has these addresses, in this order.
 #[cfg(feature = "cli")]
-fn with_addresses(addresses: &[&str], port: u16, arguments: &[&str]) -> (Option<i32>, String) {
+fn with_addresses(
+    name: &str,
+    addresses: &[&str],
+    port: u16,
+    arguments: &[&str],
+) -> (Option<i32>, String) {
     let hosts = tempfile::NamedTempFile::new().unwrap();
-    addresses.iter().for_each(|address| writeln!(&hosts, "{address} cache.test").unwrap());
+    addresses.iter().for_each(|address| writeln!(&hosts, "{address} {name}").unwrap());
     let output = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"))
         .env("LD_PRELOAD", "libnss_wrapper.so")
         .env("NSS_WRAPPER_HOSTS", hosts.path())
-        .env("TSLOCK_URL", format!("memcached://cache.test:{port}?timeout=10s"))
+        .env("TSLOCK_URL", format!("memcached://{name}:{port}?timeout=10s"))
         .args(arguments)
         .output()
         .unwrap();
@@ -181,19 +186,35 @@ fn a_name_for_several_servers_never_gives_a_second_holder() {
     let server = Server::start("memcached");
     server.tell("twin");
     let run = |addresses| {
-        with_addresses(addresses, server.ports[0], &["run", "job", "--", "echo", "RAN"])
+        with_addresses(
+            "cache.test",
+            addresses,
+            server.ports[0],
+            &["run", "job", "--", "echo", "RAN"],
+        )
     };
     let (in_order, rotated) = (["127.0.0.1", "127.0.0.2"], ["127.0.0.2", "127.0.0.1"]);
     assert!(run(&["::1", "127.0.0.1"]).1.contains("RAN"), "one server's two families");
 
     let _lock = Client::connect(&server.url).unwrap().acquire("job", &at_most(secs(600))).unwrap();
     assert_eq!(run(&rotated), (Some(0), String::new()));
-    let (_, report) = with_addresses(&rotated, server.ports[0], &["doctor"]);
+    let (_, report) = with_addresses("cache.test", &rotated, server.ports[0], &["doctor"]);
     assert!(report.contains("several addresses"), "{report}");
 
     server.tell("kill");
     let (code, printed) = run(&in_order);
     assert!(code == Some(125) && !printed.contains("RAN"), "{printed}");
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn doctor_warns_of_an_elasticache_configuration_endpoint() {
+    let server = Server::start("memcached");
+    let report =
+        |name| with_addresses(name, &["127.0.0.1"], server.ports[0], &["doctor", "--json"]);
+    assert!(report("jobs.cfg.cache.test").1.contains("several_addresses"));
+    let (code, printed) = report("jobs.0001.cache.test");
+    assert!(code == Some(0) && !printed.contains("several_addresses"), "{printed}");
 }
 
 #[test]
