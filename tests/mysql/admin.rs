@@ -44,6 +44,10 @@ impl Transaction {
         assert_eq!(line, "ready\n");
         Self(child)
     }
+
+    pub fn commit_after(self, write: &str) {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{write}; COMMIT;").unwrap();
+    }
 }
 
 impl Drop for Transaction {

@@ -20,11 +20,28 @@ fn a_row_that_a_transaction_has_locked_fails_alone() {
         let blocked = scope.spawn(|| fails_with(&client, "open transaction"));
         while !blocked.is_finished() {
             other.extend(secs(3600)).unwrap();
+            assert!(client.acquire("third", &hour()).unwrap().unlock().unwrap());
             std::thread::sleep(secs(1) / 10);
         }
     });
     drop(open);
     locks(&connect(&server.url));
+}
+
+#[test]
+fn a_renewal_that_waited_for_its_row_does_not_revive_a_lock_that_ended_meanwhile() {
+    let server = Server::start("mysql");
+    let client = Client::builder().url(&server.url).timeout(secs(20)).connect().unwrap();
+    let lock = client.acquire("job", &hour()).unwrap();
+    let open = Transaction::begin(&server, "UPDATE shedlock SET locked_at = '2020-01-01'");
+    std::thread::scope(|scope| {
+        let renewal = scope.spawn(|| lock.extend(secs(3600)));
+        std::thread::sleep(secs(1) / 4);
+        open.commit_after(
+            "UPDATE shedlock SET lock_until = UTC_TIMESTAMP(3) - INTERVAL 0.01 SECOND",
+        );
+        assert_eq!(renewal.join().unwrap().unwrap_err().kind(), tslock::ErrorKind::Lost);
+    });
 }
 
 #[test]

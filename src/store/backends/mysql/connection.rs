@@ -73,7 +73,7 @@ impl Exchange for MysqlConnection {
         };
         // The error skipped the COMMIT. Ending the connection rolls back too.
         if failure.kind == FailureKind::Dropped
-            || matches!(request.op, Op::Take { .. })
+            || matches!(request.op, Op::Take { .. } | Op::Extend { .. } | Op::Release { .. })
                 && !matches!(self.wire.query("ROLLBACK"), Ok(Ok(_)))
         {
             return Err(failure);

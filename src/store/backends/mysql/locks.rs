@@ -121,9 +121,20 @@ impl<'a> Rows<'a> {
         )
     }
 
+    /// A statement reads the clock before it waits for a row. So one that prolongs a lock gets the
+    /// usual row first, or it could revive a spare row after a rival had taken the usual one.
     fn update(&self, ttl: Duration, more: &str, whose: &str) -> String {
-        let (table, until, are_live) = (&self.table.name, self.until(ttl), &self.are_live);
-        format!("UPDATE {table} SET lock_until = {until} {more} WHERE {are_live} AND {whose}")
+        let Self { table: LockTable { name: table, .. }, usual, are_live, .. } = self;
+        let until = self.until(ttl);
+        let update =
+            format!("UPDATE {table} SET lock_until = {until} {more} WHERE {are_live} AND {whose}");
+        if ttl.is_zero() {
+            return update;
+        }
+        format!(
+            "START TRANSACTION; \
+             SELECT 1 FROM {table} WHERE name = {usual} FOR UPDATE; {update}; COMMIT"
+        )
     }
 
     fn inspect(&self) -> String {
