@@ -12,7 +12,7 @@ use crate::rules::occurrence::Occurrence;
 use crate::rules::runs::Runs;
 use crate::rules::tally::{OnceRecord, Tally};
 use crate::rules::tick::Winner;
-use crate::store::api::{Failure, FailureKind, Key, Kind, Op, Request, digest};
+use crate::store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Request, digest};
 use crate::store::dispatch::Io;
 
 /// How much a call needs its run record.
@@ -82,10 +82,13 @@ impl Records {
                 (Kind::Once, _) => Side::parse(key, answer).map(|once| self.once = Some(once)),
                 (Kind::Runs, _) => Side::parse(key, answer).map(|runs| self.runs = Some(runs)),
                 _ => {
-                    // One that can't be read is mended when the write fails.
-                    let shard =
-                        Side::<Shard>::parse(key, answer).unwrap_or_else(|_| Side::missing(key));
-                    self.unindexed = Some(shard).filter(|shard| !shard.value.names.contains(name));
+                    self.unindexed = match Side::<Shard>::parse(key, answer) {
+                        Ok(shard) => Some(shard).filter(|it| !it.value.names.contains(name)),
+                        // Waiting for a silent server under the lock could cost a plain tick its run.
+                        Err(it) if !it.is_permanent() && self.need == Need::IfPossible => None,
+                        // It is mended when the write fails.
+                        Err(_) => Some(Side::missing(key)),
+                    };
                     Ok(())
                 }
             };
@@ -116,8 +119,12 @@ impl Records {
             writes.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>, _>>();
         let writes = writes.map_err(|failure| engine.report(&key, failure))?;
         let (mut is_saved, mut is_indexed) = (true, shard.is_none());
-        for (write, answer) in writes.iter().zip(engine.ask_all(io, &writes).await) {
-            self.has_stray |= answer.as_ref().is_err_and(|failure| failure.may_have_landed);
+        // It stays true if the call is cancelled here.
+        let had_stray = std::mem::replace(&mut self.has_stray, true);
+        let answers = engine.ask_all(io, &writes).await;
+        let is_in_doubt = |answer: &Answer| answer.as_ref().is_err_and(|it| it.may_have_landed);
+        self.has_stray = had_stray || answers.iter().any(is_in_doubt);
+        for (write, answer) in writes.iter().zip(answers) {
             let confirmed = match (write.key.kind, &mut self.runs, &mut self.once) {
                 (Kind::Runs, Some(runs), _) => runs.confirm(answer),
                 (Kind::Once, _, Some(once)) => once.confirm(answer),

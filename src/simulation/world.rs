@@ -47,7 +47,7 @@ pub struct World {
     pub faults: u64,
     /// Until then, every request does.
     pub outage_until: Instant,
-    /// The requests that this picks time out, and land as late as they can.
+    /// The requests that this picks time out after a second, and land as late as they can.
     pub strays: fn(&Request) -> bool,
     /// The tokens whose take or release met a fault.
     pub troubled: HashSet<Uuid>,
@@ -164,8 +164,8 @@ impl World {
         if (self.strays)(&request) {
             let latest = Duration::from_millis(LATEST_LANDING_MILLIS);
             self.schedule(latest, Packet::Request(request, None));
-            return self
-                .schedule(soon, Packet::Answer(Err(Failure::timed_out().in_doubt()), answer));
+            let timed_out = Packet::Answer(Err(Failure::timed_out().in_doubt()), answer);
+            return self.schedule(Duration::from_secs(1), timed_out);
         }
         if shared.now() >= self.outage_until && !shared.percent(self.faults) {
             return self.serve(request, answer, soon);

@@ -158,6 +158,16 @@ fn when_a_locks_server_dies_no_other_stands_in() {
     assert!(b.try_lock("report", &Options::new()).unwrap().is_some());
 }
 
+#[test]
+fn a_plain_tick_does_not_wait_under_its_lock_for_a_silent_server_that_has_only_the_index() {
+    let [kept, silent] = [(); 2].map(|()| Server::start("memcached"));
+    let url = format!("memcached://127.0.0.1:{},127.0.0.1:{}", kept.ports[0], silent.ports[0]);
+    silent.tell("freeze");
+    let (client, options) = (Client::connect(&url).unwrap(), at_most(secs(3)).tick(secs(60)));
+    // This name's lock, tick and history are on the first server.
+    assert!(client.execute_with_lock("t0", &options, |_| ()).unwrap().executed);
+}
+
 /// Runs the command where `name` has these addresses, in this order.
 #[cfg(feature = "cli")]
 fn with_addresses(
