@@ -47,6 +47,26 @@ fn a_daily_job_fails_crashes_is_taken_over_and_falls_overdue() {
 }
 
 #[test]
+fn a_crash_is_seen_even_if_the_run_outlasted_keep_for() {
+    let store = Store::new();
+    let (leader, watcher) = pair(&store);
+    let lead = |_: &_| store.advance(60 * MINUTE).and_then(|()| store.crash("leader"));
+    leader.run("leader", &Options::new().keep_for(MINUTE), lead).unwrap().value.unwrap().unwrap();
+    store.advance(MINUTE).unwrap();
+    assert_eq!(watcher.check(None, &CheckOptions::new()).unwrap()[0].state, JobState::Failed);
+}
+
+#[test]
+fn forgetting_a_job_does_not_make_its_fence_fall() {
+    let store = Store::new();
+    let client = store.connect("a").unwrap();
+    let fence = || client.acquire("job", &Options::new().fence(true)).unwrap().fence();
+    let before = fence();
+    client.forget("job", None).unwrap();
+    assert!(fence() > before, "the clock has stood still");
+}
+
+#[test]
 fn a_lease_renews_until_an_outage_and_callbacks_have_run_by_then() {
     let (store, heard) = (Store::new(), Arc::new(Mutex::new(Vec::new())));
     let (events, losses) = (heard.clone(), heard.clone());

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::state::Engine;
 use crate::error::{Argument, Result};
 use crate::names::{LONGEST_NAME, check_name, check_text};
+use crate::rules::fence::Fence;
 use crate::rules::occurrence::unix_millis;
 use crate::rules::runs::Runs;
-use crate::store::api::{Key, Kind, Op, Reply, Request};
+use crate::store::api::{FailureKind, Key, Kind, Op, Reply, Request};
 use crate::store::dispatch::Io;
 
 impl Engine {
@@ -18,7 +19,12 @@ impl Engine {
             check_text(Argument("once"), key, LONGEST_NAME)?;
             return self.clear_all(io, &[self.once_key(name, key)?]).await;
         }
-        let mut keys = vec![self.key(Kind::Tick, name)?, self.key(Kind::Fence, name)?];
+        let mut keys = vec![self.key(Kind::Tick, name)?];
+        // Without a sound fence record, a holder whose clock is behind would get a lower token.
+        let fence = self.key(Kind::Fence, name)?;
+        if self.read::<Fence>(io, &fence).await.is_err_and(|it| it.kind == FailureKind::Damaged) {
+            keys.push(fence);
+        }
         // While slots are held, their count is how they are found.
         if self.status(io, name).await?.is_none() {
             keys.push(self.key(Kind::Slots, name)?);

@@ -23,7 +23,7 @@ pub fn assess(name: String, record: &Runs, options: &CheckOptions, now: SystemTi
     let next_due_at = unserved.max().map(from_unix_millis);
     let last_success_at = record.last_success_ms.map(from_unix_millis);
 
-    let is_late = next_due_at.is_some_and(|due| due + options.late_after < now);
+    let is_late = next_due_at.map_or(!record.due.is_empty(), |due| due + options.late_after < now);
     let waiting_since = record.last_success_ms.unwrap_or(oldest.started_ms);
     let is_older =
         |age| from_unix_millis(waiting_since) + age < now || !is_believable(waiting_since);

@@ -135,18 +135,25 @@ impl Runs {
     }
 
     /// How long the store must keep the record, or `None` for ever. A short `keep_for` hides runs,
-    /// but what decides whether a task starts outlasts it, and so does the alarm.
+    /// but what decides whether a task starts outlasts it, and so does the alarm. A run may
+    /// take any time, and its crash must be seen.
     pub fn ttl(&self) -> Option<Duration> {
         let gaps = self.due.iter().chain(&self.ticks).map(|it| it.next_ms.saturating_sub(it.at_ms));
         let needed = gaps.max().map_or(0, |gap| gap.saturating_mul(3).max(2 * HORIZON_MILLIS));
-        self.forgotten.is_none().then(|| Duration::from_millis(self.keep_for_ms.max(needed)))
+        let is_running = self.runs.iter().any(|run| run.result == RunResult::Running);
+        (self.forgotten.is_none() && !is_running)
+            .then(|| Duration::from_millis(self.keep_for_ms.max(needed)))
     }
 
-    /// The runs that `keep_for` still covers, newest first.
+    /// The runs that `keep_for` still covers, newest first. A crash may have come at any time after
+    /// its start, so it counts until another run follows.
     pub fn remembered(&self, now_ms: u64) -> impl Iterator<Item = &StoredRun> {
+        let latest = self.runs.first().map(|run| run.run);
         self.runs.iter().filter(move |run| {
+            let is_open = run.result == RunResult::Running
+                || (run.finished_ms.is_none() && Some(run.run) == latest);
             let last_seen = run.finished_ms.unwrap_or(run.started_ms);
-            run.result == RunResult::Running || now_ms < last_seen.saturating_add(self.keep_for_ms)
+            is_open || now_ms < last_seen.saturating_add(self.keep_for_ms)
         })
     }
 

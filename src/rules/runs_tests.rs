@@ -112,10 +112,12 @@ fn a_job_whose_schedule_has_changed_is_overdue_by_the_new_one() {
 }
 
 #[test]
-fn a_success_dated_by_a_wrong_clock_is_not_taken_for_a_recent_one() {
+fn a_run_dated_by_a_wrong_clock_is_not_taken_for_a_recent_one() {
     let (mut record, strict) =
         (Runs::default(), CheckOptions::new().max_age(Duration::from_secs(60)));
     call(&mut record, &on("@daily"), MARCH + DAY, &SUCCEEDS);
+    assert_eq!(state(&record, &CheckOptions::new(), MARCH), JobState::Overdue);
+    record.due.clear();
     assert_eq!(state(&record, &strict, MARCH), JobState::Overdue);
     assert_eq!(state(&record, &strict, MARCH + DAY - 10 * MINUTE), JobState::Ok);
 }
