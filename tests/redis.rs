@@ -66,6 +66,28 @@ fn our_keys_and_shedlocks_exclude_each_other() {
 }
 
 #[test]
+fn a_listing_starts_again_after_a_broken_connection_since_a_restart_voids_its_cursor() {
+    let server = Server::start("redis");
+    let (mut peer, url) = (Peer::of(&server), format!("{}?timeout=20s", server.relay_url()));
+    peer.run(&(0..20_000).fold("MSET".to_owned(), |line, key| line + &format!(" {key} x")));
+    peer.run("CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 10000");
+    let mut cursors = || {
+        type Logged = (u64, u64, u64, Vec<String>, String, String);
+        let commands = peer.ask::<Vec<Logged>>("SLOWLOG GET -1").into_iter().map(|it| it.3);
+        Vec::from_iter(commands.filter(|words| words[0] == "SCAN").map(|words| words[1].clone()))
+    };
+    server.send(serde_json::json!(["relay.delay_replies", 1]));
+    std::thread::scope(|scope| {
+        let listing = scope.spawn(|| connect(&url).check(None, &tslock::CheckOptions::new()));
+        eventually("a second page is asked for", || cursors().len() > 1);
+        server.tell("relay.drop_connections");
+        server.tell("relay.heal");
+        listing.join().unwrap().unwrap();
+    });
+    assert_eq!(cursors().iter().filter(|cursor| *cursor == "0").count(), 2);
+}
+
+#[test]
 fn long_keys_and_tick_records_keep_their_format() {
     let server = Server::start("redis");
     let (mut peer, client) = (Peer::of(&server), connect(&format!("{}?env=prod", server.url)));

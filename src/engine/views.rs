@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::call::Retries;
 use super::side::Side;
 use super::slots::{SlotCount, status_of};
 use super::state::Engine;
@@ -219,16 +220,25 @@ impl Engine {
     /// The names of a kind that start with `prefix`, on a store that lists its keys.
     pub async fn names(&self, io: Io, kind: Kind, prefix: &str) -> Result<BTreeSet<String>> {
         let (key, namespace) = (self.key(kind, "")?, kind.namespace(&self.settings.env));
-        let (mut found, mut cursor) = (BTreeSet::new(), None);
+        let (mut found, mut cursor, mut retries) = (BTreeSet::new(), None, Retries::new());
         loop {
+            let (is_later_page, mut was_resent) = (cursor.is_some(), false);
             let op = Op::List {
                 namespace: namespace.to_string(),
                 prefix: prefix.to_owned(),
                 cursor: cursor.take(),
             };
-            if let Reply::Names { names, next } =
-                self.ask(io, &key, op).await.map_err(|it| self.report(&key, it))?
-            {
+            let page =
+                self.call(io, Request::new(&key, op), self.deadline(), &mut was_resent).await;
+            let page = page.map_err(|failure| self.report(&key, failure))?;
+            // Redis's cursor skips keys once the server has restarted or failed over.
+            if is_later_page && was_resent {
+                if retries.allow(self, FailureKind::Dropped, self.deadline()).await {
+                    continue;
+                }
+                return Err(self.report(&key, Failure::dropped()));
+            }
+            if let Reply::Names { names, next } = page {
                 found.extend(names);
                 cursor = next;
             }

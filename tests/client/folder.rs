@@ -297,3 +297,19 @@ fn the_pages_command_works() {
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"));
     assert_eq!(command.args(line.split(' ')).output().unwrap().stdout, b"built\n");
 }
+
+#[test]
+fn a_history_that_this_user_may_not_read_fails_the_check() {
+    if !can_change_user() {
+        return;
+    }
+    let (folder, _) = folder();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o1777)).unwrap();
+    as_user(ANN, &folder, |client| assert!(run_once(client, "db.backup", "v1")));
+    let check = |client: &Client| client.check(None, &tslock::CheckOptions::new());
+    as_user(BOB, &folder, |client| assert_eq!(check(client).unwrap().len(), 1));
+    for record in fs::read_dir(folder.path().join("records")).unwrap() {
+        fs::set_permissions(record.unwrap().path(), fs::Permissions::from_mode(0o600)).unwrap();
+    }
+    as_user(BOB, &folder, |client| assert_eq!(check(client).unwrap_err().kind(), ErrorKind::Store));
+}

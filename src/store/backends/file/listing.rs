@@ -14,6 +14,8 @@ const PAGE: usize = 2000;
 pub struct Listing {
     found: Vec<Found>,
     next: Option<String>,
+    /// Why a file can't be read that may be a job's history. To leave it out could hide a failure.
+    unreadable: Option<Failure>,
 }
 
 struct Found {
@@ -36,22 +38,31 @@ impl Listing {
         files.retain(|file| file.starts_with(&start) && Some(file.as_str()) > cursor);
         files.sort_unstable();
         let next = (files.len() > PAGE).then(|| files[PAGE - 1].clone());
-        let identify = |file: &String| {
+        let (mut found, mut unreadable) = (Vec::new(), None);
+        for file in files.iter().take(PAGE) {
             let path = folder.join(file);
-            let (name, has_run_out) = match header(&path) {
+            let header = header(&path);
+            let (name, has_run_out) = match &header {
                 Ok(Some(header)) => (header.name.clone(), header.has_run_out()),
                 // A plain name shows in the file's own. Asking for it then tells what is wrong.
-                other => (file.split('.').next()?.to_owned(), other.is_ok()),
+                other => (file.split('.').next().unwrap_or_default().to_owned(), other.is_ok()),
             };
-            let is_wanted = name.starts_with(prefix) && file_name(kind, namespace, &name) == *file;
-            is_wanted.then_some(Found { path, name, has_run_out })
-        };
-        Ok(Self { found: files.iter().take(PAGE).filter_map(identify).collect(), next })
+            if name.starts_with(prefix) && file_name(kind, namespace, &name) == *file {
+                found.push(Found { path, name, has_run_out });
+            } else if let Err(failure) = header
+                && failure.kind != FailureKind::Damaged
+                && kind == Kind::Runs
+            {
+                unreadable = Some(failure);
+            }
+        }
+        Ok(Self { found, next, unreadable })
     }
 
-    pub fn names(self) -> Reply {
+    pub fn names(self) -> Answer {
+        self.unreadable.map_or(Ok(()), Err)?;
         let live = self.found.into_iter().filter(|found| !found.has_run_out);
-        Reply::Names { names: live.map(|found| found.name).collect(), next: self.next }
+        Ok(Reply::Names { names: live.map(|found| found.name).collect(), next: self.next })
     }
 
     pub fn prune(self) -> Answer {

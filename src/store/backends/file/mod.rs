@@ -78,7 +78,7 @@ fn carry_out(root: &Path, Request { key, op, .. }: &Request) -> Answer {
     let folder = &if kind.is_lock() { root.to_owned() } else { root.join(RECORDS) };
     match op {
         Op::List { namespace, prefix, cursor } => {
-            Listing::page(folder, kind, namespace, prefix, cursor.as_deref()).map(Listing::names)
+            Listing::page(folder, kind, namespace, prefix, cursor.as_deref())?.names()
         }
         Op::Prune { namespace, cursor } => {
             Listing::page(folder, kind, namespace, "", cursor.as_deref())?.prune()
