@@ -76,6 +76,13 @@ impl Address {
         if (authority.contains(':') && tail.contains('@')) || tail.contains('#') {
             return Err(invalid("it has a # or an @ out of place").with_hint(ENCODE_HINT));
         }
+        let path = tail.split('?').next().unwrap_or_default();
+        let has_login = path.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
+        if authority.is_empty() && has_login && !scheme.eq_ignore_ascii_case("file") {
+            return Err(
+                invalid("it has a login in its path").with_hint("put two slashes before it")
+            );
+        }
         if login.split_once('@').is_some_and(|(_, rest)| rest.contains(',')) {
             let hint = "give one, before the first server; an @ in a password is %40";
             return Err(invalid("it has a login for each server").with_hint(hint));

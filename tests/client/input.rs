@@ -60,6 +60,8 @@ fn bad_urls_are_refused_with_the_cause_and_no_password() {
         ("/var/lock", "file:"),
         ("mongodb://app:hunter2@localhost", "\"mongodb\""),
         ("memcached:localhost", "followed by //"),
+        ("memcached:/app:hunter2@localhost", "two slashes"),
+        ("memcached:///:hunter2@localhost", "two slashes"),
         ("memcached://", "no memcached server"),
         ("memcached://app:hunter2@localhost:port", "invalid port"),
         ("memcached://localhost:99999", "invalid port"),
