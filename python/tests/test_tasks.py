@@ -1,6 +1,7 @@
 """`execute_with_lock`, `locked` and `current_lock`."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import inspect
@@ -139,6 +140,8 @@ def test_a_generator_is_refused_since_it_would_run_after_the_unlock(connect, laz
         client.locked("job")(lazy)
     with pytest.raises(TypeError, match="after the unlock"):
         client.execute_with_lock("job", lambda: lazy())
+    with pytest.raises(TypeError, match="after the unlock"):
+        client.locked("job")(contextlib.contextmanager(lazy))()
     assert client.status("job") is None
 
 

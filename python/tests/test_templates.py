@@ -55,6 +55,7 @@ def test_a_bad_template_fails_at_decoration(text, cause):
         client.locked(tslock.Template(text))(job)
 
 
-def test_an_argument_that_prints_as_its_address_is_refused():
+@pytest.mark.parametrize("argument", [object(), [object()], "text".upper, {"a", "b"}])
+def test_an_argument_that_prints_differently_in_each_process_is_refused(argument):
     with pytest.raises(TypeError, match="each process would take a different lock"):
-        client.locked(tslock.Template("{customer}"))(job)(object())
+        client.locked(tslock.Template("{customer}"))(job)(argument)

@@ -1,5 +1,6 @@
 """What may be a task or a callback. A lazy one would do its work only after the unlock."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -7,6 +8,8 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import TypeVar
 
 T = TypeVar("T")
+# The last is what a function under `contextmanager` or `asynccontextmanager` returns.
+_LAZY = (GeneratorType, AsyncGeneratorType, contextlib._GeneratorContextManagerBase)
 
 
 def check_callable(argument: str, function: object) -> None:
@@ -38,7 +41,7 @@ def _is(kind: Callable[[object], bool], function: object) -> bool:
 
 def refuse_lazy(value: T, unfinished: type) -> T:
     """Catches what a lambda or a decorator hid from `check_callable`."""
-    if isinstance(value, (unfinished, GeneratorType, AsyncGeneratorType)):
+    if isinstance(value, (unfinished, *_LAZY)):
         if isinstance(value, CoroutineType):
             value.close()
         raise TypeError(

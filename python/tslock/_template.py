@@ -24,12 +24,12 @@ class Template:
 
 class _Formatter(string.Formatter):
     def convert_field(self, value: object, conversion: str | None) -> object:
-        kind = type(value)
-        has_text = conversion not in ("r", "a") and kind.__str__ is not object.__str__
-        if kind.__repr__ is object.__repr__ and not has_text:
+        text = repr(value) if conversion in ("r", "a") else str(value)
+        has_address = not isinstance(value, str) and re.search(r" at 0x[0-9a-f]+>", text)
+        if has_address or isinstance(value, (set, frozenset)):
             raise TypeError(
-                f"name: a {kind.__name__} prints as its address, so each process would take a "
-                "different lock; put one of its attributes in the template"
+                f"name: a {type(value).__name__} has no fixed text, so each process would take a "
+                "different lock; put a string or a number in the template"
             )
         return super().convert_field(value, conversion)
 
