@@ -55,7 +55,7 @@ def test_a_bad_template_fails_at_decoration(text, cause):
         client.locked(tslock.Template(text))(job)
 
 
-@pytest.mark.parametrize("argument", [object(), [object()], "text".upper, {"a", "b"}])
+@pytest.mark.parametrize("argument", [object(), [object()], "text".upper, [{"a", "b"}]])
 def test_an_argument_that_prints_differently_in_each_process_is_refused(argument):
     with pytest.raises(TypeError, match="each process would take a different lock"):
         client.locked(tslock.Template("{customer}"))(job)(argument)

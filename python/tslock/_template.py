@@ -25,8 +25,8 @@ class Template:
 class _Formatter(string.Formatter):
     def convert_field(self, value: object, conversion: str | None) -> object:
         text = repr(value) if conversion in ("r", "a") else str(value)
-        has_address = not isinstance(value, str) and re.search(r" at 0x[0-9a-f]+>", text)
-        if has_address or isinstance(value, (set, frozenset)):
+        # An address differs between processes, and so may the order in a set or a dict.
+        if not isinstance(value, str) and re.search(r" at 0x[0-9a-f]+|\{", text):
             raise TypeError(
                 f"name: a {type(value).__name__} has no fixed text, so each process would take a "
                 "different lock; put a string or a number in the template"
