@@ -72,8 +72,9 @@ pub fn a_holder_from_before_a_restart_cannot_harm_its_successor(subject: &Subjec
     assert!(after.is_none_or(|after| after.unlock().unwrap()));
 }
 
+// A silent connection takes half of the timeout, and Couchbase's logins may take seconds more.
 pub fn a_connection_that_died_while_idle_is_replaced(subject: &Subject) {
-    let client = subject.relayed(secs(4));
+    let client = subject.relayed(secs(12));
     for (fault, idle) in [("relay.drop_connections", 0), ("relay.forget_connections", 1100)] {
         subject.remote().tell(fault);
         sleep(ms(idle));
