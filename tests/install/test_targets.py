@@ -48,6 +48,24 @@ def newest_glibc(user, binary):
     return max(tuple(map(int, version.split("."))) for version in needs)
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
+def test_the_pages_install_lines_work_as_written(page, packages, user, memcached):
+    text = (Path(__file__).resolve().parents[2] / page).read_text()
+    lines = re.findall(r"(?:^|`)((?:pip|npm|tar) [^`\n]*dist[^`\n]*)", text, re.M)
+    (user.home / "dist").symlink_to(packages.folder)
+    (user.home / "package.json").write_text('{ "private": true }')
+    user.run(sys.executable, "-m", "venv", "prefix")
+    script = [
+        ". prefix/bin/activate",
+        *(line.replace("/usr/local", "prefix") + " >&2" for line in lines),
+        """tslock run a -- python -c 'import tslock; print(tslock.connect().status("a").name)'""",
+        """tslock run b -- node -e 'require("tslock").connect().status("b").then(console.log)'""",
+    ]
+    printed = user.run("sh", "-ec", "\n".join(script), npm_config_offline="true")
+    assert printed.startswith("a\n")
+    assert "name: 'b'" in printed
+
+
 def test_the_checksums_cover_every_package(packages, user):
     checked = user.run("sh", "-c", 'cd "$0" && sha256sum --check SHA256SUMS', packages.folder)
     # Six wheels and an sdist, seven npm packages, four commands and two C libraries.
