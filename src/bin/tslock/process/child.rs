@@ -89,18 +89,22 @@ impl<'a> Child<'a> {
         status.signal().is_some_and(|signal| self.passed_on.contains(&signal))
     }
 
-    /// Stops tslock, and wakes the command's processes when it is continued. True if it is asked to stop again
-    /// before that.
+    /// Stops tslock, and wakes the command's processes when it is continued. True if it is asked to
+    /// stop again meanwhile.
     fn suspend(&mut self) -> bool {
         self.pass_on_pending();
         take_default_action(SIGTSTP);
         let members = self.tree.members();
         // First, or a command that wakes to read the terminal could stop us again with SIGTTIN.
+        if self.pass_on_pending() {
+            return true;
+        }
+        let send_to_all = |signal| members.iter().for_each(|member| _ = send(member.pid, signal));
+        send_to_all(SIGCONT);
         let asked_again = self.pass_on_pending();
-        if !asked_again {
-            for member in members {
-                send(member.pid, SIGCONT);
-            }
+        if asked_again {
+            // Our SIGCONT may have undone the terminal's stop.
+            send_to_all(SIGTSTP);
         }
         asked_again
     }
