@@ -72,13 +72,17 @@ pub fn a_holder_from_before_a_restart_cannot_harm_its_successor(subject: &Subjec
     assert!(after.is_none_or(|after| after.unlock().unwrap()));
 }
 
-// A silent connection takes half of the timeout, and Couchbase's logins may take seconds more.
 pub fn a_connection_that_died_while_idle_is_replaced(subject: &Subject) {
-    let client = subject.relayed(secs(12));
-    for (fault, idle) in [("relay.drop_connections", 0), ("relay.forget_connections", 1100)] {
+    // Couchbase's SDK never answers a request that is sent just as its connection closes.
+    let after_drop = if subject.kind.starts_with("couchbase") { 1100 } else { 0 };
+    for (fault, idle) in
+        [("relay.forget_connections", 1100), ("relay.drop_connections", after_drop)]
+    {
+        // A fault can leave a sweep behind, which would keep the old client's connection busy.
+        let client = subject.relayed(secs(10));
         subject.remote().tell(fault);
         sleep(ms(idle));
-        assert!(client.acquire("job", &long()).unwrap().unlock().unwrap(), "{fault}");
+        assert!(client.acquire("job", &long()).expect(fault).unlock().expect(fault));
     }
 }
 
