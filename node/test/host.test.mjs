@@ -51,7 +51,7 @@ describe('the event loop', { concurrency: true }, () => {
 
   test('a grant that a blocked loop gets too late starts no task', () =>
     runScript(`
-      const running = open().executeWithLock('job', assert.fail, { lease: '300ms' });
+      const running = open().executeWithLock('job', assert.fail, { lockAtMostFor: '300ms' });
       block(600);
       await assert.rejects(running, { name: 'StoreError' });
     `));
