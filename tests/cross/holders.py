@@ -110,7 +110,9 @@ class Child:
 
     def read(self, task):
         """The next line, or nothing at the end."""
-        is_ready = select.select([self.process.stdout], [], [], PATIENCE)[0]
+        output = select.poll()
+        output.register(self.process.stdout, select.POLLIN)
+        is_ready = output.poll(PATIENCE * 1000)
         assert is_ready, f"{self.process.args} did not {task}:\n{self.errors()}"
         return self.process.stdout.readline().decode().strip()
 

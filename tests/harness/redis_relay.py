@@ -23,7 +23,7 @@ class TopologyRelay(Relay):
         self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self._tls.load_cert_chain(self._nodes.chain, self._nodes.key)
         # The event loop alone would not keep a task from being collected.
-        self._proxies, self._tasks = [], set()
+        self._proxies, self._tasks = {}, set()
         super().__init__(server)
         for port in self._nodes.processes:
             self._listen(server, port)
@@ -32,9 +32,17 @@ class TopologyRelay(Relay):
     def _listen(self, server, target):
         if target not in self._ports:
             listener = socket.create_server(("127.0.0.1", 0), backlog=512)
-            self._proxies.append((listener, target))
-            self._ports[target] = super()._listen(server, listener.getsockname()[1])
+            proxy_port = listener.getsockname()[1]
+            self._proxies[proxy_port] = listener, target
+            self._ports[target] = super()._listen(server, proxy_port)
         return self._ports[target]
+
+    def _serve(self, client, target):
+        # Clients retry a dead node quickly, and a handshake for each try would swamp the proxy.
+        _, port = self._proxies[target]
+        if self._nodes.processes[port].popen.poll() is not None:
+            return client.close()
+        return super()._serve(client, target)
 
     async def _run_proxies(self):
         async def run(listener, target):
@@ -43,7 +51,7 @@ class TopologyRelay(Relay):
 
             await (await asyncio.start_server(serve, sock=listener, ssl=self._tls)).serve_forever()
 
-        await asyncio.gather(*(run(*proxy) for proxy in self._proxies))
+        await asyncio.gather(*(run(*proxy) for proxy in self._proxies.values()))
 
     async def _proxy(self, requests, client, target):
         self._tasks.add(asyncio.current_task())
