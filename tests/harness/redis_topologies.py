@@ -25,10 +25,11 @@ SLOTS = 16384
 
 def until(what, is_so):
     give_up = time.monotonic() + 90
-    while not is_so():
+    while not (answer := is_so()):
         if time.monotonic() > give_up:
             raise TimeoutError(f"gave up waiting until {what}")
         time.sleep(0.1)
+    return answer
 
 
 def read_reply(replies):
@@ -217,8 +218,14 @@ class Cluster(Nodes):
         return int(self.ask(self._witness(), "CLUSTER", "KEYSLOT", key))
 
     def primary(self, key):
-        slot, primaries = self._slot(key), self._primaries().items()
-        return next(port for port, has in primaries if any(it[0] <= slot <= it[-1] for it in has))
+        slot = self._slot(key)
+
+        def owners():
+            primaries = self._primaries().items()
+            return [port for port, has in primaries if any(it[0] <= slot <= it[-1] for it in has)]
+
+        # During a failover, a node can know of none for a moment.
+        return until("the slot has an owner", owners)[0]
 
     def settle(self):
         """Waits until every node serves, and a failover could succeed."""
