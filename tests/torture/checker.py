@@ -50,7 +50,7 @@ def check(history):
         by_name[hold.take.name].append(hold)
         verdict.violations.extend(check_hold(history, hold))
     for holds in by_name.values():
-        for one, other in itertools.combinations(holds, 2):
+        for one, other in contemporaries(holds):
             # With `check_hold`, this bounds the holders: one too many would have to share a slot.
             if one.take.slot == other.take.slot:
                 check_pair(history, one, other, verdict)
@@ -63,6 +63,16 @@ def check(history):
     if history.calm is not None:
         verdict.violations.extend(check_all_came_free(history))
     return verdict
+
+
+def contemporaries(holds):
+    """The pairs that may have overlapped, of holds in the order in which they were asked for."""
+    unfinished = []
+    for hold in holds:
+        unfinished = [(end, it) for end, it in unfinished if hold.take.start < end]
+        for _, earlier in unfinished:
+            yield earlier, hold
+        unfinished.append((max(hold.take.end, hold.owed_until, hold.worked_until), hold))
 
 
 def check_hold(history, hold):

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Hold:
                 break
         return None
 
-    @property
+    @cached_property
     def believed_until(self):
         """The holder's `is_held` was true from the grant until this time or later."""
         proofs = [call for call in self.calls if call.answer in ("held", "unbroken")]
