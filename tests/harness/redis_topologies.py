@@ -51,7 +51,6 @@ class Nodes:
         self.tls = ssl.create_default_context(cafile=self.authority)
         self.processes, self.down = {}, set()
         self._keys, self._faults = itertools.count(), itertools.cycle((self.kill, self.freeze))
-        self._restart_processes = server.restart
         server.nodes, server.relay_class = self, TopologyRelay
         server.restart = self.fail_over if self.has_spares else self.restart
 
@@ -106,7 +105,7 @@ class Nodes:
         self.down.discard(port)
 
     def restart(self):
-        self._restart_processes()
+        self.server.restart_processes()
         self.settle()
 
     def fail_over(self):

@@ -89,6 +89,7 @@ class Server:
         self.template = ""  # The URL, with {} for each address.
         self.stores = []
         self.relay_class = Relay
+        self.restart = self.restart_processes  # A replicated store may fail over instead.
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
 
@@ -146,7 +147,7 @@ class Server:
         for store in self.stores:
             store.kill()
 
-    def restart(self):
+    def restart_processes(self):
         self.kill()
         for store in self.stores:
             store.start()
