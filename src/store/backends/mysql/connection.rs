@@ -73,7 +73,7 @@ impl Exchange for MysqlConnection {
         };
         // The error skipped the COMMIT. Ending the connection rolls back too.
         if failure.kind == FailureKind::Dropped
-            || matches!(request.op, Op::Take { .. } | Op::Extend { .. } | Op::Release { .. })
+            || locks::may_open_transaction(&request.op)
                 && !matches!(self.wire.query("ROLLBACK"), Ok(Ok(_)))
         {
             return Err(failure);

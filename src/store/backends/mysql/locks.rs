@@ -71,6 +71,10 @@ pub fn carry_out(wire: &mut Wire, table: &LockTable, request: &Request) -> Queri
     Ok(wire.query(&update)?.map(is_done).map(reply))
 }
 
+pub fn may_open_transaction(op: &Op) -> bool {
+    matches!(op, Op::Take { .. } | Op::Extend { .. } | Op::Release { .. })
+}
+
 /// The two rows that a lock may be in.
 struct Rows<'a> {
     table: &'a LockTable,
