@@ -239,10 +239,25 @@ class Cluster(Nodes):
         if self.has_spares:
             until("the replicas are in step", lambda: all(map(self.has_replica, self._primaries())))
 
-    def start_moving(self, key):
+    def add_primary(self, key):
+        """Moves the key and its slot to a new node."""
+        others, new = list(self.processes), self._add()
+        for other in others:
+            self.ask(new, "CLUSTER", "MEET", "127.0.0.1", other, self.buses[other])
+
+        def has_met_all(port):
+            is_up = "state:ok" in self.ask(port, "CLUSTER", "INFO")
+            return is_up and self.ask(port, "CLUSTER", "NODES").count("master ") > len(others)
+
+        until("the node has joined", lambda: all(map(has_met_all, self.processes)))
+        self.start_moving(key, new)
+        self.move_key()
+        self.end_moving()
+
+    def start_moving(self, key, target=None):
         """Marks the key's slot as on its way to another node. `move_key` and `end_moving` go on."""
         slot, source = self._slot(key), self.primary(key)
-        target = next(port for port in self._primaries() if port != source)
+        target = target or next(port for port in self._primaries() if port != source)
         self.move = key, slot, source, target
         self.ask(
             target, "CLUSTER", "SETSLOT", slot, "IMPORTING", self.ask(source, "CLUSTER", "MYID")

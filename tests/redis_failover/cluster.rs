@@ -6,7 +6,7 @@ use serde_json::json;
 use tslock::Client;
 
 use crate::database::{connect, doctor, fails_with, hour, locks};
-use crate::support::{Server, secs};
+use crate::support::{Server, eventually, secs};
 use crate::{KEY, ask, details, nodes, primary};
 
 /// A plain URL for the first node alone.
@@ -52,6 +52,18 @@ fn a_slot_moves_while_its_lock_is_held() {
     server.tell("nodes.end_moving");
     is_still_ours();
     assert!(lock.unlock().unwrap());
+}
+
+#[test]
+fn a_client_that_only_lists_learns_of_a_new_primary() {
+    let server = Server::start("redis-cluster");
+    let (_lock, watcher) =
+        (connect(&server.url).acquire("job", &hour()).unwrap(), connect(&server.url));
+    let sees_the_lock = || watcher.list("").unwrap().len() == 1;
+    assert!(sees_the_lock());
+    nodes(&server, "add_primary", json!([KEY]));
+    assert!(server.ports.iter().all(|port| ask(&server, &json!(port), "DBSIZE") == "0"));
+    eventually("the new primary is listed", sees_the_lock);
 }
 
 #[test]
