@@ -150,14 +150,17 @@ fn a_failed_release_is_a_warning_and_the_status_is_the_commands() {
 
 #[test]
 fn a_result_that_cannot_be_recorded_is_a_warning_too() {
-    for options in ["--tick 1h", "--once v1 --timeout 1s"] {
+    for (options, warning) in [
+        ("--tick 1h", "warning: this run of \"job\" is not recorded"),
+        ("--once v1 --timeout 1s", "warning: recording the result of \"job\" failed"),
+    ] {
         let server = Server::start("memcached");
         let machine = Machine::on(&server.url);
         let running = machine.start(options, &format!("echo $$ > pid; {UNTIL_GO}"));
         machine.pid_in("pid");
         server.tell("kill");
         machine.touch("go");
-        running.end().exits(0).says("warning: recording the result of \"job\" failed");
+        running.end().exits(0).says(warning);
     }
 }
 
