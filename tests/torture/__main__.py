@@ -5,7 +5,7 @@ import random
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from .checker import FORGETS_AFTER
+from .checker import FORGETS_AFTER, REDIS_TOPOLOGIES
 from .run import torture
 
 
@@ -17,8 +17,13 @@ def main():
     options = parser.parse_args()
     stores = options.store or FORGETS_AFTER
 
-    with ProcessPoolExecutor(len(stores)) as pool:
-        runs = {it: pool.submit(torture, it, options.seed, options.rounds) for it in stores}
+    # The relay for Redis's topologies does TLS in Python. Beside all the other stores on a small
+    # machine, it is so slow that every call times out.
+    later = [store for store in stores if store in REDIS_TOPOLOGIES]
+    runs = {}
+    for group in [store for store in stores if store not in later], later:
+        with ProcessPoolExecutor(len(stores)) as pool:
+            runs |= {it: pool.submit(torture, it, options.seed, options.rounds) for it in group}
     passed = True
     for store, run in runs.items():
         result = run.result()
