@@ -57,7 +57,7 @@ def test_the_pages_install_lines_work_as_written(page, packages, user, memcached
     user.run(sys.executable, "-m", "venv", "prefix")
     script = [
         ". prefix/bin/activate",
-        *(line.replace("/usr/local", "prefix") + " >&2" for line in lines),
+        *(f"({line.replace('/usr/local', 'prefix')}) >&2" for line in lines),
         """tslock run a -- python -c 'import tslock; print(tslock.connect().status("a").name)'""",
         """tslock run b -- node -e 'require("tslock").connect().status("b").then(console.log)'""",
     ]
