@@ -11,7 +11,7 @@ check: venv lint-node
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	$(CARGO) clippy --locked --workspace --all-targets --features full -- -D warnings
-	$(CARGO) test --locked --quiet --features full --lib --test testing -- --skip simulation::
+	$(CARGO) test --locked --quiet --features full $(CORE) --lib --test testing -- --skip simulation::
 
 # Debian has no cargo-deny, so this is not part of `make lint`.
 lint-dependencies: $(CARGO_DENY)

@@ -8,9 +8,9 @@ TOOLS := $(CARGO_TARGET_DIR)/tools
 
 soak: soak-simulation
 soak-simulation:
-	TSLOCK_SEEDS=$(SEEDS) $(CARGO) test --locked --release --no-default-features --lib -- --nocapture \
+	TSLOCK_SEEDS=$(SEEDS) $(CARGO) test --locked --release -p tslock-engine --lib -- --nocapture \
 		no_two_believe each_tick_runs_exactly_once no_occurrence_is fences_rise
-	TSLOCK_SEEDS=0..20 $(CARGO) test --locked --release --no-default-features --lib -- --nocapture \
+	TSLOCK_SEEDS=0..20 $(CARGO) test --locked --release -p tslock-engine --lib -- --nocapture \
 		no_tick_of_ten_thousand
 
 $(TOOLS)/bin/cargo-fuzz:

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use tslock_engine::{ClientHandle, Io, LockHandle};
+use tslock_rules::error::Result;
+use tslock_rules::history::{CheckOptions, Health, Listing, Run};
+use tslock_rules::options::Options;
+use tslock_rules::outcome::{Outcome, Status};
+use tslock_rules::tally::Ending;
+
 use crate::blocking::Client;
 use crate::builder::Builder;
-use crate::engine::{ClientHandle, Io, LockHandle};
-use crate::error::Result;
-use crate::history::{CheckOptions, Health, Listing, Run};
-use crate::options::Options;
-use crate::outcome::{Outcome, Status};
-use crate::rules::tally::Ending;
 
 /// A [`Client`] whose calls are awaited, on any executor. The I/O happens on tslock's own threads,
 /// and a waiting call holds none. Dropping a call's future leaks no lock.

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use tslock_engine::{ClientHandle, Io, LockHandle};
+use tslock_rules::error::Result;
+use tslock_rules::history::{CheckOptions, Health, Listing, Run};
+use tslock_rules::options::Options;
+use tslock_rules::outcome::{Outcome, Status};
+use tslock_rules::tally::Ending;
+use tslock_runtime::block_on;
+
 use crate::builder::Builder;
-use crate::engine::{ClientHandle, Io, LockHandle};
-use crate::error::Result;
-use crate::history::{CheckOptions, Health, Listing, Run};
-use crate::options::Options;
-use crate::outcome::{Outcome, Status};
-use crate::rules::tally::Ending;
-use crate::runtime::block_on;
 
 /// Takes locks, doing its I/O on the calling thread. Clones share connections and locks.
 #[derive(Clone, Debug)]
@@ -37,8 +38,8 @@ impl Client {
     /// a lock picks its server as it does under a URL. [`Builder::memcache`] does the same with more settings.
     #[cfg(feature = "memcache-client")]
     pub fn from_memcache(pool: memcache::Client) -> Self {
-        Self(ClientHandle::new(crate::engine::Settings::new(
-            crate::store::backends::memcached::borrow_memcache(pool),
+        Self(ClientHandle::new(tslock_engine::Settings::new(
+            tslock_backends::memcached::borrow_memcache(pool),
         )))
     }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
-use crate::duration::check_positive;
-use crate::engine::{ClientHandle, Listener, Settings};
-use crate::error::{Argument, Error, Result};
-use crate::event::Event;
-use crate::names::{check_env, check_holder};
-use crate::runtime::UserCode;
-use crate::store::open::{self as store, Opened};
+use tslock_backends::open::{self as store, Opened};
+use tslock_engine::{ClientHandle, Listener, Settings};
+use tslock_rules::duration::check_positive;
+use tslock_rules::error::{Argument, Error, Result};
+use tslock_rules::event::Event;
+use tslock_rules::names::{check_env, check_holder};
+use tslock_runtime::UserCode;
 
 /// Sets up a [`Client`](crate::Client) or an [`AsyncClient`](crate::AsyncClient). What is set here wins over the URL's parameters.
 ///
@@ -37,7 +37,7 @@ pub struct Builder {
 enum Source {
     Url(String),
     #[cfg(feature = "memcache-client")]
-    Store(Arc<dyn crate::store::api::Store>),
+    Store(Arc<dyn tslock_store::api::Store>),
 }
 
 impl Builder {
@@ -51,7 +51,7 @@ impl Builder {
     #[cfg(feature = "memcache-client")]
     pub fn memcache(self, pool: memcache::Client) -> Self {
         Self {
-            source: Some(Source::Store(crate::store::backends::memcached::borrow_memcache(pool))),
+            source: Some(Source::Store(tslock_backends::memcached::borrow_memcache(pool))),
             ..self
         }
     }

@@ -25,34 +25,14 @@
 //! | `testing` | `testing::Store`, for testing your jobs with no server | no |
 //! | `full` | all of the above | no |
 
-// Helpers that the network stores share go unused when some of those stores are left out.
-#![cfg_attr(not(feature = "_packaged"), allow(dead_code, unused_imports))]
-
-#[cfg(not(unix))]
-compile_error!("tslock needs a Unix system");
+#![warn(missing_docs)]
 
 mod asynchronous;
 mod blocking;
 mod builder;
-mod duration;
-#[allow(missing_docs, reason = "the calls are documented on `Client` and `Lock`")]
-mod engine;
-mod error;
-mod event;
-mod foreign_lease;
-mod history;
-mod names;
-mod options;
-mod outcome;
 #[cfg(all(any(test, fuzzing), feature = "memcached"))]
 #[doc(hidden)]
 pub mod properties;
-mod reason;
-mod rules;
-mod runtime;
-#[cfg(test)]
-mod simulation;
-mod store;
 #[cfg(feature = "testing")]
 mod test_store;
 #[cfg(feature = "testing")]
@@ -61,34 +41,35 @@ pub mod testing;
 pub use asynchronous::{AsyncClient, AsyncLock};
 pub use blocking::{Client, Lock};
 pub use builder::Builder;
-pub use duration::parse_duration;
-pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, EventKind};
-pub use history::{CheckOptions, Health, JobState, Listing, Run, RunResult};
 #[cfg(feature = "memcache-client")]
 pub use memcache;
-pub use options::Options;
-pub use outcome::{Outcome, Status};
-pub use reason::Reason;
+pub use tslock_rules::duration::parse_duration;
+pub use tslock_rules::error::{Error, ErrorKind, Result};
+pub use tslock_rules::event::{Event, EventKind};
+pub use tslock_rules::history::{CheckOptions, Health, JobState, Listing, Run, RunResult};
+pub use tslock_rules::options::Options;
+pub use tslock_rules::outcome::{Outcome, Status};
+pub use tslock_rules::reason::Reason;
 
 /// What the command and the C, Python and Node packages are built on. They are released with this
 /// crate, so nothing here is public API: it may change in any release.
 #[doc(hidden)]
 pub mod binding {
-    pub use crate::duration::{LONGEST, format_duration};
-    pub use crate::engine::{Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle};
-    pub use crate::error::spell;
-    pub use crate::foreign_lease::{ForeignLease, ForeignRenewal};
-    pub use crate::names::{check_name, quoted};
-    pub use crate::options::{FOREVER, OPTIONS, OptionKind, OptionSpec, OptionValue};
-    pub use crate::outcome::{Attempt, Cleared, Skip};
-    pub use crate::rules::tally::Ending;
-    pub use crate::runtime::{
+    pub use tslock_backends::open::DEFAULT_STORE_LOG_TARGET;
+    pub use tslock_engine::{Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle};
+    pub use tslock_rules::duration::{LONGEST, format_duration};
+    pub use tslock_rules::error::spell;
+    pub use tslock_rules::foreign_lease::{ForeignLease, ForeignRenewal};
+    pub use tslock_rules::names::{check_name, quoted};
+    pub use tslock_rules::options::{FOREVER, OPTIONS, OptionKind, OptionSpec, OptionValue};
+    pub use tslock_rules::outcome::{Attempt, Cleared, Skip};
+    pub use tslock_rules::tally::Ending;
+    pub use tslock_runtime::{
         PerProcess, block_on, block_on_checking, generation, without_signals,
     };
-    pub use crate::store::api::Risk;
-    pub use crate::store::dispatch::{do_local_io, has_local_io};
-    pub use crate::store::open::DEFAULT_STORE_LOG_TARGET;
+    pub use tslock_store::api::Risk;
+    pub use tslock_store::dispatch::{do_local_io, has_local_io};
+
     #[cfg(feature = "testing")]
     pub use crate::test_store::TestStore;
 
@@ -100,7 +81,7 @@ pub mod binding {
     /// Refuses options now as a task would later.
     pub fn check_options(options: &crate::Options) -> crate::Result<()> {
         options.check()?;
-        crate::rules::occurrence::Occurrence::of(options, std::time::SystemTime::now).map(drop)
+        tslock_rules::occurrence::Occurrence::of(options, std::time::SystemTime::now).map(drop)
     }
 
     /// Refuses the options that make no sense for a task with no way to say that it failed.

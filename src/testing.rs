@@ -20,8 +20,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tslock_rules::error::Result;
+
 use crate::blocking::Client;
-use crate::error::Result;
 use crate::test_store::TestStore;
 
 /// A store that several clients share. Clones are the same store, and two stores share nothing.

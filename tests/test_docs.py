@@ -155,7 +155,7 @@ def test_the_messages_that_troubleshooting_explains_are_in_the_source():
     page = (ROOT / "docs/troubleshooting.md").read_text()
     tables = "".join(re.findall(r"^\| The (?:message|warning) (?:.+\n)+", page, re.M))
     messages = re.findall(r"`(.*?)`", " ".join(re.findall(r"^\| (.*?) \|", tables, re.M)))
-    source = "".join(path.read_text() for path in tracked("src/*.rs"))
+    source = "".join(path.read_text() for path in tracked("src/*.rs", "crates/*.rs"))
     assert messages
     assert [message for message in messages if message not in source] == []
 
@@ -187,7 +187,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_options_page_lists_every_option():
     declared = re.findall(
-        r"^    (\w+)\(\w+: .*\) -> ", (ROOT / "src/options/table.rs").read_text(), re.M
+        r"^    (\w+)\(\w+: .*\) -> ", (ROOT / "crates/rules/src/options/table.rs").read_text(), re.M
     )
     section = (ROOT / "docs/options.md").read_text().split("\n## ")[1]
     assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.M)) == sorted(declared) != []

@@ -9,13 +9,14 @@ pub mod replies;
 use std::time::{Duration, SystemTime};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tslock_backends::memcached::read_replies as read_memcached_replies;
+use tslock_rules::names;
+use tslock_rules::occurrence::from_unix_millis;
+use tslock_rules::schedule::Schedule;
+use tslock_store::api::{Entry, Record};
 use uuid::Uuid;
 
-use crate::rules::occurrence::from_unix_millis;
-use crate::rules::schedule::Schedule;
-use crate::store::api::{Entry, Record};
-use crate::store::backends::memcached::read_replies as read_memcached_replies;
-use crate::{Client, ErrorKind, binding, names, parse_duration};
+use crate::{Client, ErrorKind, binding, parse_duration};
 
 /// Reading replies never panics, and yields no more bytes than came.
 pub fn memcached_reply(bytes: &[u8]) {
@@ -107,8 +108,7 @@ pub fn schedule(bytes: &[u8]) {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-
-    use crate::store::api::shorten;
+    use tslock_store::api::shorten;
 
     /// Bytes that are mostly pieces of the real thing, so that they get past the first check.
     fn made_of(pieces: &'static [&[u8]]) -> impl Strategy<Value = Vec<u8>> {

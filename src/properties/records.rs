@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use tslock_backends::memory::Table;
+use tslock_engine::{ClientHandle, Settings};
+use tslock_rules::Instant;
+use tslock_runtime::{Host, ManualClock, lock};
+use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Op, Record, Request};
+use tslock_store::api::{Risk, Store, digest, one_at_a_time};
 use uuid::Uuid;
 
-use crate::engine::{ClientHandle, Settings};
-use crate::rules::Instant;
-use crate::runtime::{Host, ManualClock, lock};
-use crate::store::api::{Capabilities, Connection, Failure, Key, Kind, Op, Record, Request};
-use crate::store::api::{Risk, Store, digest, one_at_a_time};
-use crate::store::backends::memory::Table;
 use crate::{CheckOptions, Client, ErrorKind, Options, Result};
 
 const NAME: &str = "job";

@@ -5,12 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tslock_backends::open::open;
+use tslock_rules::Instant;
+use tslock_store::api::{Answer, Connection, Kind, Op, Record, Reply, Request, Store};
+use tslock_store::net::replay;
 use uuid::Uuid;
-
-use crate::rules::Instant;
-use crate::store::api::{Answer, Connection, Kind, Op, Record, Reply, Request, Store};
-use crate::store::open::open;
-use crate::store::replay;
 
 /// No socket is opened to these, nor to any server that a reply names.
 const URLS: [&str; 7] = [
@@ -47,7 +46,7 @@ pub fn server_replies(bytes: &[u8], folder: &Path) {
 
 /// Asks for each operation and then what `doctor` does. The seeds are real servers' answers to this.
 pub fn converse(url: &str) {
-    let (store, deadline) = (open(url).unwrap().store, Instant::now() + PATIENCE);
+    let (store, deadline) = (open(url).unwrap().store, tslock_runtime::now() + PATIENCE);
     match store.connect(0, deadline) {
         Ok(mut connection) => {
             let answers = (0..).zip(requests(&*store)).map_while(|(ticket, request)| {
@@ -64,7 +63,7 @@ pub fn converse(url: &str) {
 
 /// `None` once the connection has ended.
 fn receive(connection: &mut dyn Connection, deadline: Instant) -> Option<Answer> {
-    while Instant::now() < deadline {
+    while tslock_runtime::now() < deadline {
         match connection.receive(deadline) {
             Ok(None) => {}
             Ok(Some((_, answer))) => return Some(answer),

@@ -3,12 +3,13 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use tslock_backends::memory::Table;
+use tslock_rules::Instant;
+use tslock_runtime::{Host, ManualClock, generation, lock};
+use tslock_store::api::{Answer, Capabilities, Connection, Failure, FailureKind, Key, Kind};
+use tslock_store::api::{Reply, Request, Risk, Store, one_at_a_time};
+
 use crate::Result;
-use crate::rules::Instant;
-use crate::runtime::{Host, ManualClock, generation, lock};
-use crate::store::api::{Answer, Capabilities, Connection, Failure, FailureKind, Key, Kind};
-use crate::store::api::{Reply, Request, Risk, Store, one_at_a_time};
-use crate::store::backends::memory::Table;
 
 pub struct Server {
     pub clock: Arc<ManualClock>,

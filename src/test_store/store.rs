@@ -6,15 +6,16 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+use tslock_engine::{ClientHandle, Held, Io, LockHandle, Settings, is_in_callback};
+use tslock_rules::Instant;
+use tslock_rules::duration::{LONGEST, check_range};
+use tslock_rules::error::{Argument, Error, Result};
+use tslock_rules::names::{check_name, quoted};
+use tslock_rules::options::Options;
+use tslock_runtime::{Host, ManualClock, Native, PerProcess, block_on, lock};
+
 use super::backend::{Backend, Server};
 use super::waiting::Clients;
-use crate::duration::{LONGEST, check_range};
-use crate::engine::{ClientHandle, Held, Io, LockHandle, Settings, is_in_callback};
-use crate::error::{Argument, Error, Result};
-use crate::names::{check_name, quoted};
-use crate::options::Options;
-use crate::rules::Instant;
-use crate::runtime::{Host, ManualClock, Native, PerProcess, block_on, lock};
 
 const SCHEME: &str = "testing://";
 /// 2026-01-01T00:00:00Z. A fixed start keeps a test from depending on the hour at which it runs.
@@ -178,11 +179,11 @@ impl TestStore {
         self.settle();
         self.server.note_activity();
         change()?;
-        let give_up = Instant::now() + PATIENCE_WITH_CALLBACKS;
+        let give_up = tslock_runtime::now() + PATIENCE_WITH_CALLBACKS;
         loop {
             self.settle();
             let is_told = engines.iter().all(|engine| engine.notifier.is_idle());
-            if is_told || is_in_callback() || Instant::now() >= give_up {
+            if is_told || is_in_callback() || tslock_runtime::now() >= give_up {
                 return Ok(());
             }
             thread::sleep(Duration::from_micros(100));

@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use futures_util::future::BoxFuture;
+use tslock_engine::{Engine, Held, Wait, WaitRunner};
+use tslock_runtime::{Host, lock};
 
 use super::backend::Server;
-use crate::engine::{Engine, Held, Wait, WaitRunner};
-use crate::runtime::{Host, lock};
 
 /// Quiet is counted in these, not read from the clock, so a stalled process loses only one.
 const LOOK_EVERY: Duration = Duration::from_millis(10);

@@ -25,22 +25,22 @@ BUGS = {
 # One build serves all the bugs, so the copy reads from its environment which of them to have.
 PATCHES = [
     (
-        "src/engine/release.rs",
+        "crates/engine/src/release.rs",
         "Op::Release { record: state.record.clone(), keep }",
         'if std::env::var("UNGUARDED_DELETE").is_ok() { Op::Clear } else { @ }',
     ),
     (
-        "src/store/backends/cas.rs",
+        "crates/store/src/cas.rs",
         "+ HOLD_SLACK_SECS",
         '@ * u64::from(std::env::var("NO_SLACK").is_err())',
     ),
     (
-        "src/rules/fence.rs",
+        "crates/rules/src/fence.rs",
         "micros as u64",
         'if std::env::var("FENCE_WITHOUT_CLOCK").is_ok() { 0 } else { @ }',
     ),
     (
-        "src/engine/slots.rs",
+        "crates/engine/src/slots.rs",
         "(1..count)",
         '(1..count + u32::from(std::env::var("EXTRA_SLOT").is_ok()))',
     ),

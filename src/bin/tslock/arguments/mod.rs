@@ -9,10 +9,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, Args, Parser, Subcommand};
-use tslock::parse_duration;
-
 pub use global::GlobalFlags;
 pub use run::{OnLost, RunArguments};
+use tslock::parse_duration;
 
 use crate::text::shortened;
 

@@ -6,7 +6,6 @@ use std::process::ExitStatus;
 use std::{iter, mem};
 
 use libc::pid_t;
-
 pub use platform::{adopt_orphans, die_with_parent, processes, set_title, wake_when_parent_dies};
 
 #[derive(Clone, Copy)]

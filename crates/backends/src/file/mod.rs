@@ -1,0 +1,89 @@
+//! `file:`, for one machine. Each held lock and each side record is a file of its own, changed
+//! under an OS file lock.
+
+mod format;
+mod listing;
+mod locked_file;
+mod locks;
+mod records;
+mod sharing;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use etcetera::base_strategy::{BaseStrategy, Xdg};
+use listing::Listing;
+use tslock_rules::Instant;
+use tslock_rules::Result;
+use tslock_store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply, Request};
+use tslock_store::api::{Risk, Store, one_at_a_time};
+use tslock_store::url::{Address, invalid};
+
+/// The subfolder for side records. They are replaced by renaming, which the sticky bit of a shared
+/// folder would allow only to the user who wrote them.
+const RECORDS: &str = "records";
+
+pub fn open(address: &Address) -> Result<Arc<dyn Store>> {
+    if address.hosts.iter().any(|server| server.host != "localhost") || address.login.is_some() {
+        return Err(invalid("file: takes a folder's absolute path, and no server")
+            .with_hint("write three slashes, as in file:///var/lib/tslock"));
+    }
+    let folder = if address.path.is_empty() {
+        let state = Xdg::new().ok().and_then(|folders| folders.state_dir());
+        let no_home =
+            || invalid("this user has no home folder").with_hint("name one: file:///path");
+        state.ok_or_else(no_home)?.join("tslock")
+    } else if address.path.len() >= libc::PATH_MAX as usize {
+        return Err(invalid(format!("its path of {} bytes is too long", address.path.len())));
+    } else {
+        PathBuf::from(&address.path)
+    };
+    Ok(Arc::new(Folder(folder)))
+}
+
+struct Folder(PathBuf);
+
+impl Store for Folder {
+    fn servers(&self) -> Vec<String> {
+        vec![format!("the folder {}", self.0.display())]
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_slow_writes: true,
+            lists: true,
+            needs_pruning: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        Ok(Key::new(kind, name, format::file_name(kind, namespace, name)))
+    }
+
+    fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
+        let folder = self.0.clone();
+        Ok(one_at_a_time(move |request, _| carry_out(&folder, request)))
+    }
+
+    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
+        let remedy = "to lock across machines, use memcached, Redis, PostgreSQL or Couchbase";
+        vec![Risk::new("one_machine", "these locks exclude processes on this machine only", remedy)]
+    }
+}
+
+fn carry_out(root: &Path, Request { key, op, .. }: &Request) -> Answer {
+    let kind = key.kind;
+    let folder = &if kind.is_lock() { root.to_owned() } else { root.join(RECORDS) };
+    match op {
+        Op::List { namespace, prefix, cursor } => {
+            Listing::page(folder, kind, namespace, prefix, cursor.as_deref())?.names()
+        }
+        Op::Prune { namespace, cursor } => {
+            Listing::page(folder, kind, namespace, "", cursor.as_deref())?.prune()
+        }
+        Op::Clear if locked_file::remove_link(&folder.join(&key.text)) => Ok(Reply::Done(None)),
+        _ if kind.is_lock() => locks::apply(folder, key, op),
+        _ => records::apply(root, folder, key, op),
+    }
+}

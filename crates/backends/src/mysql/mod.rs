@@ -1,0 +1,67 @@
+//! MySQL and MariaDB: locks in ShedLock's table, and side records in a table beside it.
+
+mod connection;
+mod doctor;
+mod errors;
+mod lock_table;
+mod locks;
+mod login;
+mod records;
+mod settings;
+mod sql;
+mod wire;
+
+use std::sync::Arc;
+
+use connection::MysqlConnection;
+use settings::Settings;
+use tslock_rules::Instant;
+use tslock_rules::Result;
+use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store};
+use tslock_store::sequential::sequential;
+use tslock_store::url::Address;
+
+pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
+    Ok(Arc::new(Mysql(Settings::from_address(address)?)))
+}
+
+struct Mysql(Settings);
+
+impl Store for Mysql {
+    fn servers(&self) -> Vec<String> {
+        vec![format!("{} at {}", self.0.product, self.0.endpoint)]
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let usual = Capabilities::default();
+        Capabilities {
+            connections: self.0.max_connections.unwrap_or(usual.connections),
+            has_slow_writes: true,
+            lists: true,
+            needs_pruning: true,
+            ..usual
+        }
+    }
+
+    fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
+        let row_name = if kind.is_lock() { locks::row_name } else { records::row_name };
+        Ok(Key::new(kind, name, row_name(namespace, name)))
+    }
+
+    fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
+        Ok(sequential(MysqlConnection::open(&self.0, deadline)?))
+    }
+
+    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
+        let connection = MysqlConnection::open(&self.0, deadline);
+        connection.and_then(|mut it| doctor::risks(&mut it, &self.0)).unwrap_or_default()
+    }
+
+    fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {
+        vec![format!("locks are in the table {}", self.0.lock_table())]
+    }
+
+    fn silence_hint(&self, _server: usize) -> Option<&'static str> {
+        Some("check that it is MySQL or MariaDB, and that no open transaction has locked the table")
+    }
+}

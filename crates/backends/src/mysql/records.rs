@@ -1,0 +1,116 @@
+//! Each operation on the table of side records, which is made when the first is written.
+
+use std::time::Duration;
+
+use tslock_store::api::{Answer, LARGEST_SIDE_RECORD, Op, Reply, Request};
+use tslock_store::damage::side_record;
+
+use super::errors::{DUPLICATE_KEY, NO_SUCH_TABLE};
+use super::sql::{NOW, PAGE, after, bytes};
+use super::wire::{Queried, ResultSet, Wire, cell};
+
+/// A record that is wanted for longer than this is kept for ever.
+const LONGEST_TTL: Duration = Duration::from_secs(1000 * 365 * 86_400);
+
+pub fn row_name(namespace: &str, name: &str) -> String {
+    format!("{namespace}:{name}")
+}
+
+pub fn definition(table: &str) -> String {
+    format!(
+        "CREATE TABLE IF NOT EXISTS {table} (name VARBINARY(3000) NOT NULL PRIMARY KEY, \
+         value MEDIUMBLOB NOT NULL, expires_at DATETIME(3) NULL) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
+    )
+}
+
+pub fn read(wire: &mut Wire, table: &str, requests: &[Request]) -> Queried<Vec<Answer>> {
+    let selects = Vec::from_iter(requests.iter().map(|request| statements(table, request)));
+    Ok(match wire.query(&selects.join("; "))? {
+        Ok(results) => Ok(results.into_iter().map(|result| answer(&Op::Read, result)).collect()),
+        Err(error) if error.code == NO_SUCH_TABLE => Ok(vec![Ok(Reply::Missing); requests.len()]),
+        Err(error) => Err(error),
+    })
+}
+
+pub fn carry_out(wire: &mut Wire, table: &str, request: &Request) -> Queried<Answer> {
+    let statements = statements(table, request);
+    let mut outcome = wire.query(&statements)?;
+    if outcome.as_ref().is_err_and(|error| error.code == NO_SUCH_TABLE) {
+        outcome = match request.op {
+            Op::Replace { expected: None, value: Some(_), .. } => {
+                wire.query(&format!("{}; {statements}", definition(table)))?
+            }
+            _ => Ok(Vec::new()),
+        };
+    }
+    Ok(match outcome {
+        Err(error) if error.code == DUPLICATE_KEY => Ok(Ok(Reply::Missing)),
+        outcome => {
+            outcome.map(|mut results| answer(&request.op, results.pop().unwrap_or_default()))
+        }
+    })
+}
+
+fn statements(table: &str, Request { key, op, .. }: &Request) -> String {
+    let (name, is_live) = (bytes(&key.text), format!("(expires_at <= {NOW}) IS NOT TRUE"));
+    let this = format!("name = {name} AND {is_live}");
+    // No UTF-8 has the byte that ends the range.
+    let starting = |start: String| {
+        format!(
+            "name >= {} AND name < {}",
+            bytes(&start),
+            bytes([start.as_bytes(), &[0xff]].concat())
+        )
+    };
+    match op {
+        Op::Replace { expected, value: Some(value), ttl } => {
+            let end = ttl.filter(|&ttl| ttl < LONGEST_TTL).map_or("NULL".into(), after);
+            let set = format!("SET value = {}, expires_at = {end}", bytes(&**value));
+            match expected {
+                Some(old) => {
+                    format!("UPDATE {table} {set} WHERE {this} AND value = {}", bytes(&**old))
+                }
+                None => format!(
+                    "DELETE FROM {table} WHERE name = {name} AND expires_at <= {NOW}; \
+                     INSERT INTO {table} {set}, name = {name}"
+                ),
+            }
+        }
+        Op::Replace { expected: Some(old), .. } => {
+            format!("DELETE FROM {table} WHERE {this} AND value = {}", bytes(&**old))
+        }
+        Op::Clear => format!("DELETE FROM {table} WHERE {this}"),
+        Op::List { namespace, prefix, cursor } => format!(
+            "SELECT name FROM {table} WHERE {} AND name > {} AND {is_live} \
+             ORDER BY name LIMIT {PAGE}",
+            starting(row_name(namespace, prefix)),
+            bytes(cursor.as_deref().unwrap_or_default()),
+        ),
+        Op::Prune { namespace, .. } => format!(
+            "DELETE FROM {table} WHERE {} AND expires_at <= {NOW} ORDER BY name LIMIT {PAGE}",
+            starting(row_name(namespace, "")),
+        ),
+        _ => format!("SELECT LEFT(value, {}) FROM {table} WHERE {this}", LARGEST_SIDE_RECORD + 1),
+    }
+}
+
+fn answer(op: &Op, ResultSet { matched, rows }: ResultSet) -> Answer {
+    let done_if = |is_done| if is_done { Reply::Done(None) } else { Reply::Missing };
+    Ok(match op {
+        Op::Read => match rows.iter().flatten().next() {
+            Some(value) => Reply::Value(side_record(value)?, None),
+            None => Reply::Missing,
+        },
+        Op::Replace { expected: None, value: None, .. } => done_if(rows.is_empty()),
+        Op::List { namespace, .. } => {
+            let names = rows.iter().filter_map(|row| cell(row, 0).get(namespace.len() + 1..));
+            let last = rows.get(PAGE - 1).map(|last| cell(last, 0));
+            let next = last.filter(|name| !name.is_empty()).map(String::from);
+            Reply::Names { names: names.map(String::from).collect(), next }
+        }
+        Op::Prune { .. } => {
+            Reply::Pruned { count: matched as u64, next: (matched == PAGE).then(String::new) }
+        }
+        _ => done_if(matched > 0),
+    })
+}

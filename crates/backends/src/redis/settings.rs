@@ -1,0 +1,54 @@
+//! What a URL says about every connection, whichever server it goes to.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tslock_rules::Result;
+use tslock_store::api::Kind;
+use tslock_store::net::{Endpoint, Tls};
+use tslock_store::url::{Address, HostPort, Login};
+
+use super::parameters;
+
+const DEFAULT_PORT: u16 = 6379;
+
+#[derive(Default)]
+pub struct Settings {
+    pub tls: Option<Arc<Tls>>,
+    pub login: Option<Login>,
+    pub database: u32,
+    /// How many replicas must have a write before it counts.
+    pub replicas: u32,
+    /// The URL may say so, or a server's redirect.
+    pub is_cluster: AtomicBool,
+    /// Each open connection has a share of it, so the shares count them.
+    pub connections: Arc<()>,
+    /// ioredis's `keyPrefix`, under which TSLock keeps its locks too.
+    pub key_prefix: String,
+}
+
+impl Settings {
+    pub fn from_address(address: &mut Address, has_tls: bool, database: &str) -> Result<Self> {
+        Ok(Self {
+            tls: parameters::tls(address, has_tls)?,
+            login: parameters::login(address)?,
+            database: parameters::database(address, database)?,
+            key_prefix: address.take("keyPrefix").unwrap_or_default(),
+            replicas: parameters::count(address, "replicas")?.unwrap_or_default(),
+            ..Self::default()
+        })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.is_cluster.load(Ordering::Relaxed)
+    }
+
+    pub fn endpoint(&self, server: &HostPort) -> Endpoint {
+        Endpoint::tcp(server, DEFAULT_PORT, self.tls.clone())
+    }
+
+    pub fn key(&self, kind: Kind, namespace: &str, name: &str) -> String {
+        let start = if kind.is_lock() { "job-lock:" } else { "tslock:" };
+        [&self.key_prefix, start, namespace, ":", name].concat()
+    }
+}

@@ -1,0 +1,209 @@
+//! What every surface's client object wraps.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use tslock_rules::error::{Error, Result};
+use tslock_rules::history::{CheckOptions, Health, Listing, Run};
+use tslock_rules::names::check_name;
+use tslock_rules::options::Options;
+use tslock_rules::outcome::{Attempt, Cleared, Status};
+use tslock_rules::tally::Ending;
+use tslock_runtime::{Native, PerProcess};
+use tslock_store::dispatch::Io;
+
+use super::doctor::Checkup;
+use super::handle::LockHandle;
+use super::state::{Engine, Settings};
+use super::task::{Scope, Task};
+
+/// A client. The calls are those of `Client`, and dropping their futures leaks no
+/// lock.
+#[derive(Clone)]
+pub struct ClientHandle(Arc<Shared>);
+
+struct Shared {
+    settings: Arc<Settings>,
+    /// Outlives a fork, unlike the engine.
+    closed: AtomicBool,
+    engine: PerProcess<OnceCell<Arc<Engine>>>,
+}
+
+impl ClientHandle {
+    pub fn new(settings: Settings) -> Self {
+        let (settings, closed) = (Arc::new(settings), AtomicBool::new(false));
+        Self(Arc::new(Shared { settings, closed, engine: PerProcess::new() }))
+    }
+
+    /// A client on a simulated host, or on a test's clock.
+    pub fn on(host: Arc<dyn tslock_runtime::Host>, settings: Settings) -> Self {
+        let core = Self::new(settings);
+        core.engine_cell().get_or_init(|| Engine::new(core.0.settings.clone(), host));
+        core
+    }
+
+    pub fn env(&self) -> &str {
+        &self.0.settings.env
+    }
+
+    /// The store's servers, such as `memcached at cache:11211`, with no password.
+    pub fn servers(&self) -> Vec<String> {
+        self.0.settings.store.servers()
+    }
+
+    pub async fn try_lock(
+        &self,
+        io: Io,
+        name: &str,
+        options: &Options,
+    ) -> Result<Option<LockHandle>> {
+        Ok(match self.open_engine()?.acquire_handle(io, name, options).await? {
+            Attempt::Won(lock) => Some(lock),
+            Attempt::Skipped(_) => None,
+        })
+    }
+
+    pub async fn acquire(&self, io: Io, name: &str, options: &Options) -> Result<LockHandle> {
+        match self.open_engine()?.acquire_handle(io, name, options).await? {
+            Attempt::Won(lock) => Ok(lock),
+            Attempt::Skipped(skip) => Err(skip.to_error(name)),
+        }
+    }
+
+    /// For a binding that calls the task itself, from code that runs in the scope `outer`.
+    pub async fn begin_task(
+        &self,
+        io: Io,
+        name: &str,
+        options: &Options,
+        outer: &Scope,
+    ) -> Result<Attempt<Task>> {
+        self.open_engine()?.begin_task(io, name, options, outer).await
+    }
+
+    /// Runs a task from beginning to end. Gives its value, and whether the lock was lost.
+    pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
+        &self,
+        io: Io,
+        name: &str,
+        options: &Options,
+        work: impl FnOnce(LockHandle) -> F,
+    ) -> Result<Attempt<(T, bool)>> {
+        self.open_engine()?.run_task(io, name, options, work).await
+    }
+
+    pub async fn status(&self, io: Io, name: &str) -> Result<Option<Status>> {
+        check_name(name)?;
+        self.engine()?.status(io, name).await
+    }
+
+    pub async fn force_unlock(&self, io: Io, name: &str) -> Result<Cleared> {
+        check_name(name)?;
+        self.engine()?.force_unlock(io, name).await
+    }
+
+    pub async fn history(&self, io: Io, name: &str) -> Result<Vec<Run>> {
+        self.engine()?.history(io, name).await
+    }
+
+    pub async fn list(&self, io: Io, prefix: &str) -> Result<Vec<Listing>> {
+        self.engine()?.list(io, prefix).await
+    }
+
+    /// False where the server can't list its keys, so that `list` has only jobs with a history.
+    pub fn lists_plain_locks(&self) -> bool {
+        self.0.settings.store.capabilities().lists
+    }
+
+    pub async fn check(
+        &self,
+        io: Io,
+        names: Option<&[String]>,
+        options: &CheckOptions,
+    ) -> Result<Vec<Health>> {
+        self.engine()?.check(io, names, options).await
+    }
+
+    pub async fn forget(&self, io: Io, name: &str, once: Option<&str>) -> Result<bool> {
+        self.engine()?.forget(io, name, once).await
+    }
+
+    pub async fn prune(&self, io: Io) -> Result<u64> {
+        self.engine()?.prune(io).await
+    }
+
+    /// Tries a real lock on each server, and looks for risks in its settings. It blocks.
+    pub fn doctor(&self) -> Result<Vec<Checkup>> {
+        Ok(self.open_engine()?.doctor())
+    }
+
+    pub async fn close(&self, drain: Duration) {
+        self.0.closed.store(true, Ordering::SeqCst);
+        if let Some(engine) = self.engine_cell().get() {
+            engine.close(drain).await;
+        }
+    }
+
+    /// Ends when the events and warnings so far are delivered, or at the timeout.
+    pub async fn flush(&self) {
+        if let Some(engine) = self.engine_cell().get() {
+            engine.flush().await;
+        }
+    }
+
+    pub fn downgrade(&self) -> Result<WeakClientHandle> {
+        Ok(WeakClientHandle(Arc::downgrade(self.engine()?)))
+    }
+
+    fn engine_cell(&self) -> &OnceCell<Arc<Engine>> {
+        self.0.engine.get(|_| OnceCell::new())
+    }
+
+    pub fn engine(&self) -> Result<&Arc<Engine>> {
+        let engine = self.engine_cell().get_or_try_init(|| match Native::get() {
+            Ok(host) => Ok(Engine::new(self.0.settings.clone(), host)),
+            Err(error) => Err(Error::store(format!("tslock could not start its thread: {error}"))),
+        })?;
+        engine.catch_up();
+        Ok(engine)
+    }
+
+    /// The engine, told if the client was closed before it was made.
+    fn open_engine(&self) -> Result<&Arc<Engine>> {
+        let engine = self.engine()?;
+        if self.0.closed.load(Ordering::SeqCst) {
+            let _ = engine.closed.set_blocking(());
+        }
+        Ok(engine)
+    }
+}
+
+/// Reaches a client's locks even after the client was dropped, but keeps nothing alive.
+pub struct WeakClientHandle(Weak<Engine>);
+
+impl WeakClientHandle {
+    /// Whether the client and all of its locks are gone.
+    pub fn is_gone(&self) -> bool {
+        self.0.strong_count() == 0
+    }
+
+    /// For a runtime that is being torn down: closes the client and stops every renewal, tasks'
+    /// too. As at process exit, nothing is unlocked.
+    pub fn abandon(&self) {
+        if let Some(engine) = self.0.upgrade().filter(|engine| !engine.is_inherited()) {
+            engine.abandon();
+        }
+    }
+}
+
+impl fmt::Debug for ClientHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientHandle")
+            .field("servers", &self.servers())
+            .field("env", &self.env())
+            .finish()
+    }
+}

@@ -1,0 +1,201 @@
+//! What every surface's lock object wraps.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tslock_rules::Change;
+use tslock_rules::duration::check_positive;
+use tslock_rules::error::{Error, Result};
+use tslock_rules::options::Options;
+use tslock_runtime::UserCode;
+use tslock_store::dispatch::Io;
+
+use super::held::{Held, State};
+
+/// A lock. Dropping a handle neither unlocks nor stops renewal. In a forked child, an inherited
+/// handle reads as lost, and touches nothing.
+///
+/// The calls are those of `Lock`, and dropping their futures is safe.
+#[derive(Clone)]
+pub struct LockHandle {
+    pub(super) held: Arc<Held>,
+    pub(super) run: Option<Arc<RunInfo>>,
+}
+
+/// What a task that keeps a history is told of its run.
+pub(super) struct RunInfo {
+    pub occurrence: Option<String>,
+    pub attempt: u32,
+}
+
+impl LockHandle {
+    pub fn name(&self) -> &str {
+        self.held.name()
+    }
+
+    pub fn occurrence(&self) -> Option<&str> {
+        self.run.as_ref()?.occurrence.as_deref()
+    }
+
+    pub fn attempt(&self) -> Option<u32> {
+        self.run.as_ref().map(|run| run.attempt)
+    }
+
+    pub fn fence(&self) -> Option<u64> {
+        self.own().ok()?.update(|state, _| state.fence)
+    }
+
+    pub fn slot(&self) -> u32 {
+        self.held.slot
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.read(|state| state.lease.is_held())
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.own().is_err() || self.read(|state| state.lease.ever_lost())
+    }
+
+    pub fn on_lost(&self, callback: impl FnOnce() + Send + 'static) {
+        let Ok(held) = self.own() else { return callback() };
+        let mut callback = Some(callback);
+        held.update(|state, _| {
+            if !state.lease.ever_lost() {
+                state
+                    .on_lost
+                    .extend(callback.take().map(|callback| UserCode::new(Box::new(callback) as _)));
+            }
+        });
+        if let Some(callback) = callback {
+            callback();
+        }
+    }
+
+    pub async fn lost(&self) {
+        if let Ok(held) = self.own() {
+            held.lost.wait().await;
+        }
+    }
+
+    pub async fn unlock(&self, io: Io) -> Result<bool> {
+        match self.releasable() {
+            Some(held) => held.unlock(io).await,
+            None => Ok(!self.is_lost()),
+        }
+    }
+
+    /// Unlocks at the end of a scope: a failure is logged.
+    pub async fn leave(&self, io: Io) {
+        if let Some(held) = self.releasable() {
+            held.leave(io).await;
+        }
+    }
+
+    /// The same, with nothing to wait for.
+    pub fn leave_in_background(&self) {
+        if let Some(held) = self.releasable() {
+            held.leave_in_background();
+        }
+    }
+
+    /// Gives back, with no minimum, a lock whose caller was cancelled before it got it.
+    pub async fn discard(&self, io: Io) {
+        if let Ok(held) = self.own() {
+            held.discard(io).await;
+        }
+    }
+
+    /// The same, with nothing to wait for.
+    pub fn discard_in_background(&self) {
+        if let Ok(held) = self.own() {
+            held.discard_in_background();
+        }
+    }
+
+    /// The user's last reference was garbage-collected. Warns if the lock will now never end.
+    pub fn collected(&self) {
+        if self.read(|state| state.lease.renews_for_ever() && state.shares == 0) {
+            self.held.engine.notifier.warn(format!(
+                "lock {:?} was dropped without an unlock, and is held until this process ends",
+                self.name()
+            ));
+        }
+    }
+
+    pub async fn extend(&self, io: Io, duration: Duration) -> Result<()> {
+        check_positive("duration", duration)?;
+        self.rewrite(io, Change::Extend(duration)).await
+    }
+
+    /// An `extend` that replaces the minimum too, as TSLock's does.
+    pub async fn restart(&self, io: Io, limit: Duration, minimum: Duration) -> Result<()> {
+        Options::new().lock_at_most_for(limit).lock_at_least_for(minimum).check()?;
+        self.rewrite(io, Change::Restart { limit, minimum }).await
+    }
+
+    pub async fn renew(&self, io: Io, duration: Duration) -> Result<()> {
+        check_positive("duration", duration)?;
+        let held = self.own()?.clone();
+        self.to_the_end(io, async move { held.renew(io, Change::Extend(duration)).await }).await
+    }
+
+    pub async fn auto_renew(
+        &self,
+        io: Io,
+        interval: Duration,
+        max_lifetime: Duration,
+    ) -> Result<()> {
+        check_positive("interval", interval)?;
+        check_positive("max_lifetime", max_lifetime)?;
+        self.rewrite(io, Change::AutoRenew { interval, max_lifetime }).await
+    }
+
+    async fn rewrite(&self, io: Io, change: Change) -> Result<()> {
+        let held = self.own()?.clone();
+        let deadline = held.engine.deadline();
+        self.to_the_end(io, async move { held.rewrite(io, change, deadline).await }).await
+    }
+
+    /// A write holds up the lock's renewals, so it must not depend on its caller to poll it: that
+    /// may be cancelled, or be on a blocked event loop.
+    async fn to_the_end(
+        &self,
+        io: Io,
+        write: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Result<()> {
+        if io == Io::Blocking {
+            return write.await;
+        }
+        let (sender, result) = futures_channel::oneshot::channel();
+        self.held.engine.spawn(async move { drop(sender.send(write.await)) });
+        self.held.engine.catch_up();
+        result.await.unwrap_or_else(|_| Err(Error::store("the write ended with no outcome")))
+    }
+
+    pub(super) fn own(&self) -> Result<&Arc<Held>> {
+        if self.held.engine.is_inherited() {
+            return Err(Error::lost(self.name(), "it belongs to the parent process"));
+        }
+        Ok(&self.held)
+    }
+
+    /// While nested tasks share a lock, it is left for the last of them to release.
+    fn releasable(&self) -> Option<&Arc<Held>> {
+        self.own().ok().filter(|held| !held.is_shared())
+    }
+
+    fn read(&self, test: impl FnOnce(&State) -> bool) -> bool {
+        self.own().is_ok_and(|held| held.update(|state, _| test(state)))
+    }
+}
+
+impl fmt::Debug for LockHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LockHandle")
+            .field("name", &self.name())
+            .field("held", &self.is_held())
+            .finish()
+    }
+}

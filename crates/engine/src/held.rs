@@ -1,0 +1,196 @@
+//! One acquisition's state, and the timer that keeps it up to date.
+
+use std::mem;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use async_lock::OnceCell;
+use tslock_rules::error::{Error, ErrorKind, Result};
+use tslock_rules::options::Options;
+use tslock_rules::{Change, Instant, Lease};
+use tslock_runtime::{Timer, lock};
+use tslock_store::api::{Key, Receipt, Record};
+use tslock_store::dispatch::Io;
+use uuid::Uuid;
+
+use super::notifier::Callback;
+use super::state::{AsyncMutex, Engine, OpenLock};
+use super::sweep::{Claim, Leftover};
+
+/// While the lock is held its timer owns this, so it outlives every handle.
+pub struct Held {
+    pub engine: Arc<Engine>,
+    pub key: Arc<Key>,
+    pub slot: u32,
+    /// Whether it was taken with `slots`, so that others may hold the lock too.
+    pub has_siblings: bool,
+    /// Whether it was taken with `fair`, so that its release wakes the next waiter.
+    pub is_fair: bool,
+    pub acquired: Instant,
+    /// One write at a time, so that the store sees them in the order that the lease does.
+    pub writing: AsyncMutex,
+    pub lost: OnceCell<()>,
+    id: Uuid,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    pub lease: Lease,
+    pub record: Record,
+    pub receipt: Option<Receipt>,
+    /// Whether an unanswered write may yet land after the release, and undo it.
+    pub stray: bool,
+    pub release: Release,
+    /// The longest that the store has been asked to keep it.
+    pub longest_ttl: Duration,
+    pub fence: Option<u64>,
+    /// Held by the tasks that run under the lock, and by the call that is taking it.
+    pub shares: usize,
+    pub on_lost: Vec<Callback>,
+    /// Whether the last background renewal failed.
+    failing: bool,
+    timer: Option<Timer>,
+    listed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Release {
+    /// Not asked for, or on its way.
+    Open,
+    /// It failed, and a sweep has taken over.
+    Sweeping,
+    /// There is nothing more to do.
+    Settled,
+}
+
+impl Held {
+    /// A lock with one share.
+    pub fn start(
+        claim: Claim<'_>,
+        receipt: Option<Receipt>,
+        slot: u32,
+        options: &Options,
+    ) -> Arc<Self> {
+        let (engine, key, write) = (claim.engine.clone(), claim.key.clone(), claim.write);
+        let (record, stray) = claim.keep();
+        let held = Arc::new(Self {
+            engine,
+            key,
+            slot,
+            has_siblings: options.slot_count() > 1,
+            is_fair: options.fair == Some(true),
+            acquired: write.sent,
+            writing: AsyncMutex::new(1),
+            lost: OnceCell::new(),
+            id: record.token,
+            state: Mutex::new(State {
+                lease: Lease::new(write),
+                record,
+                receipt,
+                stray,
+                release: Release::Open,
+                longest_ttl: write.stored_for(),
+                fence: None,
+                shares: 1,
+                on_lost: Vec::new(),
+                failing: false,
+                timer: None,
+                listed: false,
+            }),
+        });
+        held.update(|_, _| ());
+        held
+    }
+
+    pub fn name(&self) -> &str {
+        self.key.lock_name()
+    }
+
+    /// The one way to the state. It brings the lease up to now, and afterwards acts on whatever
+    /// changed: it moves the timer and tells of a loss.
+    pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Instant) -> T) -> T {
+        let mut state = lock(&self.state);
+        let now = self.engine.host.now();
+        state.lease.handle_time(now);
+        let result = change(&mut state, now);
+        self.set_timer(&mut state);
+        self.set_listing(&mut state);
+        if let Some(loss) = state.lease.poll_loss() {
+            let callbacks = mem::take(&mut state.on_lost);
+            drop(state);
+            self.engine.notifier.loss(self.name(), Error::lost(self.name(), loss), callbacks);
+            let _ = self.lost.set_blocking(());
+        }
+        result
+    }
+
+    pub fn check_held(self: &Arc<Self>) -> Result<()> {
+        self.update(|state, _| state.lease.check_held(self.name()))
+    }
+
+    pub fn is_shared(&self) -> bool {
+        lock(&self.state).shares > 1
+    }
+
+    /// True if none are left.
+    pub fn remove_shares(&self, count: usize) -> bool {
+        let mut state = lock(&self.state);
+        state.shares -= count;
+        state.shares == 0
+    }
+
+    /// What a sweep must remove if the present record stays in the store.
+    pub fn leftover(&self, state: &State, may_land_late: bool) -> Leftover {
+        let (key, record, minimum) =
+            (self.key.clone(), state.record.clone(), state.lease.minimum());
+        Leftover { key, record, minimum, ttl: state.longest_ttl, may_land_late }
+    }
+
+    fn set_timer(self: &Arc<Self>, state: &mut State) {
+        let due = state.lease.poll_timeout();
+        if due != state.timer.map(|timer| timer.at) {
+            let scheduler = self.engine.host.scheduler();
+            let timer = due.map(|at| scheduler.wake_at(at, Waker::from(self.clone())));
+            if let Some(outdated) = mem::replace(&mut state.timer, timer) {
+                scheduler.cancel(outdated);
+            }
+        }
+    }
+
+    fn set_listing(self: &Arc<Self>, state: &mut State) {
+        let releasing = state.lease.is_unlocked() && state.release == Release::Open;
+        let listed = state.lease.is_held() || releasing;
+        match (mem::replace(&mut state.listed, listed), listed) {
+            (false, true) => {
+                lock(&self.engine.locks).insert(self.id, Arc::downgrade(self) as Weak<dyn OpenLock>)
+            }
+            (true, false) => lock(&self.engine.locks).remove(&self.id),
+            _ => None,
+        };
+    }
+
+    async fn renew_in_background(self: Arc<Self>) {
+        let patience = self.update(|state, now| now + state.lease.patience(now));
+        let deadline = self.engine.deadline().min(patience);
+        let failure = match self.rewrite(Io::Background, Change::None, deadline).await {
+            Err(error) if error.kind() == ErrorKind::Store => Some(error),
+            _ => None,
+        };
+        let was_failing =
+            self.update(|state, _| mem::replace(&mut state.failing, failure.is_some()));
+        // One line for each outage, not for each retry.
+        if let Some(error) = failure.filter(|_| !was_failing) {
+            let name = self.name();
+            self.engine.notifier.warn(format!("renewing lock {name:?} failed; retrying: {error}"));
+        }
+    }
+}
+
+impl Wake for Held {
+    fn wake(self: Arc<Self>) {
+        if self.update(|state, now| state.lease.poll_renewal(now)) {
+            self.engine.spawn(self.clone().renew_in_background());
+        }
+    }
+}

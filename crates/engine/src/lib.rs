@@ -1,0 +1,43 @@
+//! The client's logic, written once for every surface.
+//!
+//! It is all `async`. A blocking caller runs the same futures with [`Io::Blocking`], under which a
+//! call to the store usually finishes in its first poll.
+
+mod acquire;
+mod call;
+mod client;
+mod close;
+mod doctor;
+mod extend;
+mod fair;
+mod fence;
+mod grant;
+mod handle;
+mod held;
+mod housekeeping;
+mod index;
+mod job;
+mod notifier;
+mod polls;
+mod records;
+mod release;
+mod side;
+#[cfg(test)]
+mod simulation;
+mod slots;
+mod state;
+mod sweep;
+mod task;
+mod testing;
+mod tick;
+mod views;
+mod wakeups;
+
+pub use client::{ClientHandle, WeakClientHandle};
+pub use doctor::Checkup;
+pub use handle::LockHandle;
+pub use held::Held;
+pub use notifier::{Listener, is_in_callback};
+pub use state::{Engine, Settings, Wait, WaitRunner};
+pub use task::{Scope, Task};
+pub use tslock_store::dispatch::Io;

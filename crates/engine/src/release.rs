@@ -1,0 +1,157 @@
+//! Giving a lock back.
+
+use std::mem;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tslock_rules::error::Result;
+use tslock_rules::event::EventKind;
+use tslock_rules::{Instant, Loss};
+use tslock_store::api::{Op, Request};
+use tslock_store::dispatch::Io;
+
+use super::held::{Held, Release};
+use super::state::OpenLock;
+
+impl Held {
+    /// Stops renewal and releases the lock. True if it was ours without a break.
+    pub async fn unlock(self: &Arc<Self>, io: Io) -> Result<bool> {
+        let deadline = self.engine.deadline();
+        if self.stop() != Release::Settled {
+            let _follow_up = FollowUp(self);
+            self.release(io, deadline).await?;
+        }
+        Ok(self.update(|state, _| !state.lease.ever_lost()))
+    }
+
+    /// The same for the end of a scope, which has no way to fail and no wish to try twice.
+    pub async fn leave(self: &Arc<Self>, io: Io) {
+        if self.stop() == Release::Open
+            && let Err(error) = self.unlock(io).await
+        {
+            let name = self.name();
+            self.engine.notifier.warn(format!("releasing lock {name:?} failed: {error}"));
+        }
+    }
+
+    pub fn leave_in_background(self: &Arc<Self>) {
+        if self.stop() == Release::Open {
+            let held = self.clone();
+            self.engine.spawn_cleanup(async move { held.leave(Io::Background).await });
+        }
+    }
+
+    /// Gives back a lock that nobody got to use, so its minimum does not apply.
+    pub async fn discard(self: &Arc<Self>, io: Io) {
+        self.update(|state, _| state.lease.handle_discard());
+        self.leave(io).await;
+    }
+
+    pub fn discard_in_background(self: &Arc<Self>) {
+        self.update(|state, _| state.lease.handle_discard());
+        self.leave_in_background();
+    }
+
+    pub fn close_in_background(self: &Arc<Self>) {
+        if self.clone().close() {
+            self.leave_in_background();
+        }
+    }
+
+    fn stop(self: &Arc<Self>) -> Release {
+        self.update(|state, _| {
+            state.lease.handle_unlock();
+            state.release
+        })
+    }
+
+    async fn release(self: &Arc<Self>, io: Io, deadline: Instant) -> Result<()> {
+        let engine = &self.engine;
+        let report = |failure| engine.report(&self.key, failure);
+        let _turn = self.turn_to_write(deadline).await.map_err(report)?;
+        let (before, request) = self.update(|state, now| {
+            let keep = now.until(state.lease.minimum());
+            let op = Op::Release { record: state.record.clone(), keep };
+            (
+                state.release,
+                Request { receipt: state.receipt.take(), ..Request::new(&self.key, op) },
+            )
+        });
+        if before == Release::Settled {
+            return Ok(());
+        }
+        let mut unanswered = false;
+        let reply = engine.call(io, request, deadline, &mut unanswered).await.map_err(report)?;
+        let unused_callbacks = self.update(|state, _| {
+            // If another release of ours may have landed first, finding nothing is no news.
+            let is_first = !unanswered && state.release == Release::Open;
+            state.release = Release::Settled;
+            if is_first && !reply.is_done() {
+                state.lease.handle_missing_at_release();
+                return Vec::new();
+            }
+            mem::take(&mut state.on_lost)
+        });
+        drop(unused_callbacks);
+        if unanswered || reply.is_done() {
+            engine.notifier.event(EventKind::Released, self.name(), |event| {
+                event.elapsed = Some(self.acquired.until(engine.host.now()));
+            });
+        }
+        if self.is_fair {
+            Box::pin(engine.announce_release(io, self.name())).await;
+        }
+        Ok(())
+    }
+}
+
+impl OpenLock for Held {
+    fn close(self: Arc<Self>) -> bool {
+        self.update(|state, _| {
+            if state.shares == 0 {
+                state.lease.handle_loss(Loss::Closed);
+            }
+            state.shares == 0
+        })
+    }
+
+    fn give_back(self: Arc<Self>, try_now: bool) -> BoxFuture<'static, bool> {
+        Box::pin(async move {
+            if self.stop() != Release::Open {
+                return true;
+            }
+            let _follow_up = FollowUp(&self);
+            try_now && self.unlock(Io::Background).await.is_ok()
+        })
+    }
+
+    fn abandon(self: Arc<Self>) {
+        self.update(|state, _| {
+            state.lease.handle_unlock();
+            state.release = Release::Settled;
+        });
+    }
+}
+
+/// Starts a sweep if one is needed after a release, however that ends, a cancellation included.
+struct FollowUp<'a>(&'a Arc<Held>);
+
+impl Drop for FollowUp<'_> {
+    fn drop(&mut self) {
+        let held = self.0;
+        if held.engine.is_inherited() {
+            return;
+        }
+        let leftover = held.update(|state, _| {
+            let unfinished = state.release == Release::Open;
+            if unfinished {
+                state.release = Release::Sweeping;
+            }
+            let may_land_late = mem::take(&mut state.stray);
+            (unfinished || may_land_late).then(|| held.leftover(state, may_land_late))
+        });
+        if let Some(leftover) = leftover {
+            held.engine.sweep(leftover);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Side records: small JSON documents beside the locks, changed by read, edit and replace.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tslock_rules::names::quoted;
+use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, LARGEST_SIDE_RECORD};
+use tslock_store::api::{Op, Receipt, Reply, Request};
+use tslock_store::dispatch::Io;
+
+use super::call::Retries;
+use super::state::Engine;
+
+const VERSION: u32 = 1;
+
+/// What a side record holds. Its default stands for no record, and it keeps the fields that it
+/// doesn't know.
+pub trait Document: Default + Serialize + DeserializeOwned {}
+impl<T: Default + Serialize + DeserializeOwned> Document for T {}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    version: u32,
+    /// Makes every write differ from the last, so that a delayed one never matches again.
+    revision: u64,
+    #[serde(flatten)]
+    document: T,
+}
+
+/// A side record as it was last seen, with the edits since.
+#[derive(Clone)]
+pub struct Side<T> {
+    pub key: Arc<Key>,
+    pub value: T,
+    stored: Option<Arc<str>>,
+    revision: u64,
+    receipt: Option<Receipt>,
+}
+
+impl<T: Document> Side<T> {
+    pub fn missing(key: &Arc<Key>) -> Self {
+        let (value, (stored, revision, receipt)) = (T::default(), Default::default());
+        Self { key: key.clone(), value, stored, revision, receipt }
+    }
+
+    /// Reads the answer to `Op::Read`.
+    pub fn parse(key: &Arc<Key>, answer: Answer) -> Result<Self, Failure> {
+        let (text, receipt) = match answer {
+            Ok(Reply::Value(text, receipt)) => (text, receipt),
+            Ok(_) => return Ok(Self::missing(key)),
+            Err(failure) if failure.kind == FailureKind::Damaged => {
+                return Err(damaged(key, "it is no record of tslock's"));
+            }
+            Err(failure) => return Err(failure),
+        };
+        // The parser's message is left out, since it may quote what another program stored.
+        let Ok(Envelope { version: VERSION, revision, document }) = serde_json::from_str(&text)
+        else {
+            return Err(damaged(key, "it is not in a format that this release knows"));
+        };
+        Ok(Self { key: key.clone(), value: document, stored: Some(text), revision, receipt })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    /// Counts as an edit.
+    pub fn touch(&mut self) {
+        self.revision = self.revision.wrapping_add(1);
+    }
+
+    /// The request that stores the edits, if there are any. Unless its answer is `confirm`ed, the
+    /// record must be read again.
+    pub fn write(&mut self, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {
+        let is_empty = to_json(&self.value) == to_json(&T::default());
+        let text = |revision| {
+            let envelope = Envelope { version: VERSION, revision, document: &self.value };
+            (!is_empty).then(|| Arc::<str>::from(to_json(&envelope)))
+        };
+        if text(self.revision) == self.stored {
+            return Ok(None);
+        }
+        self.revision = self.revision.wrapping_add(1);
+        let value = text(self.revision);
+        if value.as_ref().is_some_and(|text| text.len() > LARGEST_SIDE_RECORD) {
+            return Err(Failure::new("would get a side record that is too large"));
+        }
+        let op = Op::Replace {
+            expected: std::mem::replace(&mut self.stored, value.clone()),
+            value,
+            ttl,
+        };
+        Ok(Some(Request { receipt: self.receipt.take(), ..Request::new(&self.key, op) }))
+    }
+
+    /// False if the record had changed meanwhile.
+    pub fn confirm(&mut self, answer: Answer) -> Result<bool, Failure> {
+        let Reply::Done(receipt) = answer? else { return Ok(false) };
+        self.receipt = receipt;
+        Ok(true)
+    }
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("a record has only text for keys")
+}
+
+fn damaged(key: &Key, why: &str) -> Failure {
+    let name = quoted(key.lock_name());
+    let (what, hint) = match key.kind {
+        Kind::Runs => ("run record", "`tslock forget NAME` clears it, and forgets what was done"),
+        Kind::Once => ("once record", "`tslock forget NAME --once KEY` clears it, and lets it run"),
+        _ => ("side record", "`tslock forget NAME` clears it"),
+    };
+    Failure::new(format!("has a damaged {what} for {name}: {why}"))
+        .kind(FailureKind::Damaged)
+        .hint(hint)
+}
+
+impl Engine {
+    pub async fn read<T: Document>(&self, io: Io, key: &Arc<Key>) -> Result<Side<T>, Failure> {
+        Side::parse(key, self.ask(io, key, Op::Read).await)
+    }
+
+    pub async fn read_all<T: Document>(
+        &self,
+        io: Io,
+        keys: &[Arc<Key>],
+    ) -> Vec<Result<Side<T>, Failure>> {
+        let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
+        let answers = self.ask_all(io, &reads).await;
+        keys.iter().zip(answers).map(|(key, answer)| Side::parse(key, answer)).collect()
+    }
+
+    /// Edits a record that was just read, and does so again for as long as others get in between.
+    /// After a lost reply, `edit` may meet its own work.
+    pub async fn update<T: Document, R>(
+        &self,
+        io: Io,
+        side: &mut Side<T>,
+        ttl: Option<Duration>,
+        mut edit: impl FnMut(&mut T) -> R,
+    ) -> Result<R, Failure> {
+        let (deadline, mut retries) = (self.deadline(), Retries::new());
+        loop {
+            let result = edit(&mut side.value);
+            let Some(request) = side.write(ttl)? else { return Ok(result) };
+            if side.confirm(self.call(io, request, self.deadline(), &mut false).await)? {
+                return Ok(result);
+            }
+            if !retries.allow(self, FailureKind::Busy, deadline).await {
+                return Err(contended());
+            }
+            *side = self.read(io, &side.key).await?;
+        }
+    }
+
+    /// For a record that is only an aid, and is better started afresh than left damaged.
+    pub async fn read_or_reset<T: Document>(
+        &self,
+        io: Io,
+        key: &Arc<Key>,
+    ) -> Result<Side<T>, Failure> {
+        match self.read(io, key).await {
+            Err(failure) if failure.kind == FailureKind::Damaged => {
+                self.ask(io, key, Op::Clear).await.map(|_| Side::missing(key))
+            }
+            read => read,
+        }
+    }
+}
+
+pub fn contended() -> Failure {
+    Failure::new("has a side record that others kept changing").kind(FailureKind::Busy)
+}

@@ -1,0 +1,28 @@
+//! Clocks, timers and threads: all that the engine needs from the world, the store apart.
+
+#[cfg(not(unix))]
+compile_error!("tslock needs a Unix system");
+
+mod block_on;
+mod fork;
+mod host;
+mod manual;
+mod mutex;
+mod native;
+mod os;
+mod scheduler;
+mod serial_queue;
+mod thread_pool;
+mod user_code;
+
+pub use block_on::{block_on, block_on_checking};
+pub use fork::{PerProcess, generation};
+pub use host::Host;
+pub use manual::ManualClock;
+pub use mutex::lock;
+pub use native::Native;
+pub use os::{now, without_signals};
+pub use scheduler::{Scheduler, Timer};
+pub use serial_queue::SerialQueue;
+pub use thread_pool::{Job, Step, ThreadPool};
+pub use user_code::{UserCode, callback_threads, may_run_user_code};

@@ -1,0 +1,188 @@
+//! Which thread gets an event loop's I/O.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use tslock_rules::Instant;
+use tslock_runtime::{Host, Job, Scheduler, ThreadPool, block_on, lock};
+
+use super::{Dispatcher, Io, Pending, do_local_io, has_local_io};
+use crate::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply};
+use crate::api::{Request, Risk, Store, Ticket};
+
+/// A server and a machine in one, whose clock moves only when told.
+#[derive(Default)]
+struct World {
+    now: Mutex<Instant>,
+    round_trip: Mutex<Duration>,
+    scheduler: Scheduler,
+    /// Whether the server answers only a connection that waits for it.
+    is_late: AtomicBool,
+    last_reader: Mutex<Option<ThreadId>>,
+}
+
+struct FakeStore(Arc<World>);
+
+struct FakeConnection {
+    world: Arc<World>,
+    tickets: Vec<Ticket>,
+    is_nonblocking: bool,
+}
+
+impl World {
+    fn advance(&self, by: Duration) {
+        let now = self.now() + by;
+        *lock(&self.now) = now;
+        while self.scheduler.step(now) {}
+    }
+
+    fn was_read_here(&self) -> bool {
+        *lock(&self.last_reader) == Some(thread::current().id())
+    }
+}
+
+impl Host for World {
+    fn now(&self) -> Instant {
+        *lock(&self.now)
+    }
+
+    fn wall_clock(&self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH
+    }
+
+    fn random(&self) -> u128 {
+        0
+    }
+
+    fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    /// It waits for the thread, so that each test goes the same way every time.
+    fn start_job(&self, _threads: &Arc<ThreadPool>, mut job: Job) -> std::io::Result<()> {
+        thread::spawn(move || while job() != tslock_runtime::Step::Finished {}).join().unwrap();
+        Ok(())
+    }
+}
+
+impl Store for FakeStore {
+    fn servers(&self) -> Vec<String> {
+        vec!["a fake".to_owned()]
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    fn key(&self, kind: Kind, _namespace: &str, name: &str) -> tslock_rules::Result<Key> {
+        Ok(Key::new(kind, name, name.to_owned()))
+    }
+
+    fn connect(&self, _server: usize, _deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
+        let world = self.0.clone();
+        Ok(Box::new(FakeConnection { world, tickets: Vec::new(), is_nonblocking: false }))
+    }
+
+    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
+        Vec::new()
+    }
+}
+
+impl Connection for FakeConnection {
+    fn has_room(&self, _op: &Op, _in_flight: usize) -> bool {
+        true
+    }
+
+    fn send(&mut self, ticket: Ticket, _request: Request, _deadline: Instant) {
+        self.tickets.push(ticket);
+    }
+
+    fn receive(&mut self, _deadline: Instant) -> Result<Option<(Ticket, Answer)>, Failure> {
+        if self.is_nonblocking && self.world.is_late.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        *lock(&self.world.last_reader) = Some(thread::current().id());
+        self.world.advance(*lock(&self.world.round_trip));
+        Ok(self.tickets.pop().map(|ticket| (ticket, Ok(Reply::Missing))))
+    }
+
+    fn is_alive(&mut self) -> bool {
+        true
+    }
+
+    fn set_nonblocking(&mut self, is_nonblocking: bool) -> bool {
+        self.is_nonblocking = is_nonblocking;
+        true
+    }
+}
+
+/// An event loop on this thread, with one connection that a first call has opened.
+fn connected(round_trip: Duration) -> (Arc<World>, Dispatcher) {
+    let world = Arc::new(World { round_trip: Mutex::new(round_trip), ..World::default() });
+    let store: Arc<dyn Store> = Arc::new(FakeStore(world.clone()));
+    let dispatcher = Dispatcher::new(&store, &(world.clone() as Arc<dyn Host>));
+    do_local_io();
+    expect_answer(submit(&world, &dispatcher));
+    assert!(!world.was_read_here(), "connecting can block");
+    (world, dispatcher)
+}
+
+fn submit<'a>(world: &World, dispatcher: &'a Dispatcher) -> Pending<'a> {
+    let key = Arc::new(Key::new(Kind::Lock, "job", "job".to_owned()));
+    let deadline = world.now() + Duration::from_secs(2);
+    dispatcher.submit(Io::Background, Request::new(&key, Op::Inspect), deadline)
+}
+
+#[track_caller]
+fn expect_answer(pending: Pending<'_>) {
+    let answer = block_on(futures_lite::future::poll_once(pending.answer()));
+    assert!(matches!(answer, Some(Ok(Reply::Missing))), "{answer:?}");
+}
+
+const NEAR: Duration = Duration::from_micros(50);
+
+#[test]
+fn a_loop_does_its_own_io_with_a_server_that_is_near() {
+    let (world, dispatcher) = connected(NEAR);
+    let calls = [submit(&world, &dispatcher), submit(&world, &dispatcher)];
+    assert!(has_local_io());
+    do_local_io();
+    calls.into_iter().for_each(expect_answer);
+    assert!(world.was_read_here() && !has_local_io());
+}
+
+#[test]
+fn a_thread_waits_for_a_server_that_is_far() {
+    let (world, dispatcher) = connected(Duration::from_millis(1));
+    expect_answer(submit(&world, &dispatcher));
+    assert!(!world.was_read_here() && !has_local_io());
+}
+
+#[test]
+fn a_thread_takes_over_from_a_loop_that_is_blocked() {
+    let (world, dispatcher) = connected(NEAR);
+    let call = submit(&world, &dispatcher);
+    world.advance(Duration::from_millis(5));
+    expect_answer(call);
+    do_local_io();
+    assert!(!world.was_read_here() && !has_local_io());
+}
+
+#[test]
+fn a_thread_waits_for_a_late_answer_and_for_the_next_few() {
+    let (world, dispatcher) = connected(NEAR);
+    world.is_late.store(true, Ordering::Relaxed);
+    let call = submit(&world, &dispatcher);
+    do_local_io();
+    assert!(has_local_io());
+    world.advance(Duration::from_millis(1));
+    do_local_io();
+    expect_answer(call);
+    expect_answer(submit(&world, &dispatcher));
+
+    world.advance(Duration::from_millis(10));
+    let _call = submit(&world, &dispatcher);
+    assert!(has_local_io());
+}

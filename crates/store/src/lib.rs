@@ -1,0 +1,13 @@
+//! The boundary between the engine and the stores, and what the stores share.
+//!
+//! The engine hands requests to `dispatch`, which runs them on a backend's connections. Both sides
+//! know only the types in `api`.
+
+pub mod api;
+pub mod cas;
+pub mod damage;
+pub mod dispatch;
+#[cfg(feature = "net")]
+pub mod net;
+pub mod sequential;
+pub mod url;
