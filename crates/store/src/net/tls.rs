@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use once_cell::sync::OnceCell;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -13,7 +12,7 @@ use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
 };
 use tslock_rules::Result;
-use tslock_runtime::PerProcess;
+use tslock_runtime::{PerProcess, lock};
 
 use super::socket::Socket;
 use super::verifier::{Verifier, Verify};
@@ -29,14 +28,20 @@ pub struct Tls {
     /// A client certificate and its key.
     identity: Option<(Pem, Pem)>,
     versions: Vec<&'static SupportedProtocolVersion>,
-    config: PerProcess<OnceCell<Arc<ClientConfig>>>,
+    loaded: PerProcess<Mutex<Option<Loaded>>>,
+}
+
+struct Loaded {
+    /// What the authority, the certificate and the key were just before.
+    sources: Vec<Option<Vec<u8>>>,
+    config: Arc<ClientConfig>,
 }
 
 impl Tls {
     pub fn new(ca_file: Option<PathBuf>, verify: Verify) -> Self {
         let versions = rustls::DEFAULT_VERSIONS.to_vec();
         let authority = ca_file.map(Pem::File);
-        Self { authority, verify, identity: None, versions, config: PerProcess::new() }
+        Self { authority, verify, identity: None, versions, loaded: PerProcess::new() }
     }
 
     /// From PEM that is in memory. `identity` is a client certificate and its key.
@@ -87,10 +92,9 @@ impl Tls {
             Failure::new(format!("failed the TLS handshake: {error}"))
                 .hint("check that it serves TLS on this port, and give its authority as ?ca_file=")
         };
-        let config = self.config.get(|_| OnceCell::new()).get_or_try_init(|| self.load())?;
+        let config = self.config()?;
         let name = ServerName::try_from(host.to_owned()).map_err(|error| refused(&error))?;
-        let mut tls =
-            ClientConnection::new(config.clone(), name).map_err(|error| refused(&error))?;
+        let mut tls = ClientConnection::new(config, name).map_err(|error| refused(&error))?;
         while tls.is_handshaking() {
             tls.complete_io(&mut socket).map_err(|error| match error.kind() {
                 io::ErrorKind::TimedOut => {
@@ -101,6 +105,18 @@ impl Tls {
             })?;
         }
         Ok(Box::new(StreamOwned::new(tls, socket)))
+    }
+
+    /// The files are read for each connection, so that they can be renewed under a running client.
+    fn config(&self) -> Result<Arc<ClientConfig>, Failure> {
+        let identity = self.identity.iter().flat_map(|(chain, key)| [chain, key]);
+        let sources: Vec<_> =
+            self.authority.iter().chain(identity).map(|pem| pem.read().ok()).collect();
+        let mut loaded = lock(self.loaded.get(|_| Mutex::default()));
+        match &*loaded {
+            Some(loaded) if loaded.sources == sources => Ok(loaded.config.clone()),
+            _ => Ok(loaded.insert(Loaded { sources, config: self.load()? }).config.clone()),
+        }
     }
 
     fn load(&self) -> Result<Arc<ClientConfig>, Failure> {
