@@ -140,6 +140,16 @@ impl ClientHandle {
         Ok(self.open_engine()?.doctor())
     }
 
+    /// Creates what the store needs, and says in a line each what it found or made. It blocks.
+    pub fn init(&self) -> Result<Vec<String>> {
+        self.open_engine()?.init()
+    }
+
+    /// The statements with which an administrator does the same. It doesn't ask the store.
+    pub fn init_script(&self) -> Result<Option<String>> {
+        Ok(self.open_engine()?.settings.store.init_script())
+    }
+
     pub async fn close(&self, drain: Duration) {
         self.0.closed.store(true, Ordering::SeqCst);
         if let Some(engine) = self.engine_cell().get() {

@@ -1,4 +1,4 @@
-//! Checks that each server can hold a lock.
+//! Sets a store up, and checks that each of its servers can hold a lock.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +26,11 @@ pub struct Checkup {
 }
 
 impl Engine {
+    pub fn init(&self) -> Result<Vec<String>> {
+        let key = self.probe_key(Kind::Lock, 0)?;
+        self.settings.store.init(self.deadline()).map_err(|failure| self.explain(&key, failure))
+    }
+
     pub fn doctor(self: &Arc<Self>) -> Vec<Checkup> {
         let store = &self.settings.store;
         let check = |(server, label)| {

@@ -90,7 +90,9 @@ fn describe(Checkup { server, probe, history, details, risks }: &Checkup) -> Vec
         }
     }
     for risk in risks {
-        lines.extend([format!("  risk: {}", risk.problem), format!("    remedy: {}", risk.remedy)]);
+        let label = if risk.is_unchecked() { "unknown" } else { "risk" };
+        lines.push(format!("  {label}: {}", risk.problem));
+        lines.push(format!("    remedy: {}", risk.remedy));
     }
     lines
 }

@@ -5,6 +5,7 @@ mod cleanup;
 mod doctor;
 mod error;
 mod generate;
+mod init;
 mod process;
 mod progress;
 mod run;
@@ -36,6 +37,8 @@ fn main() -> ExitCode {
             global.with_client(|it| cleanup::forget(it, &name, once.as_deref()))
         }
         Action::Prune => global.with_client(cleanup::prune),
+        Action::Init { print: false } => global.with_client(init::create),
+        Action::Init { print: true } => global.with_client(init::print),
         Action::Doctor { json } => global.with_client(|it| doctor::examine(it, json)),
         Action::Completions { shell } => generate::completions(shell),
         Action::Man { folder } => generate::man_pages(&folder),

@@ -136,4 +136,8 @@ impl Risk {
         let problem = format!("could not check {what}: the server {}", failure.message);
         Self::new("unchecked", problem, "check it by hand, or run doctor as a user who may")
     }
+
+    pub fn is_unchecked(&self) -> bool {
+        self.code == "unchecked"
+    }
 }

@@ -104,6 +104,13 @@ pub enum Action {
     },
     /// Delete tslock's expired records, where the store doesn't
     Prune,
+    /// Create what the store needs, such as its tables
+    #[command(after_help = "Exit status: 0 the store is ready, 2 bad usage, 125 the store failed")]
+    Init {
+        /// Only print the statements and grants, for an administrator
+        #[arg(long)]
+        print: bool,
+    },
     /// Try a real lock on each server, and explain what could cost a lock
     #[command(after_help = "Exit status: 0 every server holds locks, 2 bad usage, 125 one fails")]
     Doctor {
