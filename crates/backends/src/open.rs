@@ -56,12 +56,12 @@ pub fn open(url: &str) -> Result<Opened> {
         "memcached" | "memcacheds" | "memcache" => if_built!("memcached", memcached, &mut address),
         _ if is_redis => if_built!("redis", redis, &mut address),
         "couchbase" | "couchbases" => if_built!("couchbase", couchbase, &mut address),
-        "postgres" | "postgresql" => if_built!("postgres", postgres, &mut address),
+        "postgres" | "postgresql" | "postgis" => if_built!("postgres", postgres, &mut address),
         // SQLAlchemy names its driver in the scheme.
         scheme if scheme.starts_with("postgresql+") || scheme.starts_with("postgres+") => {
             if_built!("postgres", postgres, &mut address)
         }
-        scheme if matches!(scheme.split('+').next(), Some("mysql" | "mariadb")) => {
+        scheme if matches!(scheme.split('+').next(), Some("mysql" | "mysql2" | "mariadb")) => {
             if_built!("mysql", mysql, &mut address)
         }
         "etcd" | "etcds" => if_built!("etcd", etcd, &mut address),
@@ -89,6 +89,10 @@ fn parse(url: &str) -> Result<Address> {
     if url.is_empty() {
         return Err(Error::invalid("the store URL is empty").with_hint(SCHEMES));
     }
+    let url = match url.split_at_checked("jdbc:".len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case("jdbc:") && rest.contains(':') => rest,
+        _ => url,
+    };
     let servers = url.split('?').next().unwrap_or_default();
     // This is what file://$FOLDER becomes where the variable is not set.
     if servers.eq_ignore_ascii_case("file://") {

@@ -64,7 +64,7 @@ async fn connect(target: &Target, deadline: Instant) -> Result<Handles, Failure>
         let share = tslock_runtime::now().until(deadline) / 3;
         connections = connections.connect_timeout(share.max(SHORTEST_SEED_TIME));
     }
-    let login = PasswordAuthenticator::new(&target.login.user, &target.login.password);
+    let login = PasswordAuthenticator::new(&target.login.user, target.login.password.read()?);
     let mut options = ClusterOptions::new(login.into())
         .kv_options(connections)
         .orphan_reporter_options(OrphanReporterOptions::default().enabled(false));

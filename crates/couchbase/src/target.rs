@@ -36,7 +36,7 @@ impl Target {
             return Err(misshapen("it names no Couchbase server"));
         }
         address.hosts.iter().try_for_each(check_seed)?;
-        let login = address.login.take().ok_or_else(|| misshapen("Couchbase needs a login"))?;
+        let login = address.take_login()?.ok_or_else(|| misshapen("Couchbase needs a login"))?;
         let network = address.take("network").map(|name| name.trim().to_ascii_lowercase());
         let names: Vec<_> = address.path.split_terminator('/').skip(1).collect();
         let [bucket, scope, collection] = match names[..] {
@@ -95,7 +95,7 @@ impl Target {
     fn identity(&self) -> impl PartialEq {
         let Self { seeds, login, tls, network, bucket, scope, collection } = self;
         let tls = tls.as_ref().map(|tls| tls.ca_file());
-        (seeds, tls, network, [&login.user, &login.password, bucket, scope, collection])
+        (seeds, tls, network, login, [bucket, scope, collection])
     }
 }
 

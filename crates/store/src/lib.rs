@@ -7,6 +7,7 @@ pub mod api;
 pub mod cas;
 pub mod damage;
 pub mod dispatch;
+mod login;
 #[cfg(feature = "net")]
 pub mod net;
 pub mod sequential;

@@ -9,6 +9,7 @@ use tslock_rules::{Error, Result};
 use url::{Url, form_urlencoded};
 
 use super::api::printable;
+pub use super::login::{Login, Password};
 
 /// Room for a password that is a signed token.
 const LONGEST_URL: usize = 32 * 1024;
@@ -36,17 +37,12 @@ impl fmt::Display for HostPort {
     }
 }
 
-#[derive(Clone)]
-pub struct Login {
-    pub user: String,
-    pub password: String,
-}
-
 /// `scheme://[user:password@]host[:port][,host…][/path][?parameters]`, all percent-decoded.
 pub struct Address {
     /// In lower case.
     pub scheme: String,
-    pub login: Option<Login>,
+    /// The user name and the password. `take_login` also reads `password_file`.
+    pub login: Option<(String, String)>,
     pub hosts: Vec<HostPort>,
     /// As written, with its leading slash.
     pub path: String,
@@ -67,9 +63,6 @@ impl Address {
         let (authority, tail) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
             None if rest.is_empty() || rest.starts_with(['/', '?']) => ("", rest),
-            None if scheme.eq_ignore_ascii_case("jdbc") => {
-                return Err(invalid("it is a JDBC URL").with_hint("leave out jdbc:"));
-            }
             None => return Err(invalid("its scheme must be followed by //")),
         };
         let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -91,7 +84,7 @@ impl Address {
         check_for_stray_password(&url)?;
         let login = (!login.is_empty()).then(|| {
             let password = decode(url.password().unwrap_or_default())?;
-            Ok::<_, Error>(Login { user: decode(url.username())?, password })
+            Ok::<_, Error>((decode(url.username())?, password))
         });
         let mut parameters = BTreeMap::new();
         let literal = url.query().unwrap_or_default().replace('+', "%2B");
@@ -130,6 +123,33 @@ impl Address {
     pub fn take_literal(&mut self, name: &'static str) -> Option<String> {
         self.asked_for.push(name);
         self.parameters.remove(name).map(|(_, literal)| literal)
+    }
+
+    /// Takes the login in front of the servers, whose password may be in `password_file` instead.
+    pub fn take_login(&mut self) -> Result<Option<Login>> {
+        let (user, password) = self.login.take().unzip();
+        match (user, self.take_password("password_file", password)?) {
+            (None, Some(_)) => Err(invalid("it has a password_file, but no user")
+                .with_hint("put USER@ before the server")),
+            (None, None) => Ok(None),
+            (Some(user), password) => {
+                Ok(Some(Login { user, password: password.unwrap_or_default() }))
+            }
+        }
+    }
+
+    /// The password that the URL has `given`, or else the file that the parameter `name` names.
+    pub fn take_password(
+        &mut self,
+        name: &'static str,
+        given: Option<String>,
+    ) -> Result<Option<Password>> {
+        match (given.filter(|text| !text.is_empty()), self.take_literal(name)) {
+            (Some(_), Some(_)) => Err(invalid(format!("it has both a password and a {name}"))),
+            (_, Some(path)) if path.trim().is_empty() => Err(invalid(format!("{name} is empty"))),
+            (_, Some(path)) => Ok(Some(Password::File(path.trim().into()))),
+            (given, None) => Ok(given.map(Password::Text)),
+        }
     }
 
     /// Gives other clients' spellings of parameters the names that the store takes them by.

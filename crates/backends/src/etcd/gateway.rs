@@ -44,7 +44,7 @@ impl Gateway {
         http.add_header("Grpc-Metadata-hasleader", "true");
         let mut gateway = Self { http, unanswered: 0 };
         if let Some(Login { user, password }) = login {
-            let login = json!({"name": user, "password": password});
+            let login = json!({"name": user, "password": password.read()?});
             let Authenticated { token } = gateway.call("auth/authenticate", &login)?;
             gateway.http.add_header("Authorization", &token);
         }

@@ -27,7 +27,7 @@ impl Settings {
         let tls = take_tls(address)?.map(Arc::new);
         let member = |host| Endpoint::tcp(host, DEFAULT_PORT, tls.clone());
         let members = address.hosts.iter().map(member).collect();
-        Ok(Self { members, login: address.login.take(), tls })
+        Ok(Self { members, login: address.take_login()?, tls })
     }
 }
 

@@ -4,7 +4,6 @@ use std::io::{BufRead, Read};
 
 use tslock_store::api::{Failure, FailureKind};
 use tslock_store::cas::{Response, Verb};
-use tslock_store::url::Login;
 
 use super::protocol::{Command, MOST_STATS, Stats, TOO_MANY_CONNECTIONS};
 use super::protocol::{full, needs_login, out_of_memory, refused_login};
@@ -67,7 +66,7 @@ pub fn read(reader: &mut impl BufRead, command: Command) -> Result<Response, Fai
     })
 }
 
-pub fn write_login(out: &mut Vec<u8>, Login { user, password }: &Login) {
+pub fn write_login(out: &mut Vec<u8>, user: &str, password: &str) {
     write_packet(out, SASL_AUTH, &[], "PLAIN", &format!("\0{user}\0{password}"), 0);
 }
 

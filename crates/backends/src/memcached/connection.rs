@@ -61,13 +61,14 @@ impl MemcachedConnection {
     }
 
     pub fn log_in(&mut self, login: &Login) -> Result<(), Failure> {
+        let password = login.password.read()?;
         match self.protocol {
             Protocol::Binary => {
-                binary::write_login(&mut self.stream.outgoing, login);
+                binary::write_login(&mut self.stream.outgoing, &login.user, &password);
                 binary::read_login(&mut self.stream)
             }
             Protocol::Text => {
-                text::write_login(&mut self.stream.outgoing, login);
+                text::write_login(&mut self.stream.outgoing, &login.user, &password);
                 text::read_login(&mut self.stream)
             }
         }

@@ -49,7 +49,7 @@ pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
     };
     let server = |endpoint| Server { endpoint, has_answered: Arc::default() };
     let servers = endpoints.into_iter().map(server).collect();
-    Ok(Arc::new(Memcached { servers, protocol, routing, login: address.login.take() }))
+    Ok(Arc::new(Memcached { servers, protocol, routing, login: address.take_login()? }))
 }
 
 struct Memcached {

@@ -4,7 +4,6 @@ use std::io::{self, BufRead, Read};
 
 use tslock_store::api::{Failure, FailureKind};
 use tslock_store::cas::{Response, Verb};
-use tslock_store::url::Login;
 
 use super::protocol::{ALREADY_EXPIRED, Command, MOST_STATS, Stats, TOO_MANY_CONNECTIONS};
 use super::protocol::{full, needs_login, out_of_memory, refused_login};
@@ -57,7 +56,7 @@ pub fn read(reader: &mut impl BufRead, command: Command) -> Result<Response, Fai
 
 /// A server without logins takes this for an item. The expiry of -1 keeps it from storing the
 /// password.
-pub fn write_login(out: &mut Vec<u8>, Login { user, password }: &Login) {
+pub fn write_login(out: &mut Vec<u8>, user: &str, password: &str) {
     let login = format!("{user} {password}");
     out.extend_from_slice(format!("set login 0 -1 {}\r\n{login}\r\n", login.len()).as_bytes());
 }

@@ -48,7 +48,8 @@ pub fn log_in(settings: &Settings, deadline: Instant) -> Result<Wire, Failure> {
     }
 
     let mut wire = Wire { stream: Buffered::new(stream), sequence };
-    let (user, password) = (settings.login.user.as_bytes(), settings.login.password.as_bytes());
+    let password = settings.login.password.read()?;
+    let (user, password) = (settings.login.user.as_bytes(), password.as_bytes());
     let (proof, database) = (prove(method, password, &nonce)?, settings.database.as_bytes());
     let proof = [&[proof.len() as u8], &proof[..]].concat();
     wire.write(&[&start, user, &[0], &proof, database, &[0], method, &[0]].concat());

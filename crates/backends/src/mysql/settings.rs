@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
 use tslock_store::net::{Endpoint, Tls, Verify};
-use tslock_store::url::{Address, Login, invalid};
+use tslock_store::url::{Address, Login, Password, invalid};
 
 use super::sql::identifier;
 
@@ -99,14 +99,15 @@ impl Settings {
             (None, []) => return Err(invalid("it names no server").with_hint(FORMS)),
             _ => return Err(invalid("MySQL takes one server").with_hint("give the primary")),
         };
-        let login = address.login.take().filter(|login| !login.user.is_empty());
+        let login = address.take_login()?.filter(|login| !login.user.is_empty());
         let login = login.ok_or_else(|| invalid("it names no user").with_hint(FORMS))?;
         let database = address.path.trim_matches('/').to_owned();
         if database.is_empty() {
             return Err(invalid("it names no database").with_hint(FORMS));
         }
         // The login ends each of them with a zero byte.
-        if [&login.user, &login.password, &database].iter().any(|text| text.contains('\0')) {
+        let has_zero = matches!(&login.password, Password::Text(text) if text.contains('\0'));
+        if has_zero || [&login.user, &database].iter().any(|text| text.contains('\0')) {
             return Err(invalid("it has %00 in its login or database"));
         }
         let table = address.take("table").map_or("shedlock".into(), |it| it.trim().to_owned());

@@ -11,12 +11,12 @@ use super::settings::Settings;
 /// The file is read at each login, so that a password can be changed under a running client.
 pub fn find(settings: &Settings, host: &Host) -> Result<String, Failure> {
     if let Some(password) = &settings.password {
-        return Ok(password.clone());
+        return password.read();
     }
     let missing = Failure::new("could not be logged in to: password missing")
         .kind(FailureKind::Denied)
         .hint("give it in the URL, in PGPASSWORD, or in ~/.pgpass");
-    let file = settings.password_file.as_ref();
+    let file = settings.passfile.as_ref();
     let file =
         file.and_then(|path| Some((path, fs::metadata(path).ok().filter(|it| it.is_file())?)));
     let Some((path, metadata)) = file else { return Err(missing) };

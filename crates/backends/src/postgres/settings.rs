@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
-use tslock_store::url::{Address, Login, invalid};
+use tslock_store::url::{Address, Password, invalid};
 
 use super::hosts::{self, Host};
 use super::security::Security;
@@ -76,8 +76,9 @@ pub struct Settings {
     pub security: Security,
     pub user: String,
     pub database: String,
-    pub password: Option<String>,
-    pub password_file: Option<PathBuf>,
+    pub password: Option<Password>,
+    /// libpq's, with a line for each server.
+    pub passfile: Option<PathBuf>,
     /// What the first message tells the server.
     pub startup: Vec<(&'static str, String)>,
     pub connect_timeout: Option<Duration>,
@@ -102,8 +103,7 @@ impl Settings {
         let table = TableName::parse(address.take("table").as_deref(), schema.as_deref())?;
 
         // As in libpq, a parameter wins over the same thing earlier in the URL.
-        let (user, password) =
-            address.login.take().map(|Login { user, password }| (user, password)).unzip();
+        let (user, password) = address.login.take().unzip();
         let in_path = address.path.strip_prefix('/').map(str::to_owned);
         let mut take = |name, earlier: Option<String>| {
             address.take_literal(name).or(earlier).filter(|value| !value.is_empty())
@@ -112,8 +112,10 @@ impl Settings {
         let user = take("user", user).or_else(|| whoami::username().ok());
         let user = user.ok_or_else(|| invalid("it names no user, and nor does the system"))?;
         let database = take("dbname", in_path).unwrap_or_else(|| user.clone());
-        let password = take("password", password).or_else(|| variable("PGPASSWORD"));
-        let password_file = take("passfile", variable("PGPASSFILE")).map(PathBuf::from);
+        let password = take("password", password);
+        let passfile = take("passfile", variable("PGPASSFILE")).map(PathBuf::from);
+        let password = address.take_password("password_file", password)?;
+        let password = password.or_else(|| variable("PGPASSWORD").map(Password::Text));
 
         let seconds = number(address, "connect_timeout")?.filter(|&seconds| seconds > 0);
         Ok(Self {
@@ -123,7 +125,7 @@ impl Settings {
             user,
             database,
             password,
-            password_file: password_file.or_else(|| Some(env::home_dir()?.join(".pgpass"))),
+            passfile: passfile.or_else(|| Some(env::home_dir()?.join(".pgpass"))),
             connect_timeout: seconds.map(|seconds| Duration::from_secs(seconds.into())),
             max_connections: max_connections(address)?,
             has_pooler: address.take_choice("pgbouncer", &FLAGS)?.unwrap_or(false),

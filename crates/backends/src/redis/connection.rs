@@ -62,8 +62,10 @@ impl RedisConnection {
     /// Waits for the login and the choice of database, so that no lock lands in the wrong one.
     fn start(&mut self, login: Option<&Login>, database: u32) -> Result<(), Failure> {
         let reply = match login {
-            Some(Login { user, password }) if user.is_empty() => self.ask(&["AUTH", password])?,
-            Some(Login { user, password }) => self.ask(&["AUTH", user, password])?,
+            Some(Login { user, password }) if user.is_empty() => {
+                self.ask(&["AUTH", &password.read()?])?
+            }
+            Some(Login { user, password }) => self.ask(&["AUTH", user, &password.read()?])?,
             None => Value::Status,
         };
         if let Value::Error(words) = reply {

@@ -112,19 +112,27 @@ pub fn tls(address: &mut Address, is_in_scheme: bool) -> Result<Option<Arc<Tls>>
 }
 
 pub fn login(address: &mut Address) -> Result<Option<Login>> {
-    let (user, password) = address.login.take().map(|login| (login.user, login.password)).unzip();
-    login_from([user, address.take("username")], [password, address.take("password")])
+    let (user, password) = address.login.take().unzip();
+    let (user, password) = ([user, address.take("username")], [password, address.take("password")]);
+    login_from(address, user, password, "password_file")
 }
 
 pub fn sentinel_login(address: &mut Address) -> Result<Option<Login>> {
     let user = [address.take("sentinel_username"), address.take("sentinelUsername")];
-    login_from(user, [address.take("sentinel_password"), address.take("sentinelPassword")])
+    let password = [address.take("sentinel_password"), address.take("sentinelPassword")];
+    login_from(address, user, password, "sentinel_password_file")
 }
 
-fn login_from(user: [Option<String>; 2], password: [Option<String>; 2]) -> Result<Option<Login>> {
+fn login_from(
+    address: &mut Address,
+    user: [Option<String>; 2],
+    password: [Option<String>; 2],
+    file: &'static str,
+) -> Result<Option<Login>> {
     let given = |parts: [Option<String>; 2]| parts.map(|part| part.filter(|it| !it.is_empty()));
     let (user, password) =
         (one_of("user name", given(user))?, one_of("password", given(password))?);
+    let password = address.take_password(file, password)?;
     Ok((user.is_some() || password.is_some())
         .then(|| Login { user: user.unwrap_or_default(), password: password.unwrap_or_default() }))
 }
