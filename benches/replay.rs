@@ -1,5 +1,5 @@
 //! Lock plus unlock on MySQL and etcd, beside a bare socket that sends the very same bytes.
-//! With the argument `kubernetes`, it measures that store instead.
+//! With the argument `kubernetes` or `mongodb`, it measures that store instead.
 
 mod kubernetes;
 mod rounds;
@@ -19,10 +19,14 @@ type IsWhole = fn(&[u8], &[u8]) -> bool;
 type RoundTrip = (Vec<u8>, Vec<u8>);
 
 fn main() {
-    if std::env::args().any(|argument| argument == "kubernetes") {
+    let is_asked_for = |store| std::env::args().any(|argument| argument == store);
+    if is_asked_for("kubernetes") {
         return kubernetes::measure();
     }
     let same_length: IsWhole = |reply, earlier| reply.len() >= earlier.len();
+    if is_asked_for("mongodb") {
+        return measure("Rust, MongoDB", "mongodb", "", same_length);
+    }
     measure("Rust, MariaDB", "mysql", "?ssl-mode=DISABLED", same_length);
     // Revisions gain digits, but the braces stay the same.
     let same_braces: IsWhole = |reply, earlier| {

@@ -12,7 +12,7 @@ use tslock_store::net::replay;
 use uuid::Uuid;
 
 /// No socket is opened to these, nor to any server that a reply names.
-const URLS: [&str; 7] = [
+const URLS: [&str; 8] = [
     "redis://server",
     "redis+sentinel://server/main",
     "redis+cluster://server",
@@ -20,6 +20,7 @@ const URLS: [&str; 7] = [
     "mysql://app:secret@server/db?ssl-mode=disabled",
     "etcd://server",
     "kubernetes:?kubeconfig=FILE",
+    "mongodb://server",
 ];
 const KUBECONFIG: &str = "{current-context: a, contexts: [{name: a, context: {cluster: a}}], \
     clusters: [{name: a, cluster: {server: 'http://server'}}]}";

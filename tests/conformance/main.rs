@@ -130,4 +130,6 @@ stores! {
     #[cfg(feature = "etcd")] etcd: remote Subject::server("etcd");
     #[cfg(feature = "kubernetes")]
     kubernetes: remote Subject::server("kubernetes"), ignore = "make test-kubernetes";
+    #[cfg(feature = "mongodb")]
+    mongodb: remote Subject::server("mongodb"), ignore = "make test-mongodb";
 }

@@ -126,6 +126,8 @@ impl Subject {
     }
 
     pub fn survives_restarts(&self) -> bool {
-        ["postgres", "mysql", "etcd", "kubernetes"].iter().any(|store| self.kind.starts_with(store))
+        ["postgres", "mysql", "etcd", "kubernetes", "mongodb"]
+            .iter()
+            .any(|store| self.kind.starts_with(store))
     }
 }

@@ -4,7 +4,17 @@ Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; 
 It needs only the standard library.
 """
 
-from . import couchbase, etcd, kubernetes, memcached, mysql, postgres, redis, redis_topologies
+from . import (
+    couchbase,
+    etcd,
+    kubernetes,
+    memcached,
+    mongodb,
+    mysql,
+    postgres,
+    redis,
+    redis_topologies,
+)
 from .server import KINDS, Server, start
 
 __all__ = [
@@ -14,6 +24,7 @@ __all__ = [
     "etcd",
     "kubernetes",
     "memcached",
+    "mongodb",
     "mysql",
     "postgres",
     "redis",

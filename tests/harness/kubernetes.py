@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from . import etcd
-from .server import Process, kind
+from .server import Process, SharedServer, kind
 
 MANIFEST = Path(__file__).parents[2] / "examples/kubernetes/rbac.yaml"
 SHARED = "TSLOCK_TEST_KUBERNETES_SHARED"
@@ -101,13 +101,6 @@ class ApiServer(Process):
                     return
             time.sleep(0.1)
         raise RuntimeError(f"kube-apiserver did not start:\n{self.log.read_text()}")
-
-
-class SharedServer:
-    """Stands in for the process, so that a test that stops it fails instead of proving nothing."""
-
-    def __getattr__(self, name):
-        raise RuntimeError("a test that stops the API server needs one of its own")
 
 
 def run_api_server(server):

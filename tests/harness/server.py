@@ -79,6 +79,13 @@ class Process:
             self.popen.wait()
 
 
+class SharedServer:
+    """Stands in for the process, so that a test that stops it fails instead of proving nothing."""
+
+    def __getattr__(self, name):
+        raise RuntimeError("a test that stops the server needs one of its own")
+
+
 class Server:
     """`kill`, `restart`, `freeze` and `thaw` act on the store itself, and leave any proxy be."""
 

@@ -13,6 +13,7 @@ FORGETS_AFTER = {
     "mysql": set(),
     "etcd": set(),
     "kubernetes": set(),
+    "mongodb": set(),
     "postgres-replicated": set(),
     "redis-sentinel": set(),
     "redis-cluster": set(),
@@ -20,8 +21,9 @@ FORGETS_AFTER = {
 REDIS_TOPOLOGIES = ("redis-sentinel", "redis-cluster")
 # Their restart is a failover.
 FAILS_OVER = ("postgres-replicated", *REDIS_TOPOLOGIES)
-# For `make test`, failovers take too long, and Debian has no Kubernetes.
-QUICK_STORES = [store for store in FORGETS_AFTER if store not in (*FAILS_OVER, "kubernetes")]
+NOT_IN_DEBIAN = ("kubernetes", "mongodb")
+# For `make test`, failovers take too long.
+QUICK_STORES = [store for store in FORGETS_AFTER if store not in (*FAILS_OVER, *NOT_IN_DEBIAN)]
 BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}
 
 # A memcached that resumes goes by its old clock until its timer next fires.

@@ -8,6 +8,8 @@ pub mod kubernetes;
 #[cfg(feature = "memcached")]
 pub mod memcached;
 pub mod memory;
+#[cfg(feature = "mongodb")]
+pub mod mongodb;
 #[cfg(feature = "mysql")]
 pub mod mysql;
 #[cfg(all(test, feature = "memcached", feature = "redis"))]

@@ -1,0 +1,292 @@
+//! Each operation, as one command that goes by the server's clock.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bson::{Bson, DateTime, Document, RawDocument, RawDocumentBuf, bson, doc};
+use jiff::Timestamp;
+use tslock_rules::Instant;
+use tslock_store::api::{Answer, Entry, Failure, Kind, Op, Record, Reply, Request};
+use tslock_store::damage::{damaged, side_record};
+use tslock_store::sequential::Exchange;
+use uuid::Uuid;
+
+use super::deployment::{Deployment, Primary, is_mongos};
+use super::errors::garbled;
+use super::wire::{elements, found, number};
+
+const NOW: &str = "$$NOW";
+const PAGE: usize = 500;
+/// So many of the largest records fit in a reply.
+const MOST_READS: usize = 32;
+/// A record that is wanted for longer than this is kept for ever.
+const LONGEST_TTL: Duration = Duration::from_secs(1000 * 365 * 86_400);
+/// Only tslock ends a holder with a token.
+const IS_OURS: &str = ":[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$";
+/// The names of ticks and slots, which the default env's empty prefix would match too.
+const NO_OTHER_KIND: &str = "(?![-A-Za-z0-9_.:/]+[+](tick|slot):)";
+
+/// ShedLock's names have no env.
+pub fn prefix(namespace: &str) -> String {
+    if namespace == "default" { String::new() } else { format!("{namespace}:") }
+}
+
+pub struct Session {
+    deployment: Arc<Deployment>,
+    pub primary: Primary,
+    deadline: Instant,
+}
+
+impl Exchange for Session {
+    fn read(&mut self, requests: &[Request], deadline: Instant) -> Result<Vec<Answer>, Failure> {
+        let mut answers = Vec::new();
+        for some in requests.chunks(MOST_READS) {
+            let read = self.attempt(deadline, |it| it.look_up(some))?;
+            answers.extend(read.unwrap_or_else(|failure| vec![Err(failure); some.len()]));
+        }
+        Ok(answers)
+    }
+
+    fn carry_out(&mut self, request: &Request, deadline: Instant) -> Result<Answer, Failure> {
+        self.attempt(deadline, |it| it.apply(request))
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.deployment.prefers(&self.primary.member) && self.primary.wire.stream.is_quiet()
+    }
+}
+
+impl Session {
+    pub fn open(deployment: &Arc<Deployment>, deadline: Instant) -> Result<Self, Failure> {
+        Ok(Self {
+            primary: deployment.primary(deadline)?,
+            deployment: deployment.clone(),
+            deadline,
+        })
+    }
+
+    /// An outer failure ends the connection, and the next one looks for the primary again.
+    fn attempt<T>(
+        &mut self,
+        deadline: Instant,
+        work: impl FnOnce(&mut Self) -> Result<T, Failure>,
+    ) -> Result<Result<T, Failure>, Failure> {
+        self.deadline = deadline;
+        self.primary.wire.stream.set_deadline(deadline);
+        match work(self) {
+            Err(failure) if !self.primary.wire.is_in_step || !failure.is_permanent() => {
+                self.deployment.move_on_from(&self.primary.member);
+                Err(failure)
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// The server gives up when the caller does.
+    pub fn run(&mut self, mut command: Document) -> Result<RawDocumentBuf, Failure> {
+        let time_left = tslock_runtime::now().until(self.deadline).as_millis();
+        command.insert("maxTimeMS", time_left.clamp(1, i32::MAX as u128) as i32);
+        self.primary.wire.run(&self.deployment.settings.database, command)
+    }
+
+    pub fn write(&mut self, mut command: Document) -> Result<RawDocumentBuf, Failure> {
+        command.insert("writeConcern", doc! {"w": "majority", "j": true});
+        self.run(command)
+    }
+
+    /// A primary that has been replaced may not know it yet, so a majority confirms each read.
+    fn find(
+        &mut self,
+        kind: Kind,
+        query: Document,
+        most: usize,
+    ) -> Result<RawDocumentBuf, Failure> {
+        let (collection, most) = (self.collection(kind), most as i32);
+        let mut command = doc! {"find": collection, "limit": most, "batchSize": most + 1};
+        command.extend(query);
+        if self.primary.hello.get_str("setName").is_ok() || is_mongos(&self.primary.hello) {
+            command.insert("readConcern", doc! {"level": "linearizable"});
+        }
+        self.run(command)
+    }
+
+    fn collection(&self, kind: Kind) -> &str {
+        let settings = &self.deployment.settings;
+        if kind.is_lock() { &settings.locks } else { &settings.records }
+    }
+
+    fn look_up(&mut self, requests: &[Request]) -> Result<Vec<Answer>, Failure> {
+        let kind = requests[0].key.kind;
+        let ids = Vec::from_iter(requests.iter().map(|request| &*request.key.text));
+        let filter = doc! {"_id": {"$in": ids}, "$expr": is_live(kind)};
+        let reply = self.find(kind, doc! {"filter": filter}, requests.len())?;
+        let documents = found(&reply)?;
+        let answer = |Request { key, .. }: &Request| match documents
+            .iter()
+            .find(|it| it.get_str("_id").is_ok_and(|id| id == key.text))
+        {
+            None => Ok(Reply::Missing),
+            Some(lock) if kind.is_lock() => Ok(Reply::Held(entry(lock))),
+            Some(record) => match record.get_str("value") {
+                Ok(value) => Ok(Reply::Value(side_record(value.as_bytes())?, None)),
+                Err(_) => Err(damaged("has a document under this name that holds no record")),
+            },
+        };
+        Ok(requests.iter().map(answer).collect())
+    }
+
+    fn apply(&mut self, request: &Request) -> Answer {
+        let (id, kind) = (&*request.key.text, request.key.kind);
+        let mut this = doc! {"_id": id, "$expr": is_live(kind)};
+        let count = match &request.op {
+            Op::Take { record, ttl } => return self.take(id, record, *ttl),
+            Op::Extend { token, record, ttl } => {
+                let mut fields = hold(record, *ttl);
+                if *token == record.token {
+                    fields.remove("lockedAt");
+                }
+                self.update(kind, signed(this, token), fields)?
+            }
+            // The document stays, since ShedLock may assume that one which it has seen is there.
+            Op::Release { record, keep } => {
+                self.update(kind, signed(this, &record.token), doc! {"lockUntil": after(*keep)})?
+            }
+            Op::Clear if kind.is_lock() => self.update(kind, this, doc! {"lockUntil": NOW})?,
+            Op::Clear => self.delete(kind, this)?,
+            Op::Replace { expected: None, value: None, .. } => {
+                let reply = self.find(kind, doc! {"filter": this}, 1)?;
+                found(&reply)?.is_empty().into()
+            }
+            Op::Replace { expected, value, ttl } => {
+                let end = ttl.filter(|&ttl| ttl < LONGEST_TTL).map_or("$$REMOVE".into(), after);
+                let fields = |value: &str| doc! {"value": {"$literal": value}, "expiresAt": end};
+                this.extend(expected.as_deref().map(|it| ("value".to_owned(), it.into())));
+                match value.as_deref().map(fields) {
+                    Some(fields) if expected.is_none() => self.create(kind, id, fields)?,
+                    Some(fields) => self.update(kind, this, fields)?,
+                    None => self.delete(kind, this)?,
+                }
+            }
+            Op::List { namespace, prefix: start, cursor } => {
+                let live = doc! {"$expr": is_live(kind)};
+                let (ids, next) = self.page(kind, namespace, start, cursor, live)?;
+                let start = prefix(namespace);
+                let names = ids.iter().filter_map(|id| id.strip_prefix(&start)).map(String::from);
+                return Ok(Reply::Names { names: names.collect(), next });
+            }
+            Op::Prune { namespace, cursor } => return self.prune(kind, namespace, cursor),
+            _ => return Err(Failure::new("has no such operation")),
+        };
+        Ok(if count > 0 { Reply::Done(None) } else { Reply::Missing })
+    }
+
+    fn take(&mut self, id: &str, record: &Record, ttl: Duration) -> Answer {
+        let reply = self.write(doc! {
+            "findAndModify": self.collection(Kind::Lock), "query": {"_id": id}, "upsert": true,
+            "update": unless_live(Kind::Lock, hold(record, ttl)), "new": true,
+        })?;
+        let holder = entry(reply.get_document("value").map_err(|_| garbled())?);
+        Ok(if holder.token == Some(record.token) { Reply::Done(None) } else { Reply::Held(holder) })
+    }
+
+    fn create(&mut self, kind: Kind, id: &str, fields: Document) -> Result<i64, Failure> {
+        let upsert = doc! {"q": {"_id": id}, "u": unless_live(kind, fields), "upsert": true};
+        let reply = self.write(doc! {"update": self.collection(kind), "updates": [upsert]})?;
+        let modified = number(&reply, "nModified").ok_or_else(garbled)?;
+        Ok(modified.max(elements(&reply, "upserted").len() as i64))
+    }
+
+    fn update(&mut self, kind: Kind, filter: Document, fields: Document) -> Result<i64, Failure> {
+        let update = doc! {"q": filter, "u": [{"$set": fields}]};
+        let reply = self.write(doc! {"update": self.collection(kind), "updates": [update]})?;
+        number(&reply, "n").ok_or_else(garbled)
+    }
+
+    fn delete(&mut self, kind: Kind, filter: Document) -> Result<i64, Failure> {
+        let delete = doc! {"q": filter, "limit": 0};
+        let reply = self.write(doc! {"delete": self.collection(kind), "deletes": [delete]})?;
+        number(&reply, "n").ok_or_else(garbled)
+    }
+
+    /// Some ids that match `filter`, and the cursor of the next.
+    fn page(
+        &mut self,
+        kind: Kind,
+        namespace: &str,
+        start: &str,
+        cursor: &Option<String>,
+        mut filter: Document,
+    ) -> Result<(Vec<String>, Option<String>), Failure> {
+        let escape = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
+        let start = String::from_iter((prefix(namespace) + start).chars().flat_map(escape));
+        let guard = if namespace == "default" { NO_OTHER_KIND } else { "" };
+        let last = cursor.as_deref().unwrap_or_default();
+        filter.insert("_id", doc! {"$regex": format!("^{guard}{start}"), "$gt": last});
+        let query = doc! {"filter": filter, "projection": {"_id": 1}, "sort": {"_id": 1}};
+        let reply = self.find(kind, query, PAGE)?;
+        let ids = found(&reply)?.into_iter().filter_map(|it| it.get_str("_id").ok());
+        let ids = Vec::from_iter(ids.map(String::from));
+        let next = ids.get(PAGE - 1).cloned();
+        Ok((ids, next))
+    }
+
+    fn prune(&mut self, kind: Kind, namespace: &str, cursor: &Option<String>) -> Answer {
+        let mut is_spent = doc! {"$expr": {"$not": [is_live(kind)]}};
+        if kind.is_lock() {
+            is_spent.insert("lockedBy", doc! {"$regex": IS_OURS});
+        }
+        let (ids, next) = self.page(kind, namespace, "", cursor, is_spent.clone())?;
+        if ids.is_empty() {
+            return Ok(Reply::Pruned { count: 0, next });
+        }
+        is_spent.insert("_id", doc! {"$in": ids});
+        Ok(Reply::Pruned { count: self.delete(kind, is_spent)?.unsigned_abs(), next })
+    }
+}
+
+/// An end that can't be read as a date never comes. In an upsert, a new document has no fields.
+fn is_live(kind: Kind) -> Bson {
+    let (end, without_one) = match kind.is_lock() {
+        true => ("$lockUntil", DateTime::MIN.into()),
+        false => {
+            let is_new = doc! {"$eq": [{"$size": {"$objectToArray": "$$ROOT"}}, 1]};
+            ("$expiresAt", bson!({"$cond": [is_new, DateTime::MIN, DateTime::MAX]}))
+        }
+    };
+    let date = doc! {"input": end, "to": "date", "onNull": without_one, "onError": DateTime::MAX};
+    bson!({"$gt": [{"$convert": date}, NOW]})
+}
+
+/// An upsert's filter can't use the server's clock, so its update makes the choice.
+fn unless_live(kind: Kind, fields: Document) -> Bson {
+    let choose = |(name, new): (String, Bson)| {
+        let choice = bson!({"$cond": [is_live(kind), format!("${name}"), new]});
+        (name, choice)
+    };
+    bson!([{"$set": Document::from_iter(fields.into_iter().map(choose))}])
+}
+
+fn hold(record: &Record, ttl: Duration) -> Document {
+    let signature = format!("{}:{}", record.holder, record.token);
+    doc! {"lockUntil": after(ttl), "lockedAt": NOW, "lockedBy": {"$literal": signature}}
+}
+
+fn signed(mut filter: Document, token: &Uuid) -> Document {
+    filter.insert("lockedBy", doc! {"$regex": format!(":{token}$")});
+    filter
+}
+
+/// The server's clock drops the fraction of a millisecond, which must not shorten a lock.
+fn after(time: Duration) -> Bson {
+    let millis = time.min(LONGEST_TTL).as_nanos().div_ceil(1_000_000) as i64;
+    bson!({"$add": [NOW, millis + millis.min(1)]})
+}
+
+fn entry(lock: &RawDocument) -> Entry {
+    let time = |field| -> Option<SystemTime> {
+        let millis = lock.get_datetime(field).ok()?.timestamp_millis();
+        Timestamp::from_millisecond(millis).ok()?.try_into().ok()
+    };
+    let holder = Entry::from_signature(lock.get_str("lockedBy").unwrap_or_default());
+    Entry { acquired_at: time("lockedAt"), expires_at: time("lockUntil"), ..holder }
+}
