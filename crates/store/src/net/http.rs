@@ -30,19 +30,22 @@ impl Http {
         Self { stream, headers: format!("Host: {host}\r\n") }
     }
 
-    /// For every later request. A value can't add lines of its own.
+    /// For every later request.
     pub fn add_header(&mut self, name: &str, value: &str) {
-        self.headers += &format!("{name}: {}\r\n", value.replace(char::is_control, ""));
+        self.headers += &header_line(name, value);
     }
 
     /// Queues a request. It goes out, with any others, when a response is waited for.
     pub fn request(&mut self, method: &str, path: &str, content_type: &str, body: &str) {
-        let (headers, length) = (&self.headers, body.len());
-        let head = format!(
-            "{method} {path} HTTP/1.1\r\n{headers}\
-             Content-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
-        );
-        self.stream.outgoing.extend(head.bytes().chain(body.bytes()));
+        self.request_with(method, path, &[("Content-Type", content_type)], body.as_bytes());
+    }
+
+    /// The same, with headers for this request alone.
+    pub fn request_with(&mut self, method: &str, path: &str, own: &[(&str, &str)], body: &[u8]) {
+        let mut head = format!("{method} {path} HTTP/1.1\r\n{}", self.headers);
+        head.extend(own.iter().map(|(name, value)| header_line(name, value)));
+        head += &format!("Content-Length: {}\r\n\r\n", body.len());
+        self.stream.outgoing.extend(head.as_bytes().iter().chain(body));
     }
 
     /// The response to the oldest request that has had none. A failure ends the connection.
@@ -111,6 +114,11 @@ impl Http {
             _ => Err(Failure::dropped().in_doubt()),
         }
     }
+}
+
+/// A value can't add lines of its own.
+fn header_line(name: &str, value: &str) -> String {
+    format!("{name}: {}\r\n", value.replace(char::is_control, ""))
 }
 
 fn garbled() -> Failure {
