@@ -10,5 +10,6 @@ pub mod dispatch;
 mod login;
 #[cfg(feature = "net")]
 pub mod net;
+pub mod program;
 pub mod sequential;
 pub mod url;
