@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use tslock_engine::{ClientHandle, Io, LockHandle};
+use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::Result;
 use tslock_rules::history::{CheckOptions, Health, Listing, Run};
+use tslock_rules::ledger::Ending;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Outcome, Status};
-use tslock_rules::tally::Ending;
+use tslock_rules::task_output::TaskOutput;
+use tslock_rules::time::DueTime;
 
 use crate::blocking::Client;
 use crate::builder::Builder;
@@ -66,6 +69,9 @@ impl AsyncClient {
     /// See [`Client::execute_with_lock`]. Dropping the task's `AsyncLock` does not unlock; the
     /// task's end does. A call is nested when the outer task's future polls it.
     ///
+    /// If the lock is lost, the task's future is dropped and the call fails with
+    /// [`Lost`](crate::ErrorKind::Lost). [`Options::on_lost`] can let it run on.
+    ///
     /// ```
     /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
     /// let client = tslock::AsyncClient::connect("memory:")?;
@@ -75,15 +81,16 @@ impl AsyncClient {
     /// assert_eq!(outcome.value, Some(true));
     /// # Ok::<(), tslock::Error>(()) }).unwrap();
     /// ```
-    pub async fn execute_with_lock<F: Future>(
+    pub async fn execute_with_lock<F: Future<Output: TaskOutput>>(
         &self,
         name: &str,
         options: &Options,
         task: impl FnOnce(AsyncLock) -> F,
     ) -> Result<Outcome<F::Output>> {
-        options.check_cannot_fail()?;
-        let work =
-            |handle| async { (task(AsyncLock::lent(handle)).await, Ending::Succeeded(None)) };
+        if !<F::Output>::CAN_FAIL {
+            options.check_cannot_fail()?;
+        }
+        let work = |handle| async { Ending::of(task(AsyncLock::lent(handle)).await) };
         self.0.run_task(Io::Background, name, options, work).await.map(Outcome::of)
     }
 
@@ -94,8 +101,25 @@ impl AsyncClient {
         options: &Options,
         task: impl FnOnce(AsyncLock) -> F,
     ) -> Result<Outcome<Result<T, E>>> {
-        let work = |handle| async { Ending::of(task(AsyncLock::lent(handle)).await) };
-        self.0.run_task(Io::Background, name, options, work).await.map(Outcome::of)
+        self.execute_with_lock(name, options, task).await
+    }
+
+    /// See [`Client::catch_up`].
+    pub async fn catch_up<T, E, F: Future<Output = Result<T, E>>>(
+        &self,
+        name: &str,
+        options: &Options,
+        within: Duration,
+        each: bool,
+        mut task: impl FnMut(AsyncLock) -> F,
+    ) -> Result<Vec<Outcome<Result<T, E>>>> {
+        let mut outcomes: Vec<Outcome<_>> = Vec::new();
+        for options in self.0.owed(Io::Background, name, options, within, each).await? {
+            if outcomes.push_mut(self.run(name, &options, &mut task).await?).is_failure {
+                break;
+            }
+        }
+        Ok(outcomes)
     }
 
     /// See [`Client::status`].
@@ -126,6 +150,31 @@ impl AsyncClient {
     ) -> Result<Vec<Health>> {
         let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
         self.0.check(Io::Background, names.as_deref(), options).await
+    }
+
+    /// See [`Client::describe`].
+    pub async fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
+        self.0.describe(Io::Background, name, once).await
+    }
+
+    /// See [`Client::pause`].
+    pub async fn pause(
+        &self,
+        name: &str,
+        duration: Duration,
+        reason: Option<&str>,
+    ) -> Result<Pause> {
+        self.0.pause(Io::Background, name, Some(duration), reason).await
+    }
+
+    /// See [`Client::resume`].
+    pub async fn resume(&self, name: &str) -> Result<bool> {
+        self.0.resume(Io::Background, name).await
+    }
+
+    /// See [`Client::stop`].
+    pub async fn stop(&self, name: &str) -> Result<bool> {
+        self.0.stop(Io::Background, name).await
     }
 
     /// See [`Client::forget`].
@@ -175,6 +224,11 @@ impl AsyncLock {
     /// See [`Lock::occurrence`](crate::Lock::occurrence).
     pub fn occurrence(&self) -> Option<&str> {
         self.handle.occurrence()
+    }
+
+    /// See [`Lock::due`](crate::Lock::due).
+    pub fn due(&self) -> Option<&DueTime> {
+        self.handle.due()
     }
 
     /// See [`Lock::attempt`](crate::Lock::attempt).

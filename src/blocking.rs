@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use tslock_engine::{ClientHandle, Io, LockHandle};
+use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::Result;
 use tslock_rules::history::{CheckOptions, Health, Listing, Run};
+use tslock_rules::ledger::Ending;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Outcome, Status};
-use tslock_rules::tally::Ending;
+use tslock_rules::task_output::TaskOutput;
+use tslock_rules::time::DueTime;
 use tslock_runtime::block_on;
 
 use crate::builder::Builder;
@@ -58,16 +61,19 @@ impl Client {
     /// did not run.
     ///
     /// The lock is released however the task ends, a panic included; a failure to release it is
-    /// logged. Inside a task for the same name and client, this just runs `task`. Since the task
-    /// can't say that it failed, `once` and `attempts` are refused: use [`run`](Self::run).
-    pub fn execute_with_lock<T>(
+    /// logged. Inside a task for the same name and client, this just runs `task`. A task that
+    /// returns an `Err` has failed, and `once` and `attempts` need a task that can.
+    pub fn execute_with_lock<T: TaskOutput>(
         &self,
         name: &str,
         options: &Options,
         task: impl FnOnce(&Lock) -> T,
     ) -> Result<Outcome<T>> {
-        options.check_cannot_fail()?;
-        self.run_task(name, options, |lock| (task(lock), Ending::Succeeded(None)))
+        if !T::CAN_FAIL {
+            options.check_cannot_fail()?;
+        }
+        let work = async |handle| Ending::of(task(&Lock { handle, unlock_on_drop: false }));
+        block_on(self.0.run_task(Io::Blocking, name, options, work)).map(Outcome::of)
     }
 
     /// The same for a task that can fail. After an `Err` or a panic, its occurrence is not done,
@@ -91,17 +97,29 @@ impl Client {
         options: &Options,
         task: impl FnOnce(&Lock) -> Result<T, E>,
     ) -> Result<Outcome<Result<T, E>>> {
-        self.run_task(name, options, |lock| Ending::of(task(lock)))
+        self.execute_with_lock(name, options, task)
     }
 
-    fn run_task<T>(
+    /// Runs `task` for what the job owes from the last `within`: its latest due time, or with `each`
+    /// all of them, oldest first. It stops after the first outcome that is a failure.
+    ///
+    /// A due time is owed if it was missed, or failed or crashed with an attempt left. A job with no
+    /// history owes nothing.
+    pub fn catch_up<T, E>(
         &self,
         name: &str,
         options: &Options,
-        task: impl FnOnce(&Lock) -> (T, Ending),
-    ) -> Result<Outcome<T>> {
-        let work = async |handle| task(&Lock { handle, unlock_on_drop: false });
-        block_on(self.0.run_task(Io::Blocking, name, options, work)).map(Outcome::of)
+        within: Duration,
+        each: bool,
+        mut task: impl FnMut(&Lock) -> Result<T, E>,
+    ) -> Result<Vec<Outcome<Result<T, E>>>> {
+        let mut outcomes: Vec<Outcome<_>> = Vec::new();
+        for options in block_on(self.0.owed(Io::Blocking, name, options, within, each))? {
+            if outcomes.push_mut(self.run(name, &options, &mut task)?).is_failure {
+                break;
+            }
+        }
+        Ok(outcomes)
     }
 
     /// Who holds the lock, or `None` if it is free. Other libraries' locks show too.
@@ -131,6 +149,28 @@ impl Client {
     pub fn check(&self, names: Option<&[&str]>, options: &CheckOptions) -> Result<Vec<Health>> {
         let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
         block_on(self.0.check(Io::Blocking, names.as_deref(), options))
+    }
+
+    /// Why a job did or didn't run: its schedule, its pause, its recent due times and its unfinished
+    /// keys. With `once`, it also says what became of that key.
+    pub fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
+        block_on(self.0.describe(Io::Blocking, name, once))
+    }
+
+    /// Lets no run of the job start, on any replica, for `duration`. A run in progress goes on.
+    pub fn pause(&self, name: &str, duration: Duration, reason: Option<&str>) -> Result<Pause> {
+        block_on(self.0.pause(Io::Blocking, name, Some(duration), reason))
+    }
+
+    /// Ends a pause. True if the job was paused.
+    pub fn resume(&self, name: &str) -> Result<bool> {
+        block_on(self.0.resume(Io::Blocking, name))
+    }
+
+    /// Asks the job's current run to stop: its *lost* signal fires within 10 seconds, and nobody
+    /// takes over. True if there was a run to ask.
+    pub fn stop(&self, name: &str) -> Result<bool> {
+        block_on(self.0.stop(Io::Blocking, name))
     }
 
     /// Erases a retired job's records, or only one `once` key, so that what was done can run again.
@@ -179,6 +219,11 @@ impl Lock {
         self.handle.occurrence()
     }
 
+    /// The task's due time, in its schedule's zone.
+    pub fn due(&self) -> Option<&DueTime> {
+        self.handle.due()
+    }
+
     /// Which attempt at its occurrence this is, counted from 1. `None` for a plain lock.
     pub fn attempt(&self) -> Option<u32> {
         self.handle.attempt()
@@ -200,7 +245,8 @@ impl Lock {
     }
 
     /// Whether exclusivity was ever in doubt: the deadline passed, or the store showed the lock
-    /// gone or another's. Once true it stays true. A normal unlock is not a loss.
+    /// gone or another's. It is also true once an operator has asked the run to stop, and then stays
+    /// true. A task that has read it as true has not done its occurrence, even if it returns `Ok`.
     pub fn is_lost(&self) -> bool {
         self.handle.is_lost()
     }

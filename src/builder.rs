@@ -30,7 +30,7 @@ pub struct Builder {
     holder: Option<String>,
     timeout: Option<Duration>,
     listener: Option<Listener>,
-    requires_url: bool,
+    allows_no_url: bool,
 }
 
 #[derive(Clone)]
@@ -41,8 +41,7 @@ enum Source {
 }
 
 impl Builder {
-    /// Where locks live. Without it, `TSLOCK_URL` is read; without that too, locks go in the local
-    /// folder, with a warning.
+    /// Where locks live. Without it, `TSLOCK_URL` is read.
     pub fn url(self, url: impl Into<String>) -> Self {
         Self { source: Some(Source::Url(url.into())), ..self }
     }
@@ -78,10 +77,10 @@ impl Builder {
         Self { listener: Some(Arc::new(UserCode::new(Box::new(callback)))), ..self }
     }
 
-    /// Makes a missing URL invalid input. Without it, machines whose URL went missing would each
-    /// lock a folder of their own.
+    /// Whether a missing URL is invalid input, as it is by default. With `false`, locks then go in a
+    /// local folder, with a warning, and exclude no other machine.
     pub fn require_url(self, is_required: bool) -> Self {
-        Self { requires_url: is_required, ..self }
+        Self { allows_no_url: !is_required, ..self }
     }
 
     pub(crate) fn build(self) -> Result<ClientHandle> {
@@ -89,7 +88,7 @@ impl Builder {
             Some(Source::Url(url)) => open(&url)?,
             #[cfg(feature = "memcache-client")]
             Some(Source::Store(store)) => on_real_clock(Opened { store, env: None, timeout: None }),
-            None => open_default(self.requires_url)?,
+            None => open_default(!self.allows_no_url)?,
         };
         let mut settings = Settings::new(store);
         let blame = |is_ours: bool, error: Error| {
@@ -130,8 +129,7 @@ fn open_default(is_required: bool) -> Result<(Opened, Connect)> {
         Ok(url) => open(&url).map_err(|error| error.about("TSLOCK_URL")),
         Err(env::VarError::NotUnicode(_)) => Err(Error::invalid("TSLOCK_URL is not valid UTF-8")),
         Err(env::VarError::NotPresent) if is_required => Err(Error::invalid(format!(
-            "no store is set, and {} forbids the local folder: give {} or set TSLOCK_URL",
-            Argument("require_url"),
+            "no store is set: give {} or set TSLOCK_URL, to a shared store, or to file: for one machine",
             Argument("url"),
         ))),
         Err(env::VarError::NotPresent) => store::open_local_with_warning().map(on_real_clock),

@@ -43,13 +43,17 @@ pub use blocking::{Client, Lock};
 pub use builder::Builder;
 #[cfg(feature = "memcache-client")]
 pub use memcache;
+pub use tslock_rules::description::{Description, DueState, Pause};
+pub use tslock_rules::due::When;
 pub use tslock_rules::duration::parse_duration;
 pub use tslock_rules::error::{Error, ErrorKind, Result};
 pub use tslock_rules::event::{Event, EventKind};
-pub use tslock_rules::history::{CheckOptions, Health, JobState, Listing, Run, RunResult};
-pub use tslock_rules::options::Options;
+pub use tslock_rules::history::{CheckOptions, Health, JobState, Listing, Run, RunResult, Word};
+pub use tslock_rules::options::{OnLost, Options};
 pub use tslock_rules::outcome::{Outcome, Status};
 pub use tslock_rules::reason::Reason;
+pub use tslock_rules::task_output::TaskOutput;
+pub use tslock_rules::time::DueTime;
 
 /// What the command and the C, Python and Node packages are built on. They are released with this
 /// crate, so nothing here is public API: it may change in any release.
@@ -57,13 +61,14 @@ pub use tslock_rules::reason::Reason;
 pub mod binding {
     pub use tslock_backends::open::DEFAULT_STORE_LOG_TARGET;
     pub use tslock_engine::{Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle};
+    pub use tslock_rules::default_grace;
     pub use tslock_rules::duration::{LONGEST, format_duration};
     pub use tslock_rules::error::spell;
     pub use tslock_rules::foreign_lease::{ForeignLease, ForeignRenewal};
+    pub use tslock_rules::ledger::Ending;
     pub use tslock_rules::names::{check_name, quoted};
     pub use tslock_rules::options::{FOREVER, OPTIONS, OptionKind, OptionSpec, OptionValue};
-    pub use tslock_rules::outcome::{Attempt, Cleared, Skip};
-    pub use tslock_rules::tally::Ending;
+    pub use tslock_rules::outcome::{Attempt, Cleared, Finished, Skip};
     pub use tslock_runtime::{
         PerProcess, block_on, block_on_checking, generation, without_signals,
     };
@@ -81,7 +86,8 @@ pub mod binding {
     /// Refuses options now as a task would later.
     pub fn check_options(options: &crate::Options) -> crate::Result<()> {
         options.check()?;
-        tslock_rules::occurrence::Occurrence::of(options, std::time::SystemTime::now).map(drop)
+        let now_ms = || tslock_rules::time::unix_millis(std::time::SystemTime::now());
+        tslock_rules::ledger::Call::new(options, now_ms).map(drop)
     }
 
     /// Refuses the options that make no sense for a task with no way to say that it failed.

@@ -6,12 +6,11 @@ pub mod records;
 #[cfg(fuzzing)]
 pub mod replies;
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tslock_backends::memcached::read_replies as read_memcached_replies;
 use tslock_rules::names;
-use tslock_rules::occurrence::from_unix_millis;
 use tslock_rules::schedule::Schedule;
 use tslock_store::api::{Entry, Record};
 use uuid::Uuid;
@@ -88,15 +87,15 @@ pub fn schedule(bytes: &[u8]) {
     let Some((&[a, b, c, d, zone], text)) = bytes.split_first_chunk() else { return };
     // From 2001 to 2137, so that there is always an earlier due time since 1970.
     let seconds = 1_000_000_000 + u64::from(u32::from_le_bytes([a, b, c, d]));
-    let now = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+    let now = seconds * 1000;
     let zone = ZONES[usize::from(zone) % ZONES.len()];
     let parsed = Schedule::parse(&String::from_utf8_lossy(text), Some(zone));
     match parsed.and_then(|schedule| Ok((schedule.latest(now)?, schedule))) {
         Ok((due, schedule)) => {
-            let [at, next] = [due.at, due.next].map(from_unix_millis);
+            let [at, next] = [due.at, due.next];
             assert!(at <= now && now < next, "{due:?} at {seconds} in {zone}");
             // Replicas that call at either end of the gap must agree.
-            for time in [at, next - Duration::from_secs(1)].into_iter().filter(|_| due.at > 0) {
+            for time in [at, next - 1].into_iter().filter(|_| due.at > 0) {
                 assert_eq!(schedule.latest(time).ok(), Some(due), "at {seconds} in {zone}");
             }
         }

@@ -47,8 +47,11 @@ impl Clients {
     fn patience(&self, wait: &Wait) -> Option<Duration> {
         let locks = self.held_locks(wait.lock.as_deref());
         let horizon = self.server.clock.now() + HORIZON;
-        let is_hopeless = self.server.is_down() || locks.iter().any(|it| it.outlasts(horizon));
-        if !self.auto_advance || (wait.is_endless && is_hopeless) {
+        let is_hopeless = match self.server.is_down() {
+            true => wait.outlasts_outage,
+            false => wait.is_endless && locks.iter().any(|it| it.outlasts(horizon)),
+        };
+        if !self.auto_advance || is_hopeless {
             return None;
         }
         let awaits_task = !wait.is_inside_holder && locks.iter().any(Held::is_in_task);

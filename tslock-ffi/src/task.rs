@@ -106,10 +106,10 @@ impl TaskRequest {
         };
         match block_on(client.run_task(Io::Blocking, name, options, work))? {
             Attempt::Skipped(skip) => Err(CallError::skipped(name, &skip)),
-            Attempt::Won((0, false)) => Ok(()),
-            Attempt::Won((0, true)) => Err(CallError::lost(name, "before its task ended")),
-            Attempt::Won((status, is_lost)) => {
-                let loss = if is_lost { ", after its lock was lost" } else { "" };
+            Attempt::Won((0, finished)) if !finished.lock_lost => Ok(()),
+            Attempt::Won((0, _)) => Err(CallError::lost(name, "before its task ended")),
+            Attempt::Won((status, finished)) => {
+                let loss = if finished.lock_lost { ", after its lock was lost" } else { "" };
                 let message = format!("the task of {name:?} returned {status}{loss}");
                 Err(CallError::new(tslock_result::TSLOCK_TASK_FAILED, &message))
             }

@@ -16,7 +16,9 @@ fn both_headers_list_every_option() {
             OptionKind::Duration => (format!("int64_t {name}_ms;"), "Duration"),
             OptionKind::Count => (format!("int64_t {name};"), "std::int64_t"),
             OptionKind::Flag => (format!("tslock_flag {name};"), "bool"),
-            OptionKind::Text => (format!("const char *{name};"), "std::string_view"),
+            OptionKind::Text | OptionKind::Time => {
+                (format!("const char *{name};"), "std::string_view")
+            }
         };
         let setter = format!("Options &{name}({parameter} ");
         assert!(c.contains(&field), "tslock_options lacks `{field}`");

@@ -21,7 +21,7 @@ pub fn option_table() -> Vec<RawOptionSpec> {
             OptionKind::Duration => "duration",
             OptionKind::Count => "count",
             OptionKind::Flag => "flag",
-            OptionKind::Text => "text",
+            OptionKind::Text | OptionKind::Time => "text",
         },
         tasks_only: spec.tasks_only,
     });

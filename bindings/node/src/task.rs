@@ -76,5 +76,7 @@ pub fn finish_task(
         Some(error_type) => Ending::Failed(error_type),
         None => Ending::Succeeded(None),
     };
-    client.start(id, async move { Ok(LazyValue::new(task.finish(Io::Background, ending).await)) });
+    client.start(id, async move {
+        Ok(LazyValue::new(task.finish(Io::Background, ending).await.lock_lost))
+    });
 }

@@ -91,7 +91,7 @@ fn option_value(spec: &OptionSpec, value: &Bound<'_, PyAny>) -> PyResult<OptionV
         OptionKind::Duration => OptionValue::Duration(duration(spec.name, value)?),
         OptionKind::Count => OptionValue::Count(count(spec.name, value)?),
         OptionKind::Flag => OptionValue::Flag(flag(spec.name, value)?),
-        OptionKind::Text => OptionValue::Text(text(spec.name, value)?),
+        OptionKind::Text | OptionKind::Time => OptionValue::Text(text(spec.name, value)?),
     })
 }
 

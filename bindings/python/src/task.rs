@@ -81,7 +81,8 @@ impl OpenTask {
     }
 
     fn finish(&mut self, io: Io) -> Option<impl Future<Output = bool> + use<>> {
-        self.task.take().map(|task| task.finish(io, self.ending.clone()))
+        let finished = self.task.take()?.finish(io, self.ending.clone());
+        Some(async { finished.await.lock_lost })
     }
 }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_lite::future::or;
+use tslock_rules::Write;
 use tslock_rules::error::Result;
 use tslock_rules::event::EventKind;
+use tslock_rules::ledger::Waiter;
 use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Attempt, Skip};
 use tslock_rules::reason::Reason;
-use tslock_rules::{Backoff, Instant, Write};
 use tslock_store::api::{Entry, Failure, Key, Kind};
 use tslock_store::dispatch::Io;
 
@@ -24,8 +24,9 @@ use super::state::Engine;
 use super::sweep::Claim;
 use super::task::Scope;
 
-const FIRST_RETRY: Duration = Duration::from_millis(10);
-const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// The holder that refused a call's last try may be just about to record the start of the same
+/// occurrence, which makes the skip no failure. So the call looks this many more times.
+const LAST_LOOKS: usize = 2;
 
 impl Engine {
     /// For `try_lock` and `acquire`.
@@ -36,6 +37,7 @@ impl Engine {
         options: &Options,
     ) -> Result<Attempt<LockHandle>> {
         options.check_for_handle()?;
+        check_name(name)?;
         let job = Job::new(self, name, options, false)?;
         let is_inside_holder = || Scope::current().has(name);
         Ok(match self.acquire_or_wait(io, name, options, job, is_inside_holder).await? {
@@ -44,7 +46,7 @@ impl Engine {
         })
     }
 
-    /// `options` have been checked.
+    /// `name` and `options` have been checked.
     pub async fn acquire(
         self: &Arc<Self>,
         io: Io,
@@ -52,7 +54,6 @@ impl Engine {
         options: &Options,
         job: Option<Box<Job>>,
     ) -> Result<Attempt<Grant>> {
-        check_name(name)?;
         let key = self.key(Kind::Lock, name)?;
         self.check_open()?;
         let started = self.host.now();
@@ -60,9 +61,10 @@ impl Engine {
         let place = (options.fair == Some(true))
             .then(|| Place::new(self, name).map(Box::new))
             .transpose()?;
-        let give_up = started + options.wait.unwrap_or_default();
+        let waiter = Waiter::new(options, job.as_ref().map(|job| &job.call), started);
+        let (poll, unsettled) = (None, None);
         let mut acquisition =
-            Acquisition { engine: self, io, key, options, give_up, job, place, poll: None };
+            Acquisition { engine: self, io, key, options, waiter, job, place, poll, unsettled };
         let mut attempt = acquisition.run().await?;
         let elapsed = || started.until(self.host.now());
         match &mut attempt {
@@ -70,16 +72,33 @@ impl Engine {
                 event.holder = Some(self.holder.to_string());
                 event.elapsed = Some(elapsed());
             }),
-            Attempt::Skipped(skip) => self.announce_skip(name, options, skip, elapsed()),
+            Attempt::Skipped(skip) => {
+                self.announce_skip(
+                    name,
+                    &acquisition.waiter,
+                    acquisition.job.as_deref(),
+                    skip,
+                    elapsed(),
+                );
+            }
         }
         Ok(attempt)
     }
 
     /// Decides whether `skip` is a failure, and tells the log and the event callback.
-    pub fn announce_skip(&self, name: &str, options: &Options, skip: &mut Skip, elapsed: Duration) {
-        let has_waited = options.wait.is_some_and(|wait| !wait.is_zero());
-        skip.is_failure = options.tracks_results()
-            && (skip.reason == Reason::Exhausted || (has_waited && skip.reason != Reason::Done));
+    pub fn announce_skip(
+        &self,
+        name: &str,
+        waiter: &Waiter<'_>,
+        job: Option<&Job>,
+        skip: &mut Skip,
+        elapsed: Duration,
+    ) {
+        waiter.judge(job.map(|job| &job.call), skip);
+        if skip.reason == Reason::Missed {
+            let occurrence = job.and_then(Job::label).unwrap_or_default();
+            self.notifier.warn(format!("job {name:?} missed its run for {occurrence}"));
+        }
         self.notifier.skip(name, skip, elapsed);
     }
 }
@@ -90,72 +109,85 @@ struct Acquisition<'a> {
     io: Io,
     key: Arc<Key>,
     options: &'a Options,
-    give_up: Instant,
+    waiter: Waiter<'a>,
     job: Option<Box<Job>>,
     place: Option<Box<Place>>,
     poll: Option<Arc<SharedPoll>>,
+    /// A grant whose start must be taken back first, or the call would take it for a crash.
+    unsettled: Option<Box<Grant>>,
 }
 
 impl Acquisition<'_> {
     async fn run(&mut self) -> Result<Attempt<Grant>> {
-        let (engine, mut was_failing) = (self.engine, false);
-        let mut backoff = Backoff::new(FIRST_RETRY, self.longest_pause());
+        let engine = self.engine;
         loop {
+            self.waiter.handle_try();
             let tried = self.try_once().await;
-            let is_refused = matches!(&tried, Ok(Attempt::Skipped(skip)) if self.may_pass(skip));
-            let is_failing =
-                tried.as_ref().is_err_and(|it| it.is_transient() && self.options.retries_errors());
-            self.poll.iter().filter(|_| !is_refused).for_each(|poll| poll.reset());
-            if !(is_refused || is_failing) || engine.host.now() >= self.give_up {
-                if let (Some(place), Ok(Attempt::Skipped(_))) = (&mut self.place, &tried) {
-                    Box::pin(place.leave(self.io, true)).await;
+            let stays = match &tried {
+                Ok(Attempt::Won(_)) => false,
+                Ok(Attempt::Skipped(skip)) => {
+                    let has_attempt_left =
+                        self.job.as_ref().is_some_and(|it| it.has_attempt_left());
+                    self.waiter.stays_after(skip.reason, has_attempt_left, engine.host.now())
                 }
-                return tried;
+                Err(error) => engine.rides_out(&mut self.waiter, &self.key.name, error),
+            };
+            self.poll.iter().filter(|_| !stays || tried.is_err()).for_each(|poll| poll.reset());
+            match tried {
+                _ if stays => Box::pin(engine.unless_closed(self.pause())).await?,
+                Ok(Attempt::Skipped(skip)) if self.job.is_some() || self.place.is_some() => {
+                    return Ok(Attempt::Skipped(Box::pin(self.leave(skip)).await));
+                }
+                tried => return tried,
             }
-            // One line for each outage, not for each retry.
-            if let (Err(error), false) = (tried, std::mem::replace(&mut was_failing, is_failing)) {
-                let name = &self.key.name;
-                engine.notifier.warn(format!("taking lock {name:?} failed; retrying: {error}"));
-            }
-            let closed = async { *engine.closed.wait().await };
-            Box::pin(or(self.pause(&mut backoff, is_failing), closed)).await;
-            engine.check_open()?;
         }
     }
 
-    /// Whether waiting could change the answer. A plain tick is spent as soon as it starts.
-    fn may_pass(&self, skip: &Skip) -> bool {
-        match skip.reason {
-            Reason::Held => true,
-            Reason::Running => self.options.tracks_results() || self.options.again == Some(true),
-            _ => false,
+    /// Gives the skip that the call ends with.
+    async fn leave(&mut self, skip: Skip) -> Skip {
+        if let Some(place) = &mut self.place {
+            place.leave(self.io, true).await;
         }
+        let is_in_doubt = skip.reason == Reason::Held && self.options.tracks_results();
+        if let Some(job) = self.job.as_mut().filter(|_| is_in_doubt) {
+            for _ in 0..LAST_LOOKS {
+                match job.look(self.io, &mut self.waiter).await {
+                    Ok(Some(later)) if later.reason != Reason::Held => return later,
+                    Ok(_) => {}
+                    Err(_) => break,
+                }
+            }
+        }
+        skip
     }
 
-    fn longest_pause(&self) -> Duration {
-        self.options.retry_interval.unwrap_or(DEFAULT_RETRY_INTERVAL)
-    }
-
-    async fn pause(&mut self, backoff: &mut Backoff, is_failing: bool) {
-        let (host, polls) = (&self.engine.host, &self.engine.polls);
-        if let Some(place) = self.place.as_ref().filter(|it| it.is_queued() && !is_failing) {
-            return place.pause(self.longest_pause(), self.give_up).await;
+    async fn pause(&mut self) {
+        let (engine, waiter) = (self.engine, &mut self.waiter);
+        if let Some(place) = self.place.as_ref().filter(|it| it.is_queued() && !waiter.is_failing())
+        {
+            return place.pause(waiter.longest_pause(engine.host.now()), waiter.deadline()).await;
         }
         let poll = self.poll.get_or_insert_with(|| {
             let occurrence = self.job.as_ref().and_then(|job| job.label()).unwrap_or_default();
-            polls.join(format!("{}\n{}\n{occurrence}", self.key.name, self.options.slot_count()))
+            let slots = self.options.slot_count();
+            engine.polls.join(format!("{}\n{slots}\n{occurrence}", self.key.name))
         });
-        loop {
-            let since = host.now();
-            host.sleep_until((since + backoff.pause(host.random())).min(self.give_up)).await;
-            if host.now() >= self.give_up || poll.is_mine(since, host.now()) {
-                return;
-            }
+        engine.rest(waiter, poll).await;
+    }
+
+    async fn settle(&mut self) -> Result<()> {
+        if let Some(grant) = &mut self.unsettled {
+            grant.withdraw(self.io).await?;
         }
+        self.unsettled = None;
+        Ok(())
     }
 
     async fn try_once(&mut self) -> Result<Attempt<Grant>> {
         let (engine, io, options) = (self.engine, self.io, self.options);
+        if self.unsettled.is_some() {
+            Box::pin(self.settle()).await?;
+        }
         if (self.job.is_some() || self.place.is_some())
             && let Some(skip) = Box::pin(self.obstacle()).await?
         {
@@ -167,7 +199,7 @@ impl Acquisition<'_> {
         }
         let mut grant = match (taken, &mut self.place) {
             (Attempt::Won(grant), _) => grant,
-            (refused, Some(place)) if engine.host.now() < self.give_up => {
+            (refused, Some(place)) if engine.host.now() < self.waiter.give_up => {
                 return Box::pin(place.join(io)).await.map(|()| refused);
             }
             (refused, _) => return Ok(refused),
@@ -176,14 +208,15 @@ impl Acquisition<'_> {
             if let Some(place) = &mut self.place {
                 Box::pin(place.leave(io, options.slot_count() > 1)).await;
             }
-            let skip = match Box::pin(grant.prepare(io, options, self.job.clone())).await {
-                // A store that is failing gets the lock back in the background.
-                Err(error) if error.is_transient() => return Err(error),
-                prepared => prepared.transpose(),
-            };
-            if let Some(skip) = skip {
-                // Not in the background: a command is about to exit, or a caller to try again.
-                Box::pin(grant.end(io)).await;
+            let prepared = Box::pin(grant.prepare(io, options, self.job.clone())).await;
+            if let Some(skip) = prepared.transpose() {
+                self.unsettled = Some(grant.into());
+                // A store that is failing gets the lock back at the next try, or in the background.
+                // Any other gets it now: a command may be about to exit.
+                if !skip.as_ref().is_err_and(|error| error.is_transient()) {
+                    let settled = Box::pin(self.settle()).await;
+                    return skip.and_then(|skip| settled.map(|()| Attempt::Skipped(skip)));
+                }
                 return skip.map(Attempt::Skipped);
             }
         }
@@ -194,7 +227,7 @@ impl Acquisition<'_> {
     async fn obstacle(&mut self) -> Result<Option<Skip>> {
         let (engine, io) = (self.engine, self.io);
         if let Some(job) = &mut self.job
-            && let Some(skip) = job.obstacle(io).await?
+            && let Some(skip) = job.look(io, &mut self.waiter).await?
         {
             if let Some(place) = &mut self.place {
                 place.leave(io, true).await;
@@ -202,11 +235,11 @@ impl Acquisition<'_> {
             return Ok(Some(skip));
         }
         let Some(place) = &mut self.place else { return Ok(None) };
-        if place.is_first(io, engine.host.now() < self.give_up).await? {
+        if place.is_first(io, engine.host.now() < self.waiter.give_up).await? {
             return Ok(None);
         }
         // The holder's name is needed only for the last answer.
-        let entry = match engine.host.now() < self.give_up {
+        let entry = match engine.host.now() < self.waiter.give_up {
             true => None,
             false => {
                 engine.inspect(io, &self.key).await.map_err(|it| engine.report(&self.key, it))?
@@ -217,7 +250,8 @@ impl Acquisition<'_> {
 
     async fn take(&self, key: &Arc<Key>, slot: u32) -> Result<Attempt<Grant>> {
         let engine = self.engine;
-        let write = Write::first(self.options, engine.host.now());
+        let gap = self.job.as_ref().and_then(|job| job.gap_after_last_attempt());
+        let write = Write::before_gap(self.options, gap, engine.host.now());
         let mut claim = Claim::new(engine, key, &write);
         Ok(match claim.take(self.io, write.sent + engine.settings.timeout).await? {
             Attempt::Won(receipt) => {

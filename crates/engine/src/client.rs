@@ -6,12 +6,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
+use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::{Error, Result};
 use tslock_rules::history::{CheckOptions, Health, Listing, Run};
+use tslock_rules::ledger::Ending;
 use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
-use tslock_rules::outcome::{Attempt, Cleared, Status};
-use tslock_rules::tally::Ending;
+use tslock_rules::outcome::{Attempt, Cleared, Finished, Status};
 use tslock_runtime::{Native, PerProcess};
 use tslock_store::dispatch::Io;
 
@@ -19,6 +20,8 @@ use super::doctor::Checkup;
 use super::handle::LockHandle;
 use super::state::{Engine, Settings};
 use super::task::{Scope, Task};
+
+const USUAL_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A client. The calls are those of `Client`, and dropping their futures leaks no
 /// lock.
@@ -84,14 +87,14 @@ impl ClientHandle {
         self.open_engine()?.begin_task(io, name, options, outer).await
     }
 
-    /// Runs a task from beginning to end. Gives its value, and whether the lock was lost.
+    /// Runs a task from beginning to end.
     pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
         &self,
         io: Io,
         name: &str,
         options: &Options,
         work: impl FnOnce(LockHandle) -> F,
-    ) -> Result<Attempt<(T, bool)>> {
+    ) -> Result<Attempt<(T, Finished)>> {
         self.open_engine()?.run_task(io, name, options, work).await
     }
 
@@ -107,6 +110,42 @@ impl ClientHandle {
 
     pub async fn history(&self, io: Io, name: &str) -> Result<Vec<Run>> {
         self.engine()?.history(io, name).await
+    }
+
+    pub async fn describe(&self, io: Io, name: &str, once: Option<&str>) -> Result<Description> {
+        self.engine()?.describe(io, name, once).await
+    }
+
+    /// With no `length`, for a day.
+    pub async fn pause(
+        &self,
+        io: Io,
+        name: &str,
+        length: Option<Duration>,
+        reason: Option<&str>,
+    ) -> Result<Pause> {
+        self.engine()?.pause(io, name, length.unwrap_or(USUAL_PAUSE), reason).await
+    }
+
+    pub async fn resume(&self, io: Io, name: &str) -> Result<bool> {
+        self.engine()?.resume(io, name).await
+    }
+
+    pub async fn stop(&self, io: Io, name: &str) -> Result<bool> {
+        self.engine()?.stop(io, name).await
+    }
+
+    /// What `catch_up` must do: the options of one call for each due time that is owed. The caller
+    /// makes those calls in order, and stops after the first whose outcome `is_failure`.
+    pub async fn owed(
+        &self,
+        io: Io,
+        name: &str,
+        options: &Options,
+        within: Duration,
+        each: bool,
+    ) -> Result<Vec<Options>> {
+        self.open_engine()?.owed(io, name, options, within, each).await
     }
 
     pub async fn list(&self, io: Io, prefix: &str) -> Result<Vec<Listing>> {

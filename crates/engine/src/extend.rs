@@ -1,26 +1,57 @@
 //! Writes that keep a lock going: renewals, `extend`, `auto_renew` and `renew`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_lock::SemaphoreGuard;
+use futures_lite::future::or;
 use tslock_rules::error::{Error, ErrorKind, Result};
 use tslock_rules::event::EventKind;
 use tslock_rules::outcome::Attempt;
 use tslock_rules::{Change, Instant, Loss};
-use tslock_store::api::{Failure, FailureKind, Op, Reply, Request};
+use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request};
 use tslock_store::dispatch::Io;
 
 use super::held::{Held, Release};
 use super::sweep::{Claim, Leftover};
 
+/// Counts itself for as long as it lives.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl<'a> Counted<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 impl Held {
     /// Waits for the write in flight, if there is one.
     pub async fn turn_to_write(&self, deadline: Instant) -> Result<SemaphoreGuard<'_>, Failure> {
-        self.engine
-            .host
-            .timeout_at(deadline, self.writing.acquire())
-            .await
-            .ok_or_else(Failure::timed_out)
+        if let Some(turn) = self.writing.try_acquire() {
+            return Ok(turn);
+        }
+        let _counted = Counted::new(&self.writers);
+        let turn = self.engine.host.timeout_at(deadline, self.writing.acquire()).await;
+        turn.ok_or_else(Failure::timed_out)
+    }
+
+    /// A renewal waits for its answer far longer than the timeout, but keeps no other write waiting
+    /// for more than half of that.
+    async fn give_way(&self) -> Answer {
+        let (host, timeout) = (&self.engine.host, self.engine.settings.timeout);
+        loop {
+            host.timeout_at(host.now() + timeout / 2, std::future::pending::<()>()).await;
+            if self.writers.load(Ordering::Relaxed) > 0 {
+                return Err(Failure::timed_out());
+            }
+        }
     }
 
     /// Extends the lock if it is still ours. The future must be run to its end.
@@ -43,7 +74,12 @@ impl Held {
         })?;
 
         let mut unanswered = false;
-        let answer = engine.call(io, request, deadline, &mut unanswered).await;
+        let call = engine.call(io, request, deadline, &mut unanswered);
+        let answer = if matches!(change, Change::None) {
+            or(call, self.give_way()).await
+        } else {
+            call.await
+        };
         self.update(|state, now| {
             if unanswered {
                 state.lease.handle_unanswered(&write);
@@ -60,7 +96,7 @@ impl Held {
             }
         });
         answer.map_err(|mut failure| {
-            // A renewal is given less than the timeout, which the usual message names.
+            // A renewal doesn't go by the timeout, which the usual message names.
             if failure.kind == FailureKind::TimedOut && matches!(change, Change::None) {
                 failure.message = "did not answer a renewal in time".into();
                 failure.kind = FailureKind::Other;

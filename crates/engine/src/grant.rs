@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tslock_rules::error::{Error, Result};
+use tslock_rules::ledger::{Conclusion, Ending};
 use tslock_rules::options::Options;
 use tslock_rules::outcome::Skip;
-use tslock_rules::tally::Ending;
 use tslock_rules::{Backoff, Instant};
 use tslock_store::dispatch::Io;
 
@@ -16,26 +16,24 @@ use super::held::Held;
 use super::job::Job;
 
 /// A result that isn't stored looks like a crash, and its work may be repeated. So the caller goes
-/// on trying for this many timeouts, and then the background does.
-const TIMEOUTS_TO_RECORD: u32 = 5;
+/// on trying for this long, and then the background does.
+const RECORDING: Duration = Duration::from_secs(2 * 60);
 const RECORDING_IN_BACKGROUND: Duration = Duration::from_secs(10 * 60);
 
 /// Dropping it does in the background whatever `end` has not done.
 pub struct Grant {
     pub lock: LockHandle,
     job: Option<Box<Job>>,
-    ending: Ending,
-    /// Whether the lock had been lost when the task ended.
-    was_lost: bool,
-    /// How many of the lock's shares are this one's. A job whose result others act on has two, so
-    /// that an unlock inside its task waits until the result is recorded.
+    pub conclusion: Conclusion,
+    /// How many of the lock's shares are this one's. A job has two, so that an unlock inside its
+    /// task waits until the result is recorded.
     shares: usize,
 }
 
 impl Grant {
     /// The caller has added one share to `held`.
     pub fn new(lock: LockHandle) -> Self {
-        Self { lock, job: None, ending: Ending::NotStarted, was_lost: false, shares: 1 }
+        Self { lock, job: None, conclusion: Conclusion::of(Ending::NotStarted), shares: 1 }
     }
 
     fn held(&self) -> &Arc<Held> {
@@ -55,27 +53,28 @@ impl Grant {
             held.update(|state, _| state.fence = Some(fence));
         }
         if let Some(job) = job {
-            let extra = usize::from(job.tracks_results());
             let token = held.update(|state, _| {
-                state.shares += extra;
+                state.shares += 1;
                 state.record.token
             });
-            self.shares += extra;
+            self.shares += 1;
             let job = self.job.insert(job);
             if let Some(skip) = job.start(io, token, held.slot).await? {
                 return Ok(Some(skip));
             }
-            let info = job
-                .run()
-                .map(|run| RunInfo { occurrence: run.occurrence.clone(), attempt: run.attempt });
-            self.lock.run = info.map(Arc::new);
+            if let Some(run) = job.run() {
+                let (occurrence, due) = (run.stored.occurrence.clone(), run.occurrence.due_time());
+                self.lock.run =
+                    Some(RunInfo { occurrence, due, attempt: run.stored.attempt }.into());
+                held.watch(job.journal_key()?);
+            }
         }
         self.check_held().map(|()| None)
     }
 
     /// Not *lost*, which would tell the caller that its task had run.
     pub fn check_held(&self) -> Result<()> {
-        if self.lock.is_held() {
+        if self.lock.holds() {
             return Ok(());
         }
         let message = format!("lock {:?} ended before its task could start", self.lock.name());
@@ -91,15 +90,20 @@ impl Grant {
         Ok(self.lock.clone())
     }
 
-    pub fn set_ending(&mut self, ending: Ending) {
-        (self.ending, self.was_lost) = (ending, self.job.is_some() && self.lock.is_lost());
+    /// Notes how the task ended, and what it knew of its lock by then.
+    pub fn conclude(&mut self, ending: Ending) {
+        self.conclusion = self.held().update(|state, _| {
+            let (was_lost, was_stopped) = (state.lease.ever_lost(), state.is_stopped);
+            let was_told = state.is_heeded && (was_lost || was_stopped);
+            Conclusion { ending, was_lost, was_stopped, was_told }
+        });
     }
 
     /// Records the result, and then releases the lock if this was its last share.
     pub async fn end(mut self, io: Io) {
         let Ok(engine) = self.lock.own().map(|held| &held.engine) else { return };
         if self.job.is_some() {
-            let give_up = engine.host.now() + engine.settings.timeout * TIMEOUTS_TO_RECORD;
+            let give_up = engine.host.now() + RECORDING;
             if !Box::pin(self.record(io, give_up)).await {
                 return;
             }
@@ -107,19 +111,31 @@ impl Grant {
         self.release(io).await;
     }
 
+    /// The same with one try, for a start that is taken back. After an error, it can be tried again.
+    pub async fn withdraw(&mut self, io: Io) -> Result<()> {
+        if let Some(job) = &mut self.job {
+            job.end(io, &self.conclusion).await?;
+        }
+        self.job = None;
+        self.release(io).await;
+        Ok(())
+    }
+
     /// False if it is worth trying again after `give_up`.
     async fn record(&mut self, io: Io, give_up: Instant) -> bool {
-        let engine = self.held().engine.clone();
+        let (engine, mut has_warned) = (self.held().engine.clone(), false);
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         while let Some(job) = &mut self.job
-            && let Err(error) = job.end(io, &self.ending, self.was_lost).await
+            && let Err(error) = job.end(io, &self.conclusion).await
         {
-            let is_hopeless = !error.is_transient() || !job.tracks_results();
+            let failed = format!("recording the result of {:?} failed", self.lock.name());
+            let is_hopeless = !error.is_transient() || !job.has_occurrence();
             if is_hopeless || engine.host.now() >= give_up {
-                let name = self.lock.name();
-                engine.notifier.warn(format!("recording the result of {name:?} failed: {error}"));
+                engine.notifier.warn(format!("{failed}: {error}"));
                 self.job.take_if(|_| is_hopeless);
                 return is_hopeless;
+            } else if !mem::replace(&mut has_warned, true) {
+                engine.notifier.warn(format!("{failed}; retrying: {error}"));
             }
             engine.host.sleep(backoff.pause(engine.host.random())).await;
         }
@@ -136,7 +152,7 @@ impl Grant {
     /// Gives up its shares. True if the lock has none left, and must be released.
     fn is_last_to_end(&mut self) -> bool {
         let is_last = self.lock.held.remove_shares(mem::take(&mut self.shares));
-        if is_last && self.ending == Ending::NotStarted {
+        if is_last && self.conclusion.ending == Ending::NotStarted {
             self.held().update(|state, _| state.lease.handle_discard());
         }
         is_last
@@ -155,8 +171,8 @@ impl Drop for Grant {
             return;
         }
         let (job, shares) = (self.job.take(), mem::take(&mut self.shares));
-        let mut rest =
-            Self { lock: self.lock.clone(), job, shares, ending: self.ending.clone(), ..*self };
+        let conclusion = self.conclusion.clone();
+        let mut rest = Self { lock: self.lock.clone(), job, conclusion, shares };
         let give_up = self.held().engine.host.now() + RECORDING_IN_BACKGROUND;
         self.held().engine.spawn_cleanup(async move {
             rest.record(Io::Background, give_up).await;

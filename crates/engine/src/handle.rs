@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tslock_rules::Change;
 use tslock_rules::duration::check_positive;
-use tslock_rules::error::{Error, Result};
+use tslock_rules::error::{Error, ErrorKind, Result};
 use tslock_rules::options::Options;
+use tslock_rules::time::DueTime;
+use tslock_rules::{Change, Instant};
 use tslock_runtime::UserCode;
 use tslock_store::dispatch::Io;
 
@@ -26,6 +27,7 @@ pub struct LockHandle {
 /// What a task that keeps a history is told of its run.
 pub(super) struct RunInfo {
     pub occurrence: Option<String>,
+    pub due: Option<DueTime>,
     pub attempt: u32,
 }
 
@@ -36,6 +38,10 @@ impl LockHandle {
 
     pub fn occurrence(&self) -> Option<&str> {
         self.run.as_ref()?.occurrence.as_deref()
+    }
+
+    pub fn due(&self) -> Option<&DueTime> {
+        self.run.as_ref()?.due.as_ref()
     }
 
     pub fn attempt(&self) -> Option<u32> {
@@ -50,19 +56,77 @@ impl LockHandle {
         self.held.slot
     }
 
+    /// The holder's own question. It has been told of a loss that makes the answer false.
     pub fn is_held(&self) -> bool {
-        self.read(|state| state.lease.is_held())
+        self.own().is_ok_and(|held| {
+            held.update(|state, _| {
+                state.is_heeded |= state.lease.ever_lost() && !state.lease.is_held();
+                state.lease.is_held()
+            })
+        })
     }
 
+    /// The holder's own question. It has been told if the answer is true.
     pub fn is_lost(&self) -> bool {
+        let has_fired = self.has_fired();
+        if has_fired {
+            self.mark_told();
+        }
+        has_fired
+    }
+
+    /// The same for tslock's own use, which tells the holder nothing.
+    pub fn has_fired(&self) -> bool {
+        self.loss().is_some()
+    }
+
+    /// The *lost* error, once the signal has fired.
+    pub fn loss(&self) -> Option<Error> {
+        let held = match self.own() {
+            Ok(held) => held,
+            Err(inherited) => return Some(inherited),
+        };
+        // The first call fires the signal if that is due.
+        held.update(|_, _| ());
+        held.update(|state, _| state.fired).map(|loss| Error::lost(self.name(), loss))
+    }
+
+    /// Notes that the holder knows of the signal, or will as soon as it fires. Its task has then
+    /// not done its occurrence if it ends after that.
+    pub fn mark_told(&self) {
+        self.own().iter().for_each(|held| held.update(|state, _| state.is_heeded = true));
+    }
+
+    /// Whether an operator has asked the run to stop. The lock is held all the same.
+    pub fn is_stopped(&self) -> bool {
+        self.read(|state| state.is_stopped)
+    }
+
+    /// Whether another may have had the lock, which a `stop` doesn't bring about.
+    pub fn was_lost(&self) -> bool {
         self.own().is_err() || self.read(|state| state.lease.ever_lost())
     }
 
+    /// How long the holder can rely on the lock if no renewal gets through, and its grace.
+    pub fn time_left(&self) -> (Duration, Duration) {
+        let left = |state: &mut State, now: Instant| {
+            (now.until(state.lease.deadline()), state.lease.grace())
+        };
+        self.own().map(|held| held.update(left)).unwrap_or_default()
+    }
+
+    /// The holder's own callback.
     pub fn on_lost(&self, callback: impl FnOnce() + Send + 'static) {
+        self.mark_told();
+        self.on_fired(callback);
+    }
+
+    /// The same for tslock's own use, which tells the holder nothing.
+    pub fn on_fired(&self, callback: impl FnOnce() + Send + 'static) {
         let Ok(held) = self.own() else { return callback() };
         let mut callback = Some(callback);
         held.update(|state, _| {
-            if !state.lease.ever_lost() {
+            if state.fired.is_none() {
                 state
                     .on_lost
                     .extend(callback.take().map(|callback| UserCode::new(Box::new(callback) as _)));
@@ -76,13 +140,14 @@ impl LockHandle {
     pub async fn lost(&self) {
         if let Ok(held) = self.own() {
             held.lost.wait().await;
+            self.mark_told();
         }
     }
 
     pub async fn unlock(&self, io: Io) -> Result<bool> {
         match self.releasable() {
             Some(held) => held.unlock(io).await,
-            None => Ok(!self.is_lost()),
+            None => Ok(!self.was_lost()),
         }
     }
 
@@ -155,7 +220,12 @@ impl LockHandle {
     async fn rewrite(&self, io: Io, change: Change) -> Result<()> {
         let held = self.own()?.clone();
         let deadline = held.engine.deadline();
-        self.to_the_end(io, async move { held.rewrite(io, change, deadline).await }).await
+        let written = self.to_the_end(io, async move { held.rewrite(io, change, deadline).await });
+        written.await.inspect_err(|error| {
+            if error.kind() == ErrorKind::Lost {
+                self.mark_told();
+            }
+        })
     }
 
     /// A write holds up the lock's renewals, so it must not depend on its caller to poll it: that
@@ -186,6 +256,10 @@ impl LockHandle {
         self.own().ok().filter(|held| !held.is_shared())
     }
 
+    pub(super) fn holds(&self) -> bool {
+        self.read(|state| state.lease.is_held())
+    }
+
     fn read(&self, test: impl FnOnce(&State) -> bool) -> bool {
         self.own().is_ok_and(|held| held.update(|state, _| test(state)))
     }
@@ -195,7 +269,7 @@ impl fmt::Debug for LockHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LockHandle")
             .field("name", &self.name())
-            .field("held", &self.is_held())
+            .field("held", &self.holds())
             .finish()
     }
 }

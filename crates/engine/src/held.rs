@@ -1,6 +1,7 @@
 //! One acquisition's state, and the timer that keeps it up to date.
 
 use std::mem;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use async_lock::OnceCell;
 use tslock_rules::error::{Error, ErrorKind, Result};
 use tslock_rules::options::Options;
-use tslock_rules::{Change, Instant, Lease};
+use tslock_rules::{Change, Instant, Lease, Loss};
 use tslock_runtime::{Timer, lock};
 use tslock_store::api::{Key, Receipt, Record};
 use tslock_store::dispatch::Io;
@@ -17,6 +18,7 @@ use uuid::Uuid;
 use super::notifier::Callback;
 use super::state::{AsyncMutex, Engine, OpenLock};
 use super::sweep::{Claim, Leftover};
+use super::watch::Watch;
 
 /// While the lock is held its timer owns this, so it outlives every handle.
 pub struct Held {
@@ -30,6 +32,8 @@ pub struct Held {
     pub acquired: Instant,
     /// One write at a time, so that the store sees them in the order that the lease does.
     pub writing: AsyncMutex,
+    /// How many are waiting for `writing`.
+    pub writers: AtomicUsize,
     pub lost: OnceCell<()>,
     id: Uuid,
     state: Mutex<State>,
@@ -48,6 +52,12 @@ pub struct State {
     /// Held by the tasks that run under the lock, and by the call that is taking it.
     pub shares: usize,
     pub on_lost: Vec<Callback>,
+    /// Why the *lost* signal fired.
+    pub fired: Option<Loss>,
+    /// Whether the holder has seen the signal fired, or has something listening for it.
+    pub is_heeded: bool,
+    pub is_stopped: bool,
+    pub watch: Option<Watch>,
     /// Whether the last background renewal failed.
     failing: bool,
     timer: Option<Timer>,
@@ -82,6 +92,7 @@ impl Held {
             is_fair: options.fair == Some(true),
             acquired: write.sent,
             writing: AsyncMutex::new(1),
+            writers: AtomicUsize::new(0),
             lost: OnceCell::new(),
             id: record.token,
             state: Mutex::new(State {
@@ -94,6 +105,10 @@ impl Held {
                 fence: None,
                 shares: 1,
                 on_lost: Vec::new(),
+                fired: None,
+                is_heeded: false,
+                is_stopped: false,
+                watch: None,
                 failing: false,
                 timer: None,
                 listed: false,
@@ -116,7 +131,9 @@ impl Held {
         let result = change(&mut state, now);
         self.set_timer(&mut state);
         self.set_listing(&mut state);
-        if let Some(loss) = state.lease.poll_loss() {
+        let stop = (state.is_stopped && state.fired.is_none()).then_some(Loss::Stopped);
+        if let Some(loss) = state.lease.poll_loss().or(stop) {
+            state.fired.get_or_insert(loss);
             let callbacks = mem::take(&mut state.on_lost);
             drop(state);
             self.engine.notifier.loss(self.name(), Error::lost(self.name(), loss), callbacks);
@@ -148,7 +165,8 @@ impl Held {
     }
 
     fn set_timer(self: &Arc<Self>, state: &mut State) {
-        let due = state.lease.poll_timeout();
+        let look = state.watch.as_ref().and_then(|watch| watch.next);
+        let due = state.lease.poll_timeout().map(|due| look.map_or(due, |look| look.min(due)));
         if due != state.timer.map(|timer| timer.at) {
             let scheduler = self.engine.host.scheduler();
             let timer = due.map(|at| scheduler.wake_at(at, Waker::from(self.clone())));
@@ -171,8 +189,7 @@ impl Held {
     }
 
     async fn renew_in_background(self: Arc<Self>) {
-        let patience = self.update(|state, now| now + state.lease.patience(now));
-        let deadline = self.engine.deadline().min(patience);
+        let deadline = self.update(|state, now| now + state.lease.patience(now));
         let failure = match self.rewrite(Io::Background, Change::None, deadline).await {
             Err(error) if error.kind() == ErrorKind::Store => Some(error),
             _ => None,
@@ -192,5 +209,6 @@ impl Wake for Held {
         if self.update(|state, now| state.lease.poll_renewal(now)) {
             self.engine.spawn(self.clone().renew_in_background());
         }
+        self.look_if_due();
     }
 }

@@ -14,12 +14,9 @@ mod fence;
 mod grant;
 mod handle;
 mod held;
-mod housekeeping;
-mod index;
 mod job;
 mod notifier;
 mod polls;
-mod records;
 mod release;
 mod side;
 #[cfg(test)]
@@ -29,9 +26,10 @@ mod state;
 mod sweep;
 mod task;
 mod testing;
-mod tick;
 mod views;
+mod waiting;
 mod wakeups;
+mod watch;
 
 pub use client::{ClientHandle, WeakClientHandle};
 pub use doctor::Checkup;

@@ -29,6 +29,11 @@ struct Envelope<T> {
     document: T,
 }
 
+#[derive(Deserialize)]
+struct Stamp {
+    version: u32,
+}
+
 /// A side record as it was last seen, with the edits since.
 #[derive(Clone)]
 pub struct Side<T> {
@@ -58,7 +63,13 @@ impl<T: Document> Side<T> {
         // The parser's message is left out, since it may quote what another program stored.
         let Ok(Envelope { version: VERSION, revision, document }) = serde_json::from_str(&text)
         else {
-            return Err(damaged(key, "it is not in a format that this release knows"));
+            let failure = damaged(key, "it is not in a format that this release knows");
+            let is_later = serde_json::from_str(&text).is_ok_and(|it: Stamp| it.version > VERSION);
+            return Err(if is_later {
+                failure.hint("upgrade: a later release wrote it")
+            } else {
+                failure
+            });
         };
         Ok(Self { key: key.clone(), value: document, stored: Some(text), revision, receipt })
     }
@@ -110,10 +121,13 @@ fn to_json(value: &impl Serialize) -> String {
 
 fn damaged(key: &Key, why: &str) -> Failure {
     let name = quoted(key.lock_name());
+    // Clearing a record that decides would let done work run again, so no hint advises that.
+    let restore =
+        "restore it from a backup; the manual's troubleshooting page has the other way out";
     let (what, hint) = match key.kind {
-        Kind::Runs => ("run record", "`tslock forget NAME` clears it, and forgets what was done"),
-        Kind::Once => ("once record", "`tslock forget NAME --once KEY` clears it, and lets it run"),
-        _ => ("side record", "`tslock forget NAME` clears it"),
+        Kind::Runs | Kind::SlotRuns => ("run record", restore),
+        Kind::Once => ("once record", restore),
+        _ => ("side record", "the manual's troubleshooting page says how to clear it"),
     };
     Failure::new(format!("has a damaged {what} for {name}: {why}"))
         .kind(FailureKind::Damaged)
@@ -142,12 +156,23 @@ impl Engine {
         io: Io,
         side: &mut Side<T>,
         ttl: Option<Duration>,
+        edit: impl FnMut(&mut T) -> R,
+    ) -> Result<R, Failure> {
+        self.update_with(io, side, |_| ttl, edit).await
+    }
+
+    /// The same for a record whose lifetime depends on what it says.
+    pub async fn update_with<T: Document, R>(
+        &self,
+        io: Io,
+        side: &mut Side<T>,
+        ttl: impl Fn(&T) -> Option<Duration>,
         mut edit: impl FnMut(&mut T) -> R,
     ) -> Result<R, Failure> {
         let (deadline, mut retries) = (self.deadline(), Retries::new());
         loop {
             let result = edit(&mut side.value);
-            let Some(request) = side.write(ttl)? else { return Ok(result) };
+            let Some(request) = side.write(ttl(&side.value))? else { return Ok(result) };
             if side.confirm(self.call(io, request, self.deadline(), &mut false).await)? {
                 return Ok(result);
             }

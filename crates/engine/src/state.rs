@@ -10,6 +10,7 @@ use async_lock::OnceCell;
 use futures_util::future::BoxFuture;
 use tslock_rules::Instant;
 use tslock_rules::error::{Error, Result};
+use tslock_rules::time::unix_millis;
 use tslock_runtime::{Host, generation};
 use tslock_store::api::{Key, Kind, Record, Store};
 use tslock_store::dispatch::Dispatcher;
@@ -53,6 +54,8 @@ pub struct Wait {
     /// `None` stands for every lock.
     pub lock: Option<String>,
     pub is_endless: bool,
+    /// Whether it would wait for ever for a store that is down.
+    pub outlasts_outage: bool,
     /// Whether the caller runs inside a task that has a lock of this name.
     pub is_inside_holder: bool,
 }
@@ -122,6 +125,10 @@ impl Engine {
     /// When a call to the store that starts now must have ended.
     pub fn deadline(&self) -> Instant {
         self.host.now() + self.settings.timeout
+    }
+
+    pub fn now_ms(&self) -> u64 {
+        unix_millis(self.host.wall_clock())
     }
 
     pub fn new_id(&self) -> Uuid {

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_lite::FutureExt;
-use tslock_rules::Instant;
 use tslock_rules::error::{Argument, Error, Result};
-use tslock_rules::event::EventKind;
+use tslock_rules::event::{Event, EventKind};
+use tslock_rules::ledger::{Conclusion, Ending, Waiter};
+use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
-use tslock_rules::outcome::Attempt;
-use tslock_rules::tally::Ending;
+use tslock_rules::outcome::{Attempt, Finished};
+use tslock_rules::{Instant, Loss};
 use tslock_store::dispatch::Io;
 
 use super::grant::Grant;
@@ -50,7 +51,7 @@ impl Scope {
 
     /// Whether one of its tasks has a lock of this name, through any client.
     pub(super) fn has(&self, name: &str) -> bool {
-        self.locks().any(|lock| lock.name() == name && lock.is_held())
+        self.locks().any(|lock| lock.name() == name && lock.holds())
     }
 
     fn locks(&self) -> impl Iterator<Item = &LockHandle> {
@@ -92,6 +93,7 @@ impl Engine {
         outer: &Scope,
     ) -> Result<Attempt<Task>> {
         options.check()?;
+        check_name(name)?;
         let job = Job::new(self, name, options, true)?;
         let attempt = match outer.locks().find(|lock| self.join(lock, name)) {
             Some(lock) => Box::pin(self.nest(io, Grant::new(lock.clone()), options, job)).await?,
@@ -101,7 +103,7 @@ impl Engine {
             Attempt::Won(grant) => grant,
             Attempt::Skipped(skip) => return Ok(Attempt::Skipped(skip)),
         };
-        self.notifier.event(EventKind::TaskStarted, name, |_| ());
+        self.notifier.event(EventKind::TaskStarted, name, |event| describe_run(event, &grant.lock));
         let (lock, started) = (grant.lock.clone(), self.host.now());
         Ok(Attempt::Won(Task {
             scope: outer.with(lock.clone()),
@@ -111,15 +113,15 @@ impl Engine {
         }))
     }
 
-    /// The whole life cycle, for a task that is Rust's to call. Gives its value, and whether the
-    /// lock was lost. A panic is a failure, and goes on its way once that is recorded.
+    /// The whole life cycle, for a task that is Rust's to call. A panic is a failure, and goes on
+    /// its way once that is recorded. A task that is waiting when its lock is lost is dropped.
     pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
         self: &Arc<Self>,
         io: Io,
         name: &str,
         options: &Options,
         work: impl FnOnce(LockHandle) -> F,
-    ) -> Result<Attempt<(T, bool)>> {
+    ) -> Result<Attempt<(T, Finished)>> {
         let task = match self.begin_task(io, name, options, &Scope::current()).await? {
             Attempt::Won(task) => task,
             Attempt::Skipped(skip) => return Ok(Attempt::Skipped(skip)),
@@ -134,14 +136,26 @@ impl Engine {
         let ended = {
             let mut work = pin!(async { work(lock).await });
             let in_scope = poll_fn(|cx| task.scope.enter(|| work.as_mut().poll(cx)));
-            AssertUnwindSafe(in_scope).catch_unwind().await
+            let cancelled = async {
+                if !options.cancels_on_loss() {
+                    std::future::pending::<()>().await;
+                }
+                task.lock.lost().await;
+                None
+            };
+            async { Some(AssertUnwindSafe(in_scope).catch_unwind().await) }.or(cancelled).await
+        };
+        let Some(ended) = ended else {
+            let error = task.lock.loss().unwrap_or_else(|| Error::lost(name, Loss::Gone));
+            task.finish(io, Ending::Failed("cancelled".to_owned())).await;
+            return Err(error);
         };
         let (value, ending) = match ended {
             Ok((value, ending)) => (Ok(value), ending),
             Err(panic) => (Err(panic), Ending::Failed("panic".to_owned())),
         };
-        let lock_lost = task.finish(io, ending).await;
-        Ok(Attempt::Won((value.unwrap_or_else(|panic| resume_unwind(panic)), lock_lost)))
+        let finished = task.finish(io, ending).await;
+        Ok(Attempt::Won((value.unwrap_or_else(|panic| resume_unwind(panic)), finished)))
     }
 
     /// Takes a share of an outer task's lock, if it is this one and is still running and held.
@@ -164,19 +178,22 @@ impl Engine {
         options: &Options,
         job: Option<Box<Job>>,
     ) -> Result<Attempt<Grant>> {
-        let is_named = options.schedule.is_some() || options.once.is_some();
-        let job = job.filter(|job| is_named && job.label().as_deref() != grant.lock.occurrence());
-        if job.is_some() && grant.lock.held.has_siblings {
+        let is_named = options.has_occurrence() && options.tick.is_none();
+        let mut job =
+            job.filter(|job| is_named && job.label().as_deref() != grant.lock.occurrence());
+        job.iter_mut().for_each(|job| job.call.is_nested = true);
+        if job.is_some() && options.once.is_none() && grant.lock.held.has_siblings {
             // The holder of another slot would take this run for one that had crashed.
-            let name = Argument(if options.once.is_some() { "once" } else { "schedule" });
+            let name = Argument(if options.due.is_some() { "due" } else { "schedule" });
             let message =
                 format!("{name} can't be used inside a task that has {}", Argument("slots"));
             return Err(Error::invalid(message).with_hint("give the inner task a name of its own"));
         }
-        let Some(mut skip) = grant.prepare(io, options, job).await? else {
+        let Some(mut skip) = grant.prepare(io, options, job.clone()).await? else {
             return Ok(Attempt::Won(grant));
         };
-        self.announce_skip(grant.lock.name(), options, &mut skip, Duration::ZERO);
+        let waiter = Waiter::new(options, None, self.host.now());
+        self.announce_skip(grant.lock.name(), &waiter, job.as_deref(), &mut skip, Duration::ZERO);
         grant.end(io).await;
         Ok(Attempt::Skipped(skip))
     }
@@ -198,15 +215,24 @@ impl Task {
         self.grant.iter().try_for_each(Grant::check_held).map(|()| self.lock.clone())
     }
 
-    /// Records how the task ended, and releases the lock. True if that was lost. Failures are
+    /// Records how the task ended, and releases the lock. Failures are
     /// logged, and dropping the future leaves the rest to the background.
-    pub fn finish(mut self, io: Io, ending: Ending) -> impl Future<Output = bool> + Send + use<> {
+    pub fn finish(
+        mut self,
+        io: Io,
+        ending: Ending,
+    ) -> impl Future<Output = Finished> + Send + use<> {
         let (grant, lock) = (self.end(|| ending), self.lock.clone());
+        // A plain lock's task has no occurrence to leave undone.
+        let is_failure = grant.as_ref().is_none_or(|grant| match &grant.conclusion {
+            Conclusion { ending: Ending::Succeeded(_), .. } if lock.occurrence().is_none() => false,
+            conclusion => !conclusion.is_done(),
+        });
         async move {
             if let Some(grant) = grant {
                 grant.end(io).await;
             }
-            lock.is_lost()
+            Finished { lock_lost: lock.was_lost(), is_failure }
         }
     }
 
@@ -217,12 +243,18 @@ impl Task {
 
     fn end(&mut self, ending: impl FnOnce() -> Ending) -> Option<Grant> {
         let (mut grant, engine) = (self.grant.take()?, &self.lock.own().ok()?.engine);
-        grant.set_ending(ending());
+        grant.conclude(ending());
         engine.notifier.event(EventKind::TaskFinished, self.lock.name(), |event| {
+            describe_run(event, &self.lock);
             event.elapsed = Some(self.started.until(engine.host.now()));
+            event.result = grant.conclusion.result().map(|(result, _)| result);
         });
         Some(grant)
     }
+}
+
+fn describe_run(event: &mut Event, lock: &LockHandle) {
+    (event.occurrence, event.attempt) = (lock.occurrence().map(str::to_owned), lock.attempt());
 }
 
 impl Drop for Task {

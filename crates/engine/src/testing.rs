@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_channel::oneshot;
 use tslock_rules::error::Result;
+use tslock_rules::ledger::Patience;
 use tslock_rules::options::{FOREVER, Options};
 use tslock_rules::outcome::Attempt;
 use tslock_rules::{Instant, Loss};
@@ -27,13 +28,15 @@ impl Engine {
         job: Option<Box<Job>>,
         is_inside_holder: impl FnOnce() -> bool,
     ) -> Result<Attempt<Grant>> {
-        let Some(runner) = self.settings.wait_runner.as_ref().filter(|_| options.wait.is_some())
-        else {
+        let patience = || Patience::of(options, job.as_ref().map(|job| &job.call));
+        let may_wait = || patience() != Patience::None || options.again == Some(true);
+        let Some(runner) = self.settings.wait_runner.as_ref().filter(|_| may_wait()) else {
             return self.acquire(io, name, options, job).await;
         };
         let wait = Wait {
             lock: Some(name.to_owned()),
-            is_endless: options.wait == Some(FOREVER),
+            is_endless: matches!(patience(), Patience::Explicit(FOREVER) | Patience::UntilSettled),
+            outlasts_outage: options.wait == Some(FOREVER),
             is_inside_holder: is_inside_holder(),
         };
         let (engine, name, options) = (self.clone(), name.to_owned(), options.clone());

@@ -15,7 +15,12 @@ impl Backoff {
 
     /// Between half of the current step and all of it.
     pub fn pause(&mut self, random: u128) -> Duration {
-        let step = self.next;
+        self.pause_up_to(self.ceiling, random)
+    }
+
+    /// The same under a lower ceiling, which may rise from one pause to the next.
+    pub fn pause_up_to(&mut self, ceiling: Duration, random: u128) -> Duration {
+        let step = self.next.min(ceiling);
         self.next = (step * 2).min(self.ceiling);
         step / 2 + step * u32::from(random as u8) / 510
     }

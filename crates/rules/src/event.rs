@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::error::Error;
+use crate::history::RunResult;
 use crate::reason::Reason;
 
 /// What happened. More kinds may come.
@@ -22,9 +23,9 @@ pub enum EventKind {
     Lost,
     /// The lock was given back; `elapsed` is how long it was held.
     Released,
-    /// A task began.
+    /// A task began, for `occurrence`.
     TaskStarted,
-    /// A task ended, well or badly; `elapsed` is how long it ran.
+    /// A task ended, with `result`; `elapsed` is how long it ran.
     TaskFinished,
     /// The store failed; see `error`.
     Error,
@@ -69,11 +70,19 @@ pub struct Event {
     pub elapsed: Option<Duration>,
     /// The cause of a loss or failure.
     pub error: Option<Error>,
+    /// The occurrence of a task that has one.
+    pub occurrence: Option<String>,
+    /// Which attempt at its occurrence the task is.
+    pub attempt: Option<u32>,
+    /// How the task ended.
+    pub result: Option<RunResult>,
 }
 
 impl Event {
     #[doc(hidden)]
     pub fn new(kind: EventKind, name: &str) -> Self {
-        Self { kind, name: name.to_owned(), holder: None, reason: None, elapsed: None, error: None }
+        let (holder, reason, elapsed, error, occurrence, attempt, result) = Default::default();
+        let name = name.to_owned();
+        Self { kind, name, holder, reason, elapsed, error, occurrence, attempt, result }
     }
 }

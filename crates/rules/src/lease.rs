@@ -12,6 +12,11 @@ use crate::error::{Argument, Error, Result};
 use crate::options::Options;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+/// Nobody can take over an occurrence's last attempt, so a short lease would only get it stopped by
+/// a store's failover.
+const LONGEST_DEFAULT_LEASE: Duration = Duration::from_secs(2 * 60);
+const LONGEST_DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
+const LONGEST_DEFAULT_GRACE: Duration = Duration::from_secs(10);
 /// From 30 days up, some stores need an expiry as a date. Writing such a lock again well before
 /// that date keeps its holder's exclusion from resting on any wall clock.
 const LONGEST_TRUSTED: Duration = Duration::from_secs(24 * 24 * 60 * 60);
@@ -31,6 +36,8 @@ pub enum Loss {
     Unrenewed,
     Gone,
     Closed,
+    /// An operator's `stop`. The lock itself is still held.
+    Stopped,
 }
 
 impl fmt::Display for Loss {
@@ -40,6 +47,7 @@ impl fmt::Display for Loss {
             Self::Unrenewed => "its lease ran out before it could be renewed",
             Self::Gone => "the store no longer has it for this holder",
             Self::Closed => "its client was closed",
+            Self::Stopped => "an operator asked its run to stop",
         })
     }
 }
@@ -91,15 +99,19 @@ pub struct Write {
 impl Write {
     /// The write that takes a lock.
     pub fn first(options: &Options, now: Instant) -> Self {
-        let lease = match (options.lease, options.lock_at_most_for) {
-            (None, None) => Some(DEFAULT_LEASE),
-            (lease, _) => lease,
-        };
+        Self::before_gap(options, None, now)
+    }
+
+    /// The same for a run that may be the last attempt at its occurrence, `gap` before the next.
+    pub fn before_gap(options: &Options, gap: Option<Duration>, now: Instant) -> Self {
+        let lease = lease(options, gap);
+        let longest_interval = options.lease.unwrap_or(LONGEST_DEFAULT_INTERVAL);
+        let renewal = |length| Renewal { length, interval: longest_interval.min(length / 3) };
         let terms = Terms {
             minimum: now + options.lock_at_least_for.unwrap_or_default(),
-            grace: options.grace.unwrap_or_default(),
+            grace: options.grace.or(lease.map(grace)).unwrap_or_default(),
             limit: options.lock_at_most_for.map(|limit| now + limit),
-            renewal: lease.map(|length| Renewal { length, interval: length / 3 }),
+            renewal: lease.map(renewal),
             last_asked: lease.or(options.lock_at_most_for).unwrap_or(DEFAULT_LEASE),
         };
         Self::new(terms, now)
@@ -120,6 +132,22 @@ impl Write {
     pub fn is_late(&self, now: Instant) -> bool {
         now >= self.sent + counted_short(self.ttl)
     }
+}
+
+fn lease(options: &Options, gap: Option<Duration>) -> Option<Duration> {
+    let usual =
+        gap.map_or(DEFAULT_LEASE, |gap| (gap / 2).clamp(DEFAULT_LEASE, LONGEST_DEFAULT_LEASE));
+    let has_default = options.lock_at_most_for.is_none() || options.tracks_results();
+    options.lease.or(has_default.then_some(usual))
+}
+
+fn grace(lease: Duration) -> Duration {
+    (lease / 3).min(LONGEST_DEFAULT_GRACE)
+}
+
+/// The grace of a lock with these options, if they give none. It has one only if it has a lease.
+pub fn default_grace(options: &Options) -> Option<Duration> {
+    lease(options, None).map(grace)
 }
 
 fn counted_short(duration: Duration) -> Duration {
@@ -188,6 +216,20 @@ impl Lease {
         self.terms.limit
     }
 
+    /// Until when the holder relies on the lock, unless it is renewed.
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub fn grace(&self) -> Duration {
+        self.terms.grace
+    }
+
+    /// How often a holder looks whether it has been asked to stop.
+    pub fn watch_interval(&self) -> Duration {
+        self.terms.renewal.map_or(Duration::MAX, |it| it.interval).min(LONGEST_DEFAULT_INTERVAL)
+    }
+
     /// Whether only an unlock or the process's end would stop the renewals.
     pub fn renews_for_ever(&self) -> bool {
         self.is_held() && self.terms.limit.is_none()
@@ -231,10 +273,10 @@ impl Lease {
         Ok(Write::new(terms, now))
     }
 
-    /// How long a background renewal waits for its answer: half of the time left, so that a dead
-    /// connection leaves room for another try.
+    /// How long a background renewal waits for its answer: most of the time left, so that a
+    /// slow reply counts, but not all, so that a dead connection leaves room for another try.
     pub fn patience(&self, now: Instant) -> Duration {
-        (now.until(self.deadline) / 2).max(SHORTEST_PATIENCE)
+        (now.until(self.deadline) * 2 / 3).max(SHORTEST_PATIENCE)
     }
 
     pub fn handle_time(&mut self, now: Instant) {

@@ -20,18 +20,31 @@ pub struct Outcome<T> {
     pub reason: Option<Reason>,
     /// Whether the lock was lost before the task ended, so that another run may have overlapped.
     pub lock_lost: bool,
+    /// Whether the work is left undone, with nobody known to do it: the task failed or was told to
+    /// stop, or the call was skipped and no other holder has done or started its occurrence.
+    pub is_failure: bool,
+}
+
+/// How a task that ran came out.
+#[derive(Clone, Copy, Debug)]
+pub struct Finished {
+    /// Whether the lock was lost before the task ended.
+    pub lock_lost: bool,
+    /// Whether it failed, or returned without doing its occurrence because it was told to stop.
+    pub is_failure: bool,
 }
 
 impl<T> Outcome<T> {
     #[doc(hidden)]
-    pub fn of(attempt: Attempt<(T, bool)>) -> Self {
+    pub fn of(attempt: Attempt<(T, Finished)>) -> Self {
         match attempt {
-            Attempt::Won((value, lock_lost)) => {
-                Self { executed: true, value: Some(value), holder: None, reason: None, lock_lost }
+            Attempt::Won((value, Finished { lock_lost, is_failure })) => {
+                let (value, holder, reason) = (Some(value), None, None);
+                Self { executed: true, value, holder, reason, lock_lost, is_failure }
             }
-            Attempt::Skipped(Skip { reason, holder, .. }) => {
-                let (holder, reason) = (Some(holder), Some(reason));
-                Self { executed: false, value: None, holder, reason, lock_lost: false }
+            Attempt::Skipped(Skip { reason, holder, is_failure }) => {
+                let (value, holder, reason) = (None, Some(holder), Some(reason));
+                Self { executed: false, value, holder, reason, lock_lost: false, is_failure }
             }
         }
     }
@@ -64,6 +77,12 @@ impl Skip {
         Self { reason, holder: holder.into(), is_failure: false }
     }
 
+    /// For a call that must wait, though nobody is known to be in its way.
+    #[doc(hidden)]
+    pub fn unexplained() -> Self {
+        Self::new(Reason::Held, "unknown")
+    }
+
     /// The *unavailable* error for the lock `name`.
     pub fn to_error(&self, name: &str) -> Error {
         let Self { reason, holder, .. } = self;
@@ -71,6 +90,8 @@ impl Skip {
             Reason::Held => format!("lock {name:?} is held by {holder}"),
             Reason::Running => format!("job {name:?} is running on {holder}"),
             Reason::Done => format!("job {name:?} was already done by {holder}"),
+            Reason::Missed => format!("job {name:?} missed its due time; {holder} had its lock"),
+            Reason::Paused => format!("job {name:?} was paused by {holder}"),
             Reason::Exhausted => {
                 format!("job {name:?} has exhausted its attempts, the last of them on {holder}")
             }

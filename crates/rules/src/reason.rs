@@ -12,18 +12,24 @@ pub enum Reason {
     Running,
     /// This occurrence has succeeded. A tick whose result isn't known counts as done.
     Done,
-    /// Every allowed attempt at this occurrence has failed or crashed.
+    /// Every allowed attempt at this occurrence has failed or crashed, or an operator stopped it.
     Exhausted,
+    /// The next due time came before this one could be started.
+    Missed,
+    /// An operator has paused the job.
+    Paused,
 }
 
 impl Reason {
-    /// The reason's name in every language: `held`, `running`, `done` or `exhausted`.
+    /// The reason's name in every language, such as `held`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Held => "held",
             Self::Running => "running",
             Self::Done => "done",
             Self::Exhausted => "exhausted",
+            Self::Missed => "missed",
+            Self::Paused => "paused",
         }
     }
 }

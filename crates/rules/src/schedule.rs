@@ -1,30 +1,31 @@
-//! Cron expressions, and which due time a call is for.
+//! Schedules, and their due times.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::error::{Argument, Error, Result};
+use crate::cron::{Pattern, refusal};
+use crate::duration::parse_duration;
+use crate::error::{Argument, Result};
 use crate::names::quoted;
+use crate::time::{self, MINUTE, find_zone, from_local, from_timestamp, timestamp, to_local};
 
-/// A scheduler may fire this much before the time, or a tenth of the gap if that is less.
-const EARLIEST: Duration = Duration::from_secs(60);
 const LONGEST_EXPRESSION: usize = 1024;
-const FIELDS: [&str; 6] = ["second", "minute", "hour", "day of the month", "month", "weekday"];
-const EXAMPLE: &str =
-    "write minute, hour, day of the month, month and weekday, as in \"0 9 * * *\"";
 
 #[derive(Clone)]
 pub struct Schedule {
-    cron: Cron,
-    zone: TimeZone,
-    /// Whether it names times of day, where otherwise it follows real time.
-    is_fixed: bool,
-    /// In lower case, with one space between its fields.
+    rule: Rule,
+    pub zone: TimeZone,
+    /// In lower case, with one space between its fields, and without a zone.
     pub expression: String,
+}
+
+#[derive(Clone)]
+enum Rule {
+    Cron(Box<Pattern>),
+    /// The multiples of this many milliseconds since the Unix epoch.
+    Every(u64),
 }
 
 /// A due time and the one after it, in Unix milliseconds.
@@ -41,108 +42,124 @@ impl Due {
 }
 
 impl Schedule {
-    /// With no `zone`, it is in the machine's.
+    /// With no `zone`, and none in front of `text`, it is in the machine's.
     pub fn parse(text: &str, zone: Option<&str>) -> Result<Self> {
-        let refuse = |why: &str| refusal(text, why);
         if text.len() > LONGEST_EXPRESSION {
-            return Err(refuse("is far too long"));
+            return Err(refusal(text, "is far too long"));
         }
-        let expression = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-        if expression == "@reboot" {
-            return Err(refuse("has no due times").with_hint("to run at start-up, use a once key"));
-        }
-        let plain = parser(FixedTimeRule::NoWildcard, false).parse(&expression);
-        let plain = plain.map_err(|_| refuse(&find_mistake(&expression)).with_hint(EXAMPLE))?;
-
-        // Vixie cron goes by whether a field starts with a star, so `*/2` counts as one.
-        let starred = plain.as_str().split_whitespace().rev().map(|field| field.starts_with('*'));
-        let [weekday, _, day, hour, minute, ..] = starred.collect::<Vec<_>>()[..] else {
-            return Err(refuse("has too few fields"));
+        let (prefix, rest) = split_zone(text);
+        let zone = match (prefix.map(find_zone).transpose()?, zone.map(find_zone).transpose()?) {
+            (Some(own), Some(given)) if own.iana_name() != given.iana_name() => {
+                let given = quoted(time::zone_name(&given));
+                let why = format!("names a zone, but {} is {given}", Argument("timezone"));
+                return Err(refusal(text, &why));
+            }
+            (own, given) => own.or(given).unwrap_or_else(TimeZone::system),
         };
-        let is_fixed = !(hour || minute);
-        let rule = if is_fixed { FixedTimeRule::All } else { FixedTimeRule::NoWildcard };
-        let cron = parser(rule, day || weekday).parse(&expression).unwrap_or(plain);
-        Ok(Self {
-            cron,
-            is_fixed,
-            zone: zone.map_or_else(|| Ok(TimeZone::system()), find_zone)?,
-            expression,
-        })
+        let expression = rest.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        let rule = match expression.strip_prefix("@every") {
+            Some(period) => Rule::Every(read_period(text, period)?),
+            None => Rule::Cron(Pattern::parse(text, &expression)?.into()),
+        };
+        Ok(Self { rule, zone, expression })
+    }
+
+    /// Whether `text` starts with `CRON_TZ=` or `TZ=`.
+    pub fn names_zone(text: &str) -> bool {
+        split_zone(text).0.is_some()
     }
 
     pub fn zone_name(&self) -> &str {
-        self.zone.iana_name().unwrap_or("local")
+        time::zone_name(&self.zone)
+    }
+
+    /// Whether a scheduler may call at any moment between two due times.
+    pub fn is_interval(&self) -> bool {
+        matches!(self.rule, Rule::Every(_))
+    }
+
+    /// Whether it means the same local times in every zone, where otherwise it means the same gaps.
+    pub fn names_hours(&self) -> bool {
+        matches!(&self.rule, Rule::Cron(pattern) if !pattern.covers_every_hour)
     }
 
     /// The latest due time.
-    pub fn latest(&self, now: SystemTime) -> Result<Due> {
-        let never = || refusal(&self.expression, "never comes due");
-        let second = Timestamp::try_from(now).map_or(0, Timestamp::as_second);
-        let now =
-            Timestamp::from_second(second).unwrap_or_default().to_zoned_datetime(self.zone.clone());
-        let next = self.cron.find_next_occurrence(&now, false).map_err(|_| never())?;
-        let at = self.cron.find_previous_occurrence(&now, true).map_err(|_| never())?;
+    pub fn latest(&self, now_ms: u64) -> Result<Due> {
+        let pattern = match &self.rule {
+            Rule::Cron(pattern) => pattern,
+            Rule::Every(period) => {
+                let at = now_ms - now_ms % period;
+                return Ok(Due { at, next: at.saturating_add(*period) });
+            }
+        };
+        let never = |_| refusal(&self.expression, "never comes due");
+        let now = timestamp(now_ms - now_ms % 1000).to_zoned_datetime(self.zone.clone());
+        let next = pattern.cron.find_next_occurrence(&now, false).map_err(never)?;
+        let at = pattern.cron.find_previous_occurrence(&now, true).map_err(never)?;
         let (mut at, mut next) = (at.timestamp(), next.timestamp());
         // The crate misses a skipped time whose gap ends on the next day, as Greenland's does.
         for change in self.zone.following(at).map(|change| change.timestamp()) {
             if change >= next {
                 break;
-            } else if self.is_skipped_at(change) {
+            } else if self.is_skipped_at(pattern, change) {
                 *(if change <= now.timestamp() { &mut at } else { &mut next }) = change;
             }
         }
-        let [at, next] = [at, next].map(|time| time.as_millisecond().max(0) as u64);
-        Ok(Due { at, next })
+        Ok(Due { at: from_timestamp(at), next: from_timestamp(next) })
     }
 
     /// Whether the clocks jump over a fixed time at `change`.
-    fn is_skipped_at(&self, change: Timestamp) -> bool {
+    fn is_skipped_at(&self, pattern: &Pattern, change: Timestamp) -> bool {
         let from = self.zone.to_offset(change - Duration::from_secs(1)).to_datetime(change);
         let to = self.zone.to_offset(change).to_datetime(change);
-        self.is_fixed && self.cron.find_next_occurrence(&from, true).is_ok_and(|time| time < to)
+        pattern.is_fixed && pattern.cron.find_next_occurrence(&from, true).is_ok_and(|it| it < to)
     }
 
-    /// The due time that a scheduler which fires now means.
-    pub fn meant(&self, now: SystemTime) -> Result<Due> {
-        let latest = self.latest(now)?;
-        let next = SystemTime::UNIX_EPOCH + Duration::from_millis(latest.next);
-        if now + EARLIEST.min(latest.gap() / 10) >= next { self.latest(next) } else { Ok(latest) }
+    /// The due time that a scheduler which fires now means. It may fire a little early.
+    pub fn meant(&self, now_ms: u64) -> Result<Due> {
+        let latest = self.latest(now_ms)?;
+        let earliest = if self.is_interval() { 1000 } else { MINUTE };
+        let is_early = now_ms + earliest.min(time::millis(latest.gap()) / 10) >= latest.next;
+        if is_early { self.latest(latest.next) } else { Ok(latest) }
+    }
+
+    /// The due times from `from_ms` on.
+    pub fn upcoming(&self, from_ms: u64) -> impl Iterator<Item = Due> {
+        let after = |due: &Due| self.latest(due.next).ok().filter(|next| next.at > due.at);
+        std::iter::successors(self.latest(from_ms).ok(), after)
+            .skip_while(move |it| it.at < from_ms)
+    }
+
+    /// The due times up to `now_ms`, latest first.
+    pub fn past(&self, now_ms: u64) -> impl Iterator<Item = Due> {
+        let before =
+            |due: &Due| self.latest(due.at.checked_sub(1)?).ok().filter(|it| it.at < due.at);
+        std::iter::successors(self.latest(now_ms).ok(), before)
+    }
+
+    /// The due time that has the local date and time which `at_ms` has in `zone`.
+    pub fn counterpart(&self, at_ms: u64, zone: &TimeZone) -> Result<Due> {
+        self.latest(from_local(to_local(at_ms, zone), &self.zone))
     }
 }
 
-fn parser(rule: FixedTimeRule, needs_both_days: bool) -> CronParser {
-    let builder = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true);
-    builder.fixed_time_rule(rule).dom_and_dow(needs_both_days).build()
-}
-
-fn refusal(text: &str, why: &str) -> Error {
-    Error::invalid(format!("{} {} {why}", Argument("schedule"), quoted(text)))
-}
-
-/// The parser's errors don't say which field is wrong, so each is tried by itself.
-fn find_mistake(expression: &str) -> String {
-    let fields: Vec<_> = expression.split_whitespace().collect();
-    if expression.starts_with('@') {
-        return "is none of @hourly, @daily, @midnight, @weekly, @monthly and @yearly".to_owned();
+fn split_zone(text: &str) -> (Option<&str>, &str) {
+    let (first, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    match first.split_once('=') {
+        Some((name, zone)) if ["cron_tz", "tz"].iter().any(|it| name.eq_ignore_ascii_case(it)) => {
+            (Some(zone), rest)
+        }
+        _ => (None, text),
     }
-    if !(5..=6).contains(&fields.len()) {
-        return format!("has {} fields, but must have 5, or 6 with seconds first", fields.len());
-    }
-    let mut places = (FIELDS.len() - fields.len()..).zip(fields);
-    let bad = places.find(|&(place, field)| {
-        let mut alone = ["*"; FIELDS.len()];
-        alone[place] = field;
-        parser(FixedTimeRule::NoWildcard, false).parse(&alone.join(" ")).is_err()
-    });
-    bad.map_or("can't be read".to_owned(), |(place, field)| {
-        format!("has {} for its {}, which is not valid there", quoted(field), FIELDS[place])
-    })
 }
 
-fn find_zone(name: &str) -> Result<TimeZone> {
-    let zone = TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown());
-    zone.ok_or_else(|| {
-        Error::invalid(format!("{} {} is not a known zone", Argument("timezone"), quoted(name)))
-            .with_hint("write an IANA name, such as Europe/Paris or UTC")
-    })
+fn read_period(text: &str, period: &str) -> Result<u64> {
+    let hint = "write a duration after it, as in \"@every 5m\"";
+    match parse_duration(period).map(time::millis) {
+        Ok(period @ 1..) => Ok(period),
+        Ok(_) => Err(refusal(text, "has a period of zero").with_hint(hint)),
+        Err(error) => {
+            Err(refusal(text, &format!("has no period: {}", error.message())).with_hint(hint))
+        }
+    }
 }

@@ -3,15 +3,10 @@
 use std::env;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 
 use super::schedule::Schedule;
-
-fn time(text: &str) -> SystemTime {
-    text.parse::<Timestamp>().unwrap().try_into().unwrap()
-}
 
 fn millis(text: &str) -> u64 {
     text.parse::<Timestamp>().unwrap().as_millisecond() as u64
@@ -24,7 +19,7 @@ fn comes_due(expression: &str, zone: &str, times: &[&str]) {
     for pair in times.windows(2) {
         let (at, next) = (millis(pair[0]), millis(pair[1]));
         for now in (0..=8).map(|eighth| at + (next - 1 - at) * eighth / 8) {
-            let due = schedule.latest(super::occurrence::from_unix_millis(now)).unwrap();
+            let due = schedule.latest(now).unwrap();
             assert_eq!((due.at, due.next), (at, next), "{expression} between {pair:?}, at {now}");
         }
     }
@@ -59,7 +54,7 @@ fn a_slightly_early_call_is_for_the_coming_due_time() {
         ("* * * * *", "2026-03-03T08:59:53.9Z", "2026-03-03T08:59Z"),
     ] {
         let schedule = Schedule::parse(expression, Some("UTC")).unwrap();
-        assert_eq!(schedule.meant(time(now)).unwrap().at, millis(due), "{now}");
+        assert_eq!(schedule.meant(millis(now)).unwrap().at, millis(due), "{now}");
     }
 }
 
@@ -115,6 +110,37 @@ fn a_schedule_with_a_star_follows_real_time() {
 }
 
 #[test]
+fn an_hour_field_that_covers_the_day_follows_real_time() {
+    for expression in ["0 0-23 * * *", "0 0-23/1 * * *", "0 0-11,12-23 * * *", "0 6-5 * * *"] {
+        let hours = ["2027-11-07T01:00-04", "2027-11-07T01:00-05", "2027-11-07T02:00-05"];
+        comes_due(expression, "America/New_York", &hours);
+    }
+}
+
+#[test]
+fn it_reads_zone_prefixes_wrapping_ranges_intervals_and_special_days() {
+    for expression in ["CRON_TZ=Asia/Tokyo 0 9 * * *", " tz=asia/tokyo\t0 9 * * *"] {
+        let due = Schedule::parse(expression, None).unwrap().latest(millis("2026-03-03T01:00Z"));
+        assert_eq!(due.unwrap().at, millis("2026-03-03T09:00+09"));
+    }
+    let at = |times: &str| times.split(' ').map(|it| format!("2026-{it}Z")).collect::<Vec<_>>();
+    for (expression, times) in [
+        ("0 22-1 * * *", "03-02T01:00 03-02T22:00 03-02T23:00 03-03T00:00"),
+        ("0 22-6/4 * * *", "03-02T22:00 03-03T02:00 03-03T06:00 03-03T22:00"),
+        ("0 0 * * sat-mon", "03-01T00:00 03-02T00:00 03-07T00:00 03-08T00:00"),
+        ("0 0 1 dec-jan *", "01-01T00:00 12-01T00:00"),
+        ("@Every 90m", "03-01T00:00 03-01T01:30 03-01T03:00"),
+        ("0 0 L * *", "02-28T00:00 03-31T00:00"),
+        ("0 0 * * fri#2", "03-13T00:00 04-10T00:00"),
+        ("0 0 * * 5L", "03-27T00:00 04-24T00:00"),
+        ("0 0 15W * *", "03-16T00:00 04-15T00:00"),
+        ("0 0 9 ? * mon", "03-02T09:00 03-09T09:00"),
+    ] {
+        comes_due(expression, "UTC", &at(times).iter().map(String::as_str).collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn a_refusal_names_what_is_wrong() {
     let long = "1,".repeat(5_000_000);
     for (expression, zone, cause) in [
@@ -127,13 +153,23 @@ fn a_refusal_names_what_is_wrong() {
         ("0 0 9 * * * 2026", "UTC", "has 7 fields"),
         ("", "UTC", "has 0 fields"),
         ("@REBOOT", "UTC", "has no due times"),
+        ("cron(0 9 * * ? *)", "UTC", "AWS"),
+        ("0 9 ? * mon *", "UTC", "AWS"),
+        ("rate(5 minutes)", "UTC", "@every 5m"),
+        ("0 0 9 ? * mon 2026", "UTC", "Quartz"),
+        ("H/15 * * * *", "UTC", "Jenkins"),
+        ("Mon *-*-* 09:00:00", "UTC", "systemd"),
+        ("0 0 9 ? * 2-6", "UTC", "numeric weekday"),
+        ("@every", "UTC", "has no period"),
+        ("@every 0s", "UTC", "period of zero"),
+        ("TZ=Asia/Tokyo 0 9 * * *", "UTC", "names a zone"),
         ("@often", "UTC", "@daily"),
         ("0 0 30 2 *", "UTC", "never comes due"),
         ("0 9 * * *", "Mars/Olympus", "\"Mars/Olympus\" is not a known zone"),
         (&long, "UTC", "too long"),
     ] {
         let due = Schedule::parse(expression, Some(zone))
-            .and_then(|it| it.meant(time("2026-03-03T00:00Z")));
+            .and_then(|it| it.meant(millis("2026-03-03T00:00Z")));
         let message = due.unwrap_err().to_string();
         assert!(message.contains(cause) && message.len() < 300, "{message}");
     }

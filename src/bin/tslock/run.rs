@@ -9,7 +9,7 @@ use tslock::binding::{Attempt, ClientHandle, Ending, Io, LockHandle, Scope, Skip
 use tslock::binding::{block_on, block_on_checking};
 use tslock::{Options, Reason};
 
-use crate::arguments::{GlobalFlags, OnLost, RunArguments};
+use crate::arguments::{GlobalFlags, RunArguments};
 use crate::error::{CommandError, FAILED, LOST};
 use crate::process::{Child, Signals, Supervisor};
 use crate::progress::WaitProgress;
@@ -87,7 +87,7 @@ fn hold(
     supervisor: Supervisor,
     signals: &mut Signals,
 ) -> Result<Outcome, CommandError> {
-    let terminates = run.on_lost == OnLost::Terminate;
+    let terminates = run.lock.options()?.cancels_on_loss();
     if let Err(signal) = signals.check() {
         task.discard_in_background();
         return Ok(Outcome::Cancelled(signal));
@@ -125,7 +125,7 @@ fn hold(
         // A script's current step would otherwise work on without the lock.
         child.terminate(kill_after);
     }
-    if block_on(task.finish(Io::Blocking, ending(status))) && terminates {
+    if block_on(task.finish(Io::Blocking, ending(status))).lock_lost && terminates {
         child.terminate(kill_after);
         return Err(lost(run, "had lost its lock by the time it ended"));
     }

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
+use tslock_rules::ledger::Ending;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::Attempt;
 use tslock_rules::reason::Reason;
-use tslock_rules::tally::Ending;
 use tslock_runtime::{Host, lock};
 
 use super::for_seeds;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use futures_util::FutureExt;
+use tslock_rules::ledger::Ending;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::Attempt;
-use tslock_rules::tally::Ending;
 use tslock_store::api::{Kind, Op, Request};
 
 use super::world::World;

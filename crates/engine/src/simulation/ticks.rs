@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use tslock_rules::Options;
+use tslock_rules::ledger::Ending;
 use tslock_rules::outcome::Attempt;
-use tslock_rules::tally::Ending;
 use tslock_runtime::{Host, lock};
 
 use super::for_seeds;

@@ -30,7 +30,7 @@ impl OptionSpec {
             }
             OptionKind::Flag if is("true") || is("false") => OptionValue::Flag(is("true")),
             OptionKind::Flag => return Err(expected("true or false")),
-            OptionKind::Text => OptionValue::Text(text.to_owned()),
+            OptionKind::Text | OptionKind::Time => OptionValue::Text(text.to_owned()),
         })
     }
 
@@ -76,7 +76,12 @@ impl Options {
             check_text(Argument("once"), key, LONGEST_NAME)?;
         }
         let [tick, schedule, once] = ["tick", "schedule", "once"].map(Argument);
-        let has_occurrence = self.tick.is_some() || self.schedule.is_some() || self.once.is_some();
+        let has_occurrence = self.has_occurrence();
+        let is_choice = |word: &str| {
+            ["terminate", "cancel", "continue"]
+                .iter()
+                .any(|it| word.trim().eq_ignore_ascii_case(it))
+        };
         let problem = match (self.lock_at_least_for, self.lock_at_most_for) {
             (Some(minimum), Some(limit)) if minimum > limit => format!(
                 "{} ({}) is longer than {} ({})",
@@ -88,9 +93,17 @@ impl Options {
             _ if self.attempts.is_some() && !has_occurrence => {
                 format!("{} needs {schedule}, {once} or {tick}", Argument("attempts"))
             }
-            _ if self.timezone.is_some() && self.schedule.is_none() => {
+            _ if self.timezone.is_some() && self.schedule.is_none() && self.due.is_none() => {
                 format!("{} needs {schedule}", Argument("timezone"))
             }
+            _ if self.next_due.is_some() && self.due.is_none() => {
+                format!("{} needs {}", Argument("next_due"), Argument("due"))
+            }
+            _ if !self.on_lost.as_deref().is_none_or(is_choice) => format!(
+                "{} is {}, but must be terminate or continue",
+                Argument("on_lost"),
+                quoted(self.on_lost.as_deref().unwrap_or_default()),
+            ),
             _ => return Ok(()),
         };
         Err(Error::invalid(problem))

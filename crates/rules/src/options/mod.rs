@@ -5,4 +5,4 @@ mod table;
 mod value;
 
 pub use table::{OPTIONS, OptionSpec, Options};
-pub use value::{FOREVER, OptionKind, OptionValue};
+pub use value::{FOREVER, OnLost, OptionKind, OptionValue};

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::value::{FOREVER, Field, OptionKind, OptionValue};
+use super::value::{FOREVER, Field, OnLost, OptionKind, OptionValue};
+use crate::due::When;
 
 /// What is known of an option, for the surfaces that take options by name.
 #[derive(Debug)]
@@ -44,7 +45,7 @@ macro_rules! options {
     ($($(#[$doc:meta])* $name:ident($argument:ident: $given:ty) -> $stored:ty { $($spec:tt)* })*) => {
         /// The terms of one call. They hold no timestamp, so one value serves any number of calls.
         ///
-        /// With no options, a lock is held while its process lives and is free about 30 seconds
+        /// With no options, a lock is held while its process lives and is free about 40 seconds
         /// after a crash. The call that uses the options checks them.
         #[derive(Clone, Debug, Default, PartialEq, Eq)]
         #[must_use]
@@ -76,7 +77,8 @@ macro_rules! options {
 options! {
     /// The limit: the lock ends then, even if its holder is hung or dead. Reaching it is a loss.
     ///
-    /// A crash blocks the lock for all of this time, unless there is a [`lease`](Self::lease) too.
+    /// On a plain lock it turns the default [`lease`](Self::lease) off, so that a crash blocks the
+    /// lock for all of this time. With `schedule`, `once` or `attempts`, the lease stays.
     lock_at_most_for(limit: Duration) -> Duration {
         summary: "End the lock after this long, even if the job is still running",
     }
@@ -89,24 +91,30 @@ options! {
     }
 
     /// Stores the lock for only this long, and extends it in the background every third of it,
-    /// until unlock or the limit. The default is 30 seconds if there is no limit, else no lease.
+    /// until unlock or the limit. The default is 30 seconds, or up to 2 minutes for a scheduled run
+    /// that nobody could take over.
     lease(lease: Duration) -> Duration {
         summary: "Free the lock this long after a crash",
-        default: "30s, or none with a limit",
+        default: "30s; up to 2m for the last attempt at a due time",
     }
 
     /// Keeps trying for this long while the lock is held or the occurrence is running. See also
     /// [`wait_forever`](Self::wait_forever) and [`retry_errors`](Self::retry_errors).
+    ///
+    /// Without it, a `once` call waits until its key is done or out of attempts, a scheduled call
+    /// until the next due time, and a plain lock not at all.
     wait(wait: Duration) -> Duration {
         summary: "Keep trying for this long, or forever, while the lock is held",
+        default: "until done with once, until the next due time with schedule, else 0",
         may_be_zero: true,
         may_be_forever: true,
     }
 
-    /// The longest pause between attempts while waiting. The default is 500 ms.
+    /// The longest pause between attempts while waiting. The default is 500 ms, which a long wait
+    /// for an occurrence slows down to 5 seconds.
     retry_interval(ceiling: Duration) -> Duration {
         summary: "The longest pause between tries",
-        default: "500ms",
+        default: "500ms, rising to 5s for an occurrence",
     }
 
     /// Runs the job once per tick of its schedule, given the shortest gap in that schedule.
@@ -115,7 +123,7 @@ options! {
     /// wall clock, is skipped at once. This holds with clocks up to 10 minutes apart.
     tick(period: Duration) -> Duration {
         summary: "Run once per tick of a schedule whose shortest gap is this",
-        conflicts: &["schedule", "once"],
+        conflicts: &["schedule", "once", "due"],
     }
 
     /// The job's cron expression, such as `0 9 * * *`. The call is for the latest due time, and is
@@ -134,6 +142,20 @@ options! {
         tasks_only: true,
     }
 
+    /// Names the due time that the call is for, in place of the clock: an instant, or a local date
+    /// that has just one. The job's stored schedule applies if the call gives none.
+    due(time: impl Into<When>) -> When {
+        summary: "Run for this due time or date, instead of the latest",
+        conflicts: &["once"],
+        tasks_only: true,
+    }
+
+    /// The due time after [`due`](Self::due). A scheduler that gives both needs no `schedule`.
+    next_due(time: impl Into<When>) -> When {
+        summary: "The due time after that one, for a job with no cron expression",
+        tasks_only: true,
+    }
+
     /// Runs the task until it has succeeded once for this key, such as `v42`, and never after.
     once(key: impl Into<String>) -> String {
         summary: "Run until it has succeeded once for this key",
@@ -146,6 +168,15 @@ options! {
         summary: "How many times an occurrence may be started before one run succeeds",
         default: "1, or no limit with once",
         tasks_only: true,
+    }
+
+    /// How long a call that was already waiting pauses before it takes over a run that failed. The
+    /// default is 10 seconds, and it doubles with each attempt.
+    attempt_delay(delay: Duration) -> Duration {
+        summary: "How long a waiting call pauses before it takes over a failed run",
+        default: "10s, doubling with each attempt",
+        tasks_only: true,
+        may_be_zero: true,
     }
 
     /// Runs the task even if its occurrence is done or out of attempts. It still takes the lock,
@@ -164,7 +195,7 @@ options! {
         tasks_only: true,
     }
 
-    /// Whether a [`wait`](Self::wait) goes on while the store is failing. The default is true with
+    /// Whether a wait goes on while the store is failing. The default is true with
     /// `schedule`, `once`, `attempts` or an endless wait. A refused login always ends it.
     retry_errors(retry: bool) -> bool {
         summary: "Go on waiting while the store is failing",
@@ -181,7 +212,7 @@ options! {
     slots(count: u32) -> i64 {
         summary: "How many may hold the lock at once",
         default: "1",
-        conflicts: &["fence", "tick", "schedule", "once"],
+        conflicts: &["fence", "tick", "schedule", "due"],
     }
 
     /// Serves the waiters that ask for it in their order of arrival.
@@ -191,10 +222,19 @@ options! {
     }
 
     /// Has the store keep the lock this much longer than the holder counts on, so that a holder
-    /// whose lease ran out has time to stop before a rival starts.
+    /// whose lease ran out has time to stop before a rival starts. With a lease, the default is a
+    /// third of it, and at most 10 seconds.
     grace(grace: Duration) -> Duration {
         summary: "After a lease runs out, keep rivals out for this long",
+        default: "a third of the lease, at most 10s",
         may_be_zero: true,
+    }
+
+    /// What becomes of an async task when its lock is lost. By default it is cancelled.
+    on_lost(choice: OnLost) -> String {
+        summary: "Whether a job that loses its lock is stopped (terminate) or runs on (continue)",
+        default: "terminate",
+        tasks_only: true,
     }
 }
 
@@ -212,12 +252,18 @@ impl Options {
     /// Whether the task's result decides what other callers do.
     #[doc(hidden)]
     pub fn tracks_results(&self) -> bool {
-        self.schedule.is_some() || self.once.is_some() || self.attempts.is_some()
+        self.has_occurrence() && (self.tick.is_none() || self.attempts.is_some())
     }
 
     #[doc(hidden)]
-    pub fn retries_errors(&self) -> bool {
-        self.retry_errors.unwrap_or(self.tracks_results() || self.wait == Some(FOREVER))
+    pub fn has_occurrence(&self) -> bool {
+        self.schedule.is_some() || self.once.is_some() || self.due.is_some() || self.tick.is_some()
+    }
+
+    /// Whether a task that can be cancelled is, when its lock is lost.
+    #[doc(hidden)]
+    pub fn cancels_on_loss(&self) -> bool {
+        !self.on_lost.as_ref().is_some_and(|it| it.trim().eq_ignore_ascii_case("continue"))
     }
 
     #[doc(hidden)]

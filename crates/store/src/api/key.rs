@@ -19,8 +19,12 @@ pub enum Kind {
     Slot,
     /// How many slots a lock has.
     Slots,
-    /// A job's history.
+    /// A job's latest runs, and what decides about its due times.
     Runs,
+    /// The latest runs in a slot other than the first.
+    SlotRuns,
+    /// A page of a slot's earlier runs.
+    History,
     /// What became of one `once` key.
     Once,
     /// Some of the jobs that have a history, where the server can't list its keys.
@@ -36,12 +40,14 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const STORED: [Self; 10] = [
+    pub const STORED: [Self; 12] = [
         Self::Lock,
         Self::Tick,
         Self::Slot,
         Self::Slots,
         Self::Runs,
+        Self::SlotRuns,
+        Self::History,
         Self::Once,
         Self::Index,
         Self::Fence,
@@ -63,6 +69,8 @@ impl Kind {
             Self::Slot => "slot",
             Self::Slots => "slots",
             Self::Runs => "runs",
+            Self::SlotRuns => "slotruns",
+            Self::History => "history",
             Self::Once => "once",
             Self::Index => "index",
             Self::Fence => "fence",
@@ -90,7 +98,10 @@ pub struct Key {
 impl Key {
     /// The name of the lock that it belongs to. A slot's or a `once` key's adds `#` and more.
     pub fn lock_name(&self) -> &str {
-        let has_suffix = matches!(self.kind, Kind::Slot | Kind::Once | Kind::Waiter);
+        let has_suffix = matches!(
+            self.kind,
+            Kind::Slot | Kind::SlotRuns | Kind::History | Kind::Once | Kind::Waiter
+        );
         self.name.rsplit_once('#').filter(|_| has_suffix).map_or(&self.name, |(name, _)| name)
     }
 

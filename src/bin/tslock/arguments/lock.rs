@@ -45,10 +45,12 @@ fn flag(spec: &'static OptionSpec) -> Arg {
     match spec.kind {
         OptionKind::Duration => flag.value_name("DURATION"),
         OptionKind::Count => flag.value_name("N"),
+        OptionKind::Time => flag.value_name("TIME"),
         OptionKind::Text => flag.value_name(match spec.name {
             "schedule" => "CRON",
             "timezone" => "ZONE",
             "once" => "KEY",
+            "on_lost" => "ACTION",
             _ => "TEXT",
         }),
         // Only after `=`, or the flag would take the lock's name for its value.

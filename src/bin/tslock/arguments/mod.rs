@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use clap::{Arg, Args, Parser, Subcommand};
 pub use global::GlobalFlags;
-pub use run::{OnLost, RunArguments};
+pub use run::RunArguments;
 use tslock::parse_duration;
 
 use crate::text::shortened;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use tslock::binding::format_duration;
 use tslock::parse_duration;
 
@@ -23,21 +23,12 @@ pub struct RunArguments {
     /// The exit status of a skip
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub skip_exit_code: u8,
-    /// What happens to the command if the lock is lost
-    #[arg(long, value_name = "ACTION", default_value = "terminate", ignore_case = true)]
-    pub on_lost: OnLost,
     /// After a loss, the time between SIGTERM and SIGKILL [default: 10s, or most of --grace]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     kill_after: Option<Duration>,
     /// The command and its arguments; no shell reads them
     #[arg(last = true, required = true)]
     pub command: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum OnLost {
-    Terminate,
-    Continue,
 }
 
 impl RunArguments {

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use tslock_rules::error::{Argument, Result};
 use tslock_rules::fence::Fence;
+use tslock_rules::ledger::JobRecord;
 use tslock_rules::names::{LONGEST_NAME, check_name, check_text};
-use tslock_rules::occurrence::unix_millis;
-use tslock_rules::runs::Runs;
 use tslock_store::api::{FailureKind, Key, Kind, Op, Reply, Request};
 use tslock_store::dispatch::Io;
 
-use super::state::Engine;
+use crate::state::Engine;
 
 impl Engine {
     /// True if there was something to forget.
@@ -21,6 +20,11 @@ impl Engine {
             return self.clear_all(io, &[self.once_key(name, key)?]).await;
         }
         let mut keys = vec![self.key(Kind::Tick, name)?];
+        let job = self.read::<JobRecord>(io, &self.journal_key(name, 0)?).await;
+        for slot in 0..job.map_or(1, |job| job.value.slot_count()) {
+            keys.extend(self.page_keys(name, slot)?);
+            keys.extend(Some(self.journal_key(name, slot)?).filter(|_| slot > 0));
+        }
         // Without a sound fence record, a holder whose clock is behind would get a lower token.
         let fence = self.key(Kind::Fence, name)?;
         if self.read::<Fence>(io, &fence).await.is_err_and(|it| it.kind == FailureKind::Damaged) {
@@ -45,9 +49,9 @@ impl Engine {
     /// Voids `once` keys that can't be found. True if the job had runs.
     async fn leave_tombstone(&self, io: Io, name: &str) -> Result<bool> {
         let key = self.key(Kind::Runs, name)?;
-        let bury = |record: &mut Runs| {
-            let tombstone = record.tombstone(unix_millis(self.host.wall_clock()));
-            !std::mem::replace(record, tombstone).runs.is_empty()
+        let bury = |record: &mut JobRecord| {
+            let tombstone = record.tombstone(self.now_ms());
+            std::mem::replace(record, tombstone).has_started()
         };
         let buried =
             async { self.update(io, &mut self.read_or_reset(io, &key).await?, None, bury).await };
@@ -75,7 +79,7 @@ impl Engine {
             let names = self.job_names(io, "").await?;
             let keys =
                 names.iter().map(|name| self.key(Kind::Runs, name)).collect::<Result<Vec<_>>>()?;
-            for (key, record) in keys.iter().zip(self.read_all::<Runs>(io, &keys).await) {
+            for (key, record) in keys.iter().zip(self.read_all::<JobRecord>(io, &keys).await) {
                 match record {
                     Ok(record) if !record.exists() => {
                         self.set_indexed(io, &key.name, false).await?;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use tslock_rules::Error;
 use tslock_rules::tick::{Tick, Winner};
-use tslock_store::api::{Answer, Failure, FailureKind, Key, Op, Record, Reply};
+use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Record, Reply};
 use tslock_store::dispatch::Io;
 
-use super::state::Engine;
+use crate::state::Engine;
 
 /// Only a writer that has lost the job's lock, or an operator, can get in the way.
 const TRIES: usize = 4;
@@ -23,8 +24,23 @@ pub fn winner_of(tick: &Tick, answer: Answer) -> Result<Option<Winner>, Failure>
 }
 
 impl Engine {
+    pub async fn tick_winner(
+        &self,
+        io: Io,
+        name: &str,
+        tick: &Tick,
+    ) -> Result<Option<Winner>, Error> {
+        let key = self.key(Kind::Tick, name)?;
+        winner_of(tick, self.ask(io, &key, Op::Inspect).await).map_err(|it| self.report(&key, it))
+    }
+
     /// Records the tick, under the job's lock. Gives `None` once it is ours, or else who has had it.
-    pub async fn spend(
+    pub async fn spend(&self, io: Io, name: &str, tick: &Tick) -> Result<Option<Winner>, Error> {
+        let key = self.key(Kind::Tick, name)?;
+        self.replace_tick(io, &key, tick).await.map_err(|failure| self.report(&key, failure))
+    }
+
+    async fn replace_tick(
         &self,
         io: Io,
         key: &Arc<Key>,

@@ -1,0 +1,287 @@
+//! Carries out what the ledger decides for one call: `look`, then under the lock `start` and `end`.
+
+mod control;
+mod keys;
+mod records;
+mod tick;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tslock_rules::Instant;
+use tslock_rules::error::Result;
+use tslock_rules::ledger::{Call, Conclusion, Ending, OnceRecord, OpenRun, Prior, RunId};
+use tslock_rules::ledger::{Sighting, Verdict, Waiter};
+use tslock_rules::occurrence::Occurrence;
+use tslock_rules::options::Options;
+use tslock_rules::outcome::Skip;
+use tslock_rules::reason::Reason;
+use tslock_store::api::{FailureKind, Key, Op, Request, digest, printable};
+use tslock_store::dispatch::Io;
+use uuid::Uuid;
+
+use self::records::{Part, Records};
+use crate::call::Retries;
+use crate::side::{Side, contended};
+use crate::state::Engine;
+
+#[derive(Clone)]
+pub struct Job {
+    engine: Arc<Engine>,
+    pub call: Call,
+    records: Records,
+    /// False for `try_lock` with a `tick`, which only spends the tick.
+    is_task: bool,
+    has_looked: bool,
+    /// What a waiting call has found that it may follow. It pauses again before it follows more.
+    cleared: Option<Prior>,
+    slot: u32,
+    open: Option<OpenRun>,
+    /// What other keys' records said as the run started, by their digests.
+    reviewed: Vec<(String, OnceRecord)>,
+}
+
+impl Job {
+    /// `None` for a plain lock.
+    pub fn new(
+        engine: &Arc<Engine>,
+        name: &str,
+        options: &Options,
+        is_task: bool,
+    ) -> Result<Option<Box<Self>>> {
+        let Some(call) = Call::new(options, || engine.now_ms())? else { return Ok(None) };
+        let (engine, records) = (engine.clone(), Records::new(engine, name)?);
+        let (has_looked, cleared, slot, open, reviewed) = Default::default();
+        Ok(Some(Box::new(Self {
+            engine,
+            call,
+            records,
+            is_task,
+            has_looked,
+            cleared,
+            slot,
+            open,
+            reviewed,
+        })))
+    }
+
+    fn name(&self) -> &str {
+        &self.records.job_key().name
+    }
+
+    /// Whether other callers act on its result.
+    pub fn has_occurrence(&self) -> bool {
+        !matches!(self.call.asked(), Occurrence::Any)
+    }
+
+    pub fn label(&self) -> Option<String> {
+        self.call.occurrence(&self.records.books).label()
+    }
+
+    pub fn run(&self) -> Option<&OpenRun> {
+        self.open.as_ref()
+    }
+
+    /// The record in which an operator asks its run to stop.
+    pub fn journal_key(&self) -> Result<Arc<Key>> {
+        self.engine.journal_key(self.name(), self.slot)
+    }
+
+    pub fn has_attempt_left(&self) -> bool {
+        self.call.has_attempt_left(&self.records.books)
+    }
+
+    pub fn gap_after_last_attempt(&self) -> Option<Duration> {
+        self.call.gap_after_last_attempt(&self.records.books).filter(|_| self.is_task)
+    }
+
+    async fn load(&mut self, io: Io) -> Result<()> {
+        self.records.load(&self.engine, io, &self.call, self.slot).await?;
+        if self.open.is_none() {
+            self.call.resolve(&self.records.books.job, self.engine.now_ms())?;
+        }
+        Ok(())
+    }
+
+    /// Why the occurrence may not be started now. It reads without the lock: a lagging replica that
+    /// took it just to look could make the next occurrence's callers skip.
+    pub async fn look(&mut self, io: Io, waiter: &mut Waiter<'_>) -> Result<Option<Skip>> {
+        if let (Occurrence::Tick(tick), false) = (self.call.asked(), self.is_task) {
+            let winner = self.engine.tick_winner(io, self.name(), tick).await?;
+            return Ok(winner.map(|winner| Skip::new(Reason::Done, winner.holder)));
+        }
+        self.load(io).await?;
+        // A tick's tally is stored before its tick record, but the two reads may cross.
+        if self.call.lacks_tick_tally(&self.records.books) {
+            self.load(io).await?;
+        }
+        let (engine, books) = (self.engine.clone(), &self.records.books);
+        waiter.handle_look(&self.call, self.call.attempts_ended(books), engine.host.now());
+        if !std::mem::replace(&mut self.has_looked, true) {
+            self.call.doubt(self.name(), books).into_iter().for_each(|it| engine.notifier.warn(it));
+        }
+        let prior = match self.decide(io, None).await? {
+            Ok(prior) => prior,
+            Err(skip) => {
+                if self.call.note_skip(&mut self.records.books, skip.reason, engine.now_ms()) {
+                    // Whoever gets in between has the same news, or has started a run.
+                    self.records.save(&engine, io, &self.call, &[Part::Journals], &[]).await?;
+                }
+                return Ok(Some(skip));
+            }
+        };
+        let now = engine.host.now();
+        self.cleared = (now < waiter.give_up).then_some(prior);
+        Ok((!waiter.may_follow(prior, now)).then(Skip::unexplained))
+    }
+
+    /// Asks the ledger, and looks at whatever lock it wants to see. `own` is the token of the lock
+    /// that the call holds.
+    async fn decide(&mut self, io: Io, own: Option<Uuid>) -> Result<Result<Prior, Skip>> {
+        let (engine, mut seen) = (self.engine.clone(), None);
+        loop {
+            let (run, slot) = match self.call.decide(&self.records.books, seen, engine.now_ms())? {
+                Verdict::Start(prior) => return Ok(Ok(prior)),
+                Verdict::Skip(Skip { reason, holder, .. }) => {
+                    return Ok(Err(Skip::new(reason, printable(holder.as_bytes()))));
+                }
+                Verdict::Inspect { run, slot } => (run, slot),
+            };
+            let mut is_alive = own == Some(run.token);
+            if own.is_none() || slot != self.slot {
+                let key = engine.slot_key(self.name(), slot)?;
+                let entry = engine.inspect(io, &key).await.map_err(|it| engine.report(&key, it))?;
+                is_alive = entry.is_some_and(|entry| entry.token == Some(run.token));
+                if !is_alive {
+                    self.load(io).await?;
+                }
+            }
+            seen = Some(Sighting { run, is_alive });
+        }
+    }
+
+    /// Records that a run begins, under the lock with this token. Whatever it returns, `end` must
+    /// follow.
+    pub async fn start(&mut self, io: Io, token: Uuid, slot: u32) -> Result<Option<Skip>> {
+        if !self.is_task {
+            return self.spend_tick(io).await;
+        }
+        let (engine, run) = (self.engine.clone(), RunId { id: self.engine.new_id(), token });
+        let (deadline, mut retries) = (engine.deadline(), Retries::new());
+        self.records.is_current &= std::mem::replace(&mut self.slot, slot) == slot;
+        loop {
+            if !self.records.is_current {
+                self.load(io).await?;
+            }
+            if !self.call.is_started_as(&self.records.books, run) {
+                match self.decide(io, Some(token)).await? {
+                    Err(skip) => return Ok(Some(skip)),
+                    Ok(prior @ Prior::Failure(_)) if self.cleared.is_some_and(|it| it != prior) => {
+                        return Ok(Some(Skip::unexplained()));
+                    }
+                    Ok(_) => {}
+                }
+            }
+            engine
+                .keep_indexed(io, &self.records.job_key().name.clone(), &mut self.records.books.job)
+                .await?;
+            if self.enter_start(io, run).await? {
+                return self.spend_tick(io).await;
+            }
+            self.retry(&mut retries, deadline).await?;
+        }
+    }
+
+    /// False if another writer got in between.
+    async fn enter_start(&mut self, io: Io, run: RunId) -> Result<bool> {
+        let (engine, name) = (self.engine.clone(), self.name().to_owned());
+        let Self { call, records, .. } = self;
+        let open = call.start(
+            &mut records.books,
+            (run, self.slot),
+            &engine.holder,
+            digest,
+            engine.now_ms(),
+        );
+        let digests = open.keys_to_review(records.books.journal());
+        self.open = Some(open);
+
+        let pages = engine.page_keys(&name, self.slot)?;
+        let others = digests.iter().filter_map(|digest| engine.listed_key(&name, digest).ok());
+        let reads: Vec<_> = pages.iter().cloned().chain(others).collect();
+        let parts: &[_] =
+            if call.has_one_attempt() { &[Part::Journals] } else { &[Part::Journals, Part::Once] };
+        let Some(mut answers) = records.save(&engine, io, call, parts, &reads).await? else {
+            return Ok(false);
+        };
+        let others = reads[pages.len()..].iter().zip(answers.split_off(pages.len()));
+        let read = |(key, answer): (&Arc<Key>, _)| {
+            let record = records.books.job.unless_void(Side::parse(key, answer).ok()?.value);
+            Some((key.name.rsplit_once('#')?.1.to_owned(), record))
+        };
+        self.reviewed = others.filter_map(read).collect();
+        records.put_pages(&engine, io, &pages, answers).await;
+        Ok(records.save(&engine, io, call, &[Part::Once], &[]).await?.is_some())
+    }
+
+    /// It comes after the tally, so that a spent tick with none is never one that could have been
+    /// taken over.
+    async fn spend_tick(&self, io: Io) -> Result<Option<Skip>> {
+        let Some(tick) = self.call.tick_to_spend(&self.records.books) else { return Ok(None) };
+        let winner = self.engine.spend(io, self.name(), &tick).await?;
+        // That winner may yet fail, so a caller that could take over must look again.
+        let reason = if self.call.has_one_attempt() { Reason::Done } else { Reason::Held };
+        Ok(winner.map(|winner| Skip::new(reason, winner.holder)))
+    }
+
+    /// Records how the run ended. It may be called again after an error.
+    pub async fn end(&mut self, io: Io, conclusion: &Conclusion) -> Result<()> {
+        let (engine, has_begun) = (self.engine.clone(), conclusion.ending != Ending::NotStarted);
+        let (deadline, mut retries) = (engine.deadline(), Retries::new());
+        self.open.take_if(|_| !self.records.has_written);
+        while self.open.is_some() {
+            if !self.records.is_current {
+                self.load(io).await?;
+            }
+            if has_begun && self.records.books.pages.is_none() {
+                let keys = engine.page_keys(self.name(), self.slot)?;
+                let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
+                let answers = engine.ask_all(io, &reads).await;
+                self.records.put_pages(&engine, io, &keys, answers).await;
+            }
+            if self.enter_end(io, conclusion).await? {
+                self.open = None;
+            } else {
+                self.retry(&mut retries, deadline).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A key's own record decides, so it goes before the journal that repeats what it says.
+    async fn enter_end(&mut self, io: Io, conclusion: &Conclusion) -> Result<bool> {
+        let Self { engine, call, records, open: Some(open), .. } = self else { return Ok(true) };
+        // A start that landed after this would use up an attempt.
+        if records.has_stray {
+            records.touch();
+        }
+        // They are used once: after a conflict, they could be older than what is in the journal.
+        for (digest, record) in self.reviewed.drain(..) {
+            records.books.journal().review_key(&digest, &record);
+        }
+        call.end(&mut records.books, open, conclusion, engine.now_ms());
+        let first: &[_] = match open.occurrence {
+            Occurrence::Once(_) => &[Part::Once, Part::Pages],
+            _ => &[Part::Journals, Part::Pages],
+        };
+        Ok(records.save(engine, io, call, first, &[]).await?.is_some()
+            && records.save(engine, io, call, &[Part::Journals], &[]).await?.is_some())
+    }
+
+    async fn retry(&self, retries: &mut Retries, deadline: Instant) -> Result<()> {
+        match retries.allow(&self.engine, FailureKind::Busy, deadline).await {
+            true => Ok(()),
+            false => Err(self.engine.report(self.records.job_key(), contended())),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The names of the jobs that have a history, for a store that can't list its keys.
+//!
+//! A name is in the shard that is named for the first character of its digest. Once that is full,
+//! new names go to the one for their first two characters, and so on.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tslock_rules::error::Result;
+use tslock_rules::ledger::JobRecord;
+use tslock_rules::time::HOUR;
+use tslock_store::api::{FailureKind, Key, Kind, digest};
+use tslock_store::dispatch::Io;
+
+use crate::state::Engine;
+
+const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+const FULL_AT_BYTES: usize = 16 * 1024;
+/// Room for billions of jobs, and an end to a search through shards that another program wrote.
+const MOST_DIGITS: usize = 4;
+/// A run puts its job back this often, in case the store has evicted the shard.
+const RENEWED_AFTER_MS: u64 = HOUR;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Shard {
+    names: BTreeSet<String>,
+    /// Whether it was once full.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    overflowed: bool,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+impl Shard {
+    fn has_overflow(&self, key: &Key) -> bool {
+        let is_full = || self.names.iter().map(String::len).sum::<usize>() >= FULL_AT_BYTES;
+        key.name.len() < MOST_DIGITS && (self.overflowed || is_full())
+    }
+}
+
+impl Engine {
+    /// Called before a run's start is written, so that not even a crash can hide the job.
+    pub async fn keep_indexed(&self, io: Io, name: &str, job: &mut JobRecord) -> Result<()> {
+        let (now_ms, lists) = (self.now_ms(), self.settings.store.capabilities().lists);
+        if !lists && (job.indexed_ms == 0 || job.indexed_ms.abs_diff(now_ms) > RENEWED_AFTER_MS) {
+            self.set_indexed(io, name, true).await?;
+            job.indexed_ms = now_ms;
+        }
+        Ok(())
+    }
+
+    /// Adds a name or removes it. A damaged shard starts afresh, and its jobs' runs refill it.
+    pub async fn set_indexed(&self, io: Io, name: &str, is_indexed: bool) -> Result<()> {
+        for digits in 1..=MOST_DIGITS {
+            let key = self.key(Kind::Index, &digest(name)[..digits])?;
+            let is_settled_here = |shard: &mut Shard| {
+                let has_overflow = shard.has_overflow(&key);
+                if !is_indexed && shard.names.remove(name) {
+                    shard.overflowed = has_overflow;
+                } else if is_indexed && !has_overflow {
+                    shard.names.insert(name.to_owned());
+                }
+                !has_overflow || shard.names.contains(name)
+            };
+            let set = async {
+                self.update(io, &mut self.read_or_reset(io, &key).await?, None, is_settled_here)
+                    .await
+            };
+            if set.await.map_err(|failure| self.report(&key, failure))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn indexed_names(&self, io: Io) -> Result<BTreeSet<String>> {
+        let (mut keys, mut names) = (self.shards_under("")?, BTreeSet::new());
+        while !keys.is_empty() {
+            let level = std::mem::take(&mut keys);
+            for (key, shard) in level.iter().zip(self.read_all::<Shard>(io, &level).await) {
+                match shard.map(|shard| shard.value) {
+                    Ok(shard) => {
+                        if shard.has_overflow(key) {
+                            keys.extend(self.shards_under(&key.name)?);
+                        }
+                        names.extend(shard.names);
+                    }
+                    Err(failure) if failure.kind == FailureKind::Damaged => self.notifier.warn(
+                        "a part of the index of jobs is damaged, so some are missing for now"
+                            .into(),
+                    ),
+                    Err(failure) => return Err(self.explain(key, failure)),
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    fn shards_under(&self, prefix: &str) -> Result<Vec<Arc<Key>>> {
+        DIGITS.chars().map(|digit| self.key(Kind::Index, &format!("{prefix}{digit}"))).collect()
+    }
+}

@@ -1,0 +1,63 @@
+//! What an operator sees: `history`, `check`, `describe` and `list`.
+
+mod housekeeping;
+mod index;
+mod list;
+mod names;
+mod reading;
+
+use tslock_rules::description::Description;
+use tslock_rules::duration::check_range;
+use tslock_rules::error::{Argument, Result};
+use tslock_rules::history::{CheckOptions, Health, Run};
+use tslock_rules::names::{LONGEST_NAME, check_name, check_text};
+use tslock_store::dispatch::Io;
+
+pub use self::reading::Depth;
+use crate::state::Engine;
+
+/// How many jobs' records are in memory at once.
+const JOBS_AT_ONCE: usize = 1000;
+
+impl Engine {
+    pub async fn history(&self, io: Io, name: &str) -> Result<Vec<Run>> {
+        Ok(self.view(io, name, Depth::History, None).await?.history(self.now_ms()))
+    }
+
+    pub async fn describe(&self, io: Io, name: &str, once: Option<&str>) -> Result<Description> {
+        once.map_or(Ok(()), |key| check_text(Argument("once"), key, LONGEST_NAME))?;
+        let view = self.view(io, name, Depth::History, once).await?;
+        let mut description = view.describe(name.to_owned(), once, self.now_ms());
+        description.holder = self.status(io, name).await?.map(|status| status.holder);
+        Ok(description)
+    }
+
+    pub async fn check(
+        &self,
+        io: Io,
+        names: Option<&[String]>,
+        options: &CheckOptions,
+    ) -> Result<Vec<Health>> {
+        check_range("late_after", options.late_after)?;
+        check_range("max_age", options.max_age.unwrap_or_default())?;
+        let (is_named, mut report) = (names.is_some(), Vec::new());
+        let names = match names {
+            Some(names) => {
+                names.iter().try_for_each(|name| check_name(name)).map(|()| names.to_vec())?
+            }
+            None => Vec::from_iter(self.job_names(io, "").await?),
+        };
+        for names in names.chunks(JOBS_AT_ONCE) {
+            let views = self.views(io, names, Depth::Records, None).await?;
+            for (name, view) in names.iter().cloned().zip(views) {
+                let now = self.now_ms();
+                report.extend(match view {
+                    Ok(view) if view.has_history(now) => Some(view.assess(name, options, now)),
+                    Ok(_) => is_named.then(|| Health::unknown(name, None)),
+                    Err(error) => Some(Health::unknown(name, Some(error.message().to_owned()))),
+                });
+            }
+        }
+        Ok(report)
+    }
+}
