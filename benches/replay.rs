@@ -1,5 +1,5 @@
 //! Lock plus unlock on MySQL and etcd, beside a bare socket that sends the very same bytes.
-//! With the argument `kubernetes` or `mongodb`, it measures that store instead.
+//! With the argument `kubernetes`, `mongodb` or `dynamodb`, it measures that store instead.
 
 mod kubernetes;
 mod rounds;
@@ -26,6 +26,9 @@ fn main() {
     let same_length: IsWhole = |reply, earlier| reply.len() >= earlier.len();
     if is_asked_for("mongodb") {
         return measure("Rust, MongoDB", "mongodb", "", same_length);
+    }
+    if is_asked_for("dynamodb") {
+        return measure("Rust, DynamoDB's stand-in", "dynamodb", "", same_length);
     }
     measure("Rust, MariaDB", "mysql", "?ssl-mode=DISABLED", same_length);
     // Revisions gain digits, but the braces stay the same.

@@ -21,7 +21,7 @@
 //! | `cli` | the `tslock` command | yes |
 //! | `memcached` | `memcached://` URLs | yes |
 //! | `memcache-client` | `Client::from_memcache` | yes |
-//! | `couchbase`, `redis`, `postgres`, `mysql`, `mongodb`, `etcd`, `kubernetes` | those stores' URLs | no |
+//! | `couchbase`, `redis`, `postgres`, `mysql`, `mongodb`, `dynamodb`, `etcd`, `kubernetes` | those stores' URLs | no |
 //! | `testing` | `testing::Store`, for testing your jobs with no server | no |
 //! | `full` | all of the above | no |
 

@@ -12,7 +12,7 @@ use tslock_store::net::replay;
 use uuid::Uuid;
 
 /// No socket is opened to these, nor to any server that a reply names.
-const URLS: [&str; 8] = [
+const URLS: [&str; 9] = [
     "redis://server",
     "redis+sentinel://server/main",
     "redis+cluster://server",
@@ -21,6 +21,7 @@ const URLS: [&str; 8] = [
     "etcd://server",
     "kubernetes:?kubeconfig=FILE",
     "mongodb://server",
+    "dynamodb://id:secret@locks?region=local&endpoint=http://server",
 ];
 const KUBECONFIG: &str = "{current-context: a, contexts: [{name: a, context: {cluster: a}}], \
     clusters: [{name: a, cluster: {server: 'http://server'}}]}";

@@ -132,4 +132,6 @@ stores! {
     kubernetes: remote Subject::server("kubernetes"), ignore = "make test-kubernetes";
     #[cfg(feature = "mongodb")]
     mongodb: remote Subject::server("mongodb"), ignore = "make test-mongodb";
+    #[cfg(feature = "dynamodb")]
+    dynamodb: remote Subject::server("dynamodb"), ignore = "make test-dynamodb";
 }

@@ -97,7 +97,7 @@ impl Subject {
 
     /// How much longer than asked the store may keep a lock.
     pub fn rounding(&self) -> Duration {
-        let counts_seconds = ["memcache", "couchbase", "etcd", "kubernetes"]
+        let counts_seconds = ["memcache", "couchbase", "etcd", "kubernetes", "dynamodb"]
             .iter()
             .any(|s| self.kind.starts_with(s));
         if counts_seconds { secs(3) } else { Duration::ZERO }
@@ -126,7 +126,7 @@ impl Subject {
     }
 
     pub fn survives_restarts(&self) -> bool {
-        ["postgres", "mysql", "etcd", "kubernetes", "mongodb"]
+        ["postgres", "mysql", "etcd", "kubernetes", "mongodb", "dynamodb"]
             .iter()
             .any(|store| self.kind.starts_with(store))
     }

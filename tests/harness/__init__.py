@@ -6,6 +6,7 @@ It needs only the standard library.
 
 from . import (
     couchbase,
+    dynamodb,
     etcd,
     kubernetes,
     memcached,
@@ -21,6 +22,7 @@ __all__ = [
     "KINDS",
     "Server",
     "couchbase",
+    "dynamodb",
     "etcd",
     "kubernetes",
     "memcached",

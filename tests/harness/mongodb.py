@@ -124,7 +124,7 @@ def run(server, name, *flags):
 def replica_set(server, name, count, *flags):
     members = [run(server, "mongod", f"--replSet={name}", *flags) for _ in range(count)]
     hosts = [{"_id": n, "host": f"127.0.0.1:{it.address}"} for n, it in enumerate(members)]
-    settings = {"electionTimeoutMillis": 2000, "heartbeatIntervalMillis": 500}
+    settings = {"electionTimeoutMillis": 5000, "heartbeatIntervalMillis": 500}
     config = {"_id": name, "members": hosts, "settings": settings}
     config |= {"configsvr": True} if "--configsvr" in flags else {}
     command(members[0].address, "admin", {"replSetInitiate": config})

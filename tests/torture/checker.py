@@ -14,6 +14,7 @@ FORGETS_AFTER = {
     "etcd": set(),
     "kubernetes": set(),
     "mongodb": set(),
+    "dynamodb": set(),
     "postgres-replicated": set(),
     "redis-sentinel": set(),
     "redis-cluster": set(),
@@ -21,7 +22,7 @@ FORGETS_AFTER = {
 REDIS_TOPOLOGIES = ("redis-sentinel", "redis-cluster")
 # Their restart is a failover.
 FAILS_OVER = ("postgres-replicated", *REDIS_TOPOLOGIES)
-NOT_IN_DEBIAN = ("kubernetes", "mongodb")
+NOT_IN_DEBIAN = ("kubernetes", "mongodb", "dynamodb")
 # For `make test`, failovers take too long.
 QUICK_STORES = [store for store in FORGETS_AFTER if store not in (*FAILS_OVER, *NOT_IN_DEBIAN)]
 BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}

@@ -1,5 +1,7 @@
 //! Each store's protocol, in a folder of its own, and which of them a URL names.
 
+#[cfg(feature = "dynamodb")]
+pub mod dynamodb;
 #[cfg(feature = "etcd")]
 pub mod etcd;
 pub mod file;

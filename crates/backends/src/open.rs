@@ -13,7 +13,7 @@ use crate::{file, memory};
 /// Where the warning about having no URL is logged. Only naming a store may silence it.
 pub const DEFAULT_STORE_LOG_TARGET: &str = "tslock::default_store";
 
-const SCHEMES: &str = "start with memcached://, redis://, postgres://, mysql://, mongodb://, etcd://, couchbase://, kubernetes:, file: or memory:";
+const SCHEMES: &str = "start with memcached://, redis://, postgres://, mysql://, mongodb://, dynamodb://, etcd://, couchbase://, kubernetes:, file: or memory:";
 
 const REDIS_SCHEMES: [&str; 6] = ["redis", "rediss", "valkey", "valkeys", "unix", "sentinel"];
 
@@ -65,6 +65,7 @@ pub fn open(url: &str) -> Result<Opened> {
             if_built!("mysql", mysql, &mut address)
         }
         "mongodb" | "mongodb+srv" => if_built!("mongodb", mongodb, &mut address),
+        "dynamodb" => if_built!("dynamodb", dynamodb, &mut address),
         "etcd" | "etcds" => if_built!("etcd", etcd, &mut address),
         "kubernetes" => if_built!("kubernetes", kubernetes, &mut address),
         "file" => file::open(&address),
