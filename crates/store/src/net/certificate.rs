@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256, Sha384, Sha512};
 use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::oid::db::rfc5912 as oid;
 use x509_cert::der::{self, Decode, Encode};
-use x509_cert::ext::pkix::SubjectAltName;
+use x509_cert::ext::pkix::{NameConstraints, SubjectAltName};
 
 /// `Raw` lets pass what OpenSSL does, such as an over-long serial number.
 pub struct Certificate(CertificateInner<Raw>);
@@ -40,6 +40,11 @@ impl Certificate {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether it is an authority that may vouch for only some names.
+    pub fn limits_names(&self) -> bool {
+        !matches!(self.0.tbs_certificate().get_extension::<NameConstraints>(), Ok(None))
     }
 
     /// The Common Name, which counts only where there are no alternative names.

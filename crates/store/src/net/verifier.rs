@@ -66,9 +66,15 @@ impl Verifier {
         certificate.check_dates(now)
     }
 
-    fn check_name(&self, der: &CertificateDer, name: &ServerName) -> Result<(), Error> {
+    fn check_name(
+        &self,
+        der: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
+    ) -> Result<(), Error> {
         // An authority's limits on names are applied only to the alternative ones.
-        let is_limited = self.roots.roots.iter().any(|root| root.name_constraints.is_some());
+        let is_limited = self.roots.roots.iter().any(|root| root.name_constraints.is_some())
+            || chain.iter().any(|der| Certificate::parse(der).map_or(true, |it| it.limits_names()));
         let Some(common) = Certificate::parse(der)?.only_name().filter(|_| !is_limited) else {
             return verify_server_name(&der.try_into()?, name);
         };
@@ -100,7 +106,7 @@ impl ServerCertVerifier for Verifier {
             self.check_authority(certificate, chain, now)?;
         }
         if self.verify == Verify::Everything {
-            self.check_name(certificate, name)?;
+            self.check_name(certificate, chain, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
