@@ -59,6 +59,7 @@ impl Address {
         let Some((scheme, rest)) = text.split_once(':') else {
             return Err(invalid("it has no scheme"));
         };
+        check_for_settings(scheme)?;
         // A URL has one host, so the list is lifted out and each host is read by itself.
         let (authority, tail) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
@@ -69,6 +70,7 @@ impl Address {
         if (authority.contains(':') && tail.contains('@')) || tail.contains('#') {
             return Err(invalid("it has a # or an @ out of place").with_hint(ENCODE_HINT));
         }
+        check_for_settings(if hides_password(login) { authority } else { hosts })?;
         let path = tail.split('?').next().unwrap_or_default();
         let has_login = path.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
         if authority.is_empty() && has_login && !scheme.eq_ignore_ascii_case("file") {
@@ -190,12 +192,7 @@ impl Address {
         name: &'static str,
         choices: &[(&str, T)],
     ) -> Result<Option<T>> {
-        let Some(given) = self.take(name) else { return Ok(None) };
-        let choice = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
-        choice.map(|&(_, value)| Some(value)).ok_or_else(|| {
-            let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
-            invalid(format!("{name} is {}, but must be {}", quoted(&given), words.join(" or ")))
-        })
+        self.take(name).map(|given| choose(name, &given, choices)).transpose()
     }
 
     /// Refuses the parameters that were not taken.
@@ -213,12 +210,35 @@ pub fn invalid(why: impl fmt::Display) -> Error {
     Error::invalid(format!("invalid store URL: {why}"))
 }
 
+/// The one of `choices` that the setting `name` has `given`, in any letter case.
+pub fn choose<T: Copy>(name: &str, given: &str, choices: &[(&str, T)]) -> Result<T> {
+    let choice = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
+    choice.map(|&(_, value)| value).ok_or_else(|| {
+        let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
+        invalid(format!("{name} is {}, but must be {}", quoted(given), words.join(" or ")))
+    })
+}
+
+/// Another kind of connection string has its password where a message, or a resolver, would get it.
+fn check_for_settings(text: &str) -> Result<()> {
+    if !text.contains([';', '=']) {
+        return Ok(());
+    }
+    Err(invalid("it has a ; or an = before its parameters").with_hint(
+        "write a URL, as in postgres://user:password@host/database?name=value&name=value",
+    ))
+}
+
+fn hides_password(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    text.contains("password=") || text.contains(";pwd=")
+}
+
 /// A slip in a separator makes a password, or its end, part of something that a message would show.
 fn check_for_stray_password(url: &Url) -> Result<()> {
     let is_password = |name: &str| name.trim().to_ascii_lowercase().ends_with("password");
-    let hides_one = |text: &str| text.to_ascii_lowercase().contains("password=");
     let mut others = url.query_pairs().filter(|(name, _)| !is_password(name));
-    if hides_one(url.path()) || others.any(|(_, value)| hides_one(&value)) {
+    if hides_password(url.path()) || others.any(|(_, value)| hides_password(&value)) {
         let hint = "a ? starts the parameters, and & goes between them";
         return Err(invalid("it has password= out of place").with_hint(hint));
     }
