@@ -131,8 +131,9 @@ impl Engine {
         unix_millis(self.host.wall_clock())
     }
 
+    /// Of version 8, which tells our tokens from a UUID that ends another library's holder.
     pub fn new_id(&self) -> Uuid {
-        uuid::Builder::from_random_bytes(self.host.random().to_le_bytes()).into_uuid()
+        uuid::Builder::from_custom_bytes(self.host.random().to_le_bytes()).into_uuid()
     }
 
     /// What one acquisition stores, with a token of its own.
