@@ -42,7 +42,9 @@ def unprivileged():
 
 
 def tool(name):
-    return program(name, "postgresql", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1])
+    """`TSLOCK_POSTGRES_BIN` is the folder of another version's programs."""
+    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]
+    return program(name, "postgresql", *os.environ.get("TSLOCK_POSTGRES_BIN", "").split(), *debians)
 
 
 def scram_verifier():
@@ -128,7 +130,15 @@ def run(server, *arguments):
     make_cluster(data)
     start(server, data, port, *arguments)
     server.primary_port = port
+    server.dump_and_restore = lambda: dump_and_restore(server)
     return port
+
+
+def dump_and_restore(server):
+    address = ["-h", server.folder, "-p", str(server.primary_port), "-U", "postgres"]
+    dump = subprocess.check_output([tool("pg_dump"), *address, "--format=custom"])
+    restore = [tool("pg_restore"), *address, "--clean", "--dbname=postgres"]
+    subprocess.run(restore, input=dump, check=True)
 
 
 def start(server, data, port, *arguments):
@@ -270,8 +280,15 @@ def pgbouncer(server, *arguments):
         server_round_robin = 1
         server_login_retry = 0
         ignore_startup_parameters = options
+        admin_users = {USER}
         """
     )
     server.run([program("pgbouncer", "pgbouncer"), config], port, proxy=True, **unprivileged())
+
+    def pool_by(mode):
+        console = f"postgres://{LOGIN}127.0.0.1:{port}/pgbouncer"
+        subprocess.run([tool("psql"), "-Xq", console, f"-cSET pool_mode = '{mode}'"], check=True)
+
+    server.pool_by = pool_by
     server.addresses = [port]
     server.template = f"postgres://{LOGIN}127.0.0.1:{{}}/postgres"

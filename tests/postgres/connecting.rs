@@ -39,6 +39,39 @@ fn a_reply_outside_the_protocol_is_an_error() {
 }
 
 #[test]
+fn rows_without_end_are_an_error() {
+    let logged_in = b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I";
+    let wide = [&b"D\0\x01\0\x0a\0\x01\0\x01\0\0"[..], &[b'x'; 65_536]].concat();
+    for rows in [b"D\0\0\0\x06\0\0".repeat(400_000), wide.repeat(200)] {
+        let port = canned(vec![[&logged_in[..], &rows].concat()]);
+        let url = format!("postgres://app@127.0.0.1:{port}?sslmode=disable");
+        fails_with(&connect(&url), "too large");
+    }
+}
+
+#[test]
+fn a_password_file_is_read_for_each_connection_on_each_store() {
+    let kinds = [
+        "postgres",
+        #[cfg(feature = "redis")]
+        "redis-acl",
+        #[cfg(feature = "memcached")]
+        "memcached-sasl",
+    ];
+    for kind in kinds {
+        let (server, file) = (Server::start(kind), tempfile::NamedTempFile::new().unwrap());
+        let url = server.url.replace(":s3cr%40t%2Fpass", "");
+        let mark = if url.contains('?') { '&' } else { '?' };
+        let client = connect(&format!("{url}{mark}password_file={}", file.path().display()));
+        fs::write(&file, "s3cr-old\n").unwrap();
+        fails_with(&client, "login");
+        fs::write(&file, "s3cr@t/pass\n").unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
+        locks(&client);
+    }
+}
+
+#[test]
 fn a_connection_that_the_server_ended_is_replaced() {
     let server = Server::start("postgres");
     let client = connect(&server.url);

@@ -6,7 +6,8 @@ use std::thread;
 use tslock::{Client, ErrorKind, binding};
 
 use crate::PAGE;
-use crate::database::{connect, doctor, examples, fails_with, hour, locks};
+use crate::database::{connect, examples, fails_with, hour, locks};
+use crate::doctor;
 use crate::psql::{Psql, sql};
 use crate::support::{Server, eventually, leased, ms, secs};
 
@@ -137,6 +138,8 @@ fn a_holder_whose_lock_was_not_replicated_is_told_at_its_next_renewal() {
 fn a_take_whose_wait_for_the_standby_was_cut_short_is_no_grant() {
     let server = Server::start(KIND);
     let mut psql = Psql::open(&server);
+    psql.run("ALTER ROLE app SET client_min_messages = error");
+    psql.run("ALTER ROLE app SET synchronous_commit = local");
     let client = Client::builder().url(&server.url).timeout(secs(4)).connect().unwrap();
     locks(&client);
     server.tell("pair.kill_standby");

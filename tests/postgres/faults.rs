@@ -4,7 +4,8 @@ use std::{fs, thread};
 
 use tslock::{Client, ErrorKind};
 
-use crate::database::{connect, doctor, fails_with, hour, locks};
+use crate::database::{connect, fails_with, hour, locks};
+use crate::doctor;
 use crate::psql::{Psql, folder, sql};
 use crate::support::{Server, eventually, ms, secs};
 
@@ -68,6 +69,25 @@ fn an_open_transaction_is_an_error_that_leaves_no_backends_waiting() {
 }
 
 #[test]
+fn callers_who_want_a_locked_row_hold_no_connection_up() {
+    let server = Server::start_with("postgres", &["--log_lock_waits=on", "--deadlock_timeout=1ms"]);
+    let (mut psql, client) = (Psql::open(&server), connect(&server.url));
+    locks(&client);
+    psql.run("BEGIN; SELECT FROM shedlock FOR UPDATE");
+    thread::scope(|scope| {
+        let callers = [(); 100].map(|()| scope.spawn(|| client.try_lock("job", &hour())));
+        for _ in 0..20 {
+            assert!(client.acquire("other", &hour()).unwrap().unlock().unwrap());
+        }
+        let log = fs::read_to_string(folder(&server).join("log")).unwrap();
+        assert!(!log.contains("still waiting for ShareLock on transaction"), "{log}");
+        psql.run("ROLLBACK");
+        let results = callers.map(|caller| caller.join().unwrap());
+        assert!(results.iter().flatten().flatten().count() <= 1);
+    });
+}
+
+#[test]
 fn a_refusal_waits_for_no_transaction() {
     let server = Server::start("postgres");
     let client = connect(&server.url);
@@ -81,13 +101,15 @@ fn a_refusal_waits_for_no_transaction() {
 fn a_take_that_loses_a_race_names_the_winner_at_any_isolation_level() {
     for level in ["read committed", "repeatable read", "serializable"] {
         let setting = format!("--default_transaction_isolation={level}");
-        let server = Server::start_with("postgres", &[&setting]);
+        let server = Server::start_with("postgres", &[&setting, "--log_statement=all"]);
         let (mut psql, client) = (Psql::open(&server), connect(&server.url));
         locks(&client);
         psql.run("BEGIN; UPDATE shedlock SET lock_until = 'infinity', locked_by = 'winner'");
         thread::scope(|scope| {
             let take = scope.spawn(|| client.acquire("job", &hour()));
-            eventually("the take waits", || psql.run(WAITING) != "0");
+            let log = folder(&server).join("log");
+            let takes = || fs::read_to_string(&log).unwrap().matches("execute take:").count();
+            eventually("the take is tried again", || takes() > 2);
             psql.run("COMMIT");
             assert_eq!(take.join().unwrap().unwrap_err().holder(), Some("winner"), "{level}");
         });
@@ -103,6 +125,36 @@ fn a_standby_is_an_error() {
     server.tell("restart");
     fails_with(&client, "is read-only, as a standby is");
     assert_eq!(doctor(&server.url), (false, vec!["replica"]));
+    assert!(client.status("job").unwrap_err().message().contains("standby"));
+    assert!(client.history("job").unwrap_err().message().contains("standby"));
+}
+
+#[test]
+fn a_standby_that_takes_a_primarys_place_behind_a_pooler_is_an_error() {
+    let server = Server::start("postgres-pgbouncer");
+    let client = connect(&server.url);
+    locks(&client);
+    fs::write(folder(&server).join("data/standby.signal"), "").unwrap();
+    server.tell("restart");
+    eventually("it says why", || client.status("job").unwrap_err().message().contains("standby"));
+}
+
+#[test]
+fn a_primary_that_is_made_read_only_can_be_read_and_grants_nothing() {
+    let server = Server::start("postgres");
+    let _held = connect(&server.url).acquire("held", &hour()).unwrap();
+    sql(&server, "ALTER ROLE app SET default_transaction_read_only = on");
+    let client = connect(&server.url);
+    assert!(client.status("held").unwrap().is_some());
+    fails_with(&client, "is read-only");
+}
+
+#[test]
+fn doctor_names_a_check_that_it_could_not_make() {
+    let server = Server::start_with("postgres", &["--fsync=on"]);
+    sql(&server, "REVOKE SELECT ON pg_stat_replication FROM PUBLIC");
+    assert_eq!(doctor(&server.url), (true, vec!["unchecked"]));
+    assert_eq!(doctor(&server.url.replace("pass@", "wrong@")), (false, vec!["unchecked"]));
 }
 
 #[test]

@@ -23,6 +23,7 @@ impl Psql {
         let mut psql = Command::new("psql");
         psql.args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-U", "postgres", "-d", "postgres"]);
         psql.arg("-h").arg(folder(server)).arg("-p").arg(server.tell("primary_port").to_string());
+        psql.env("PGOPTIONS", "-c search_path=public,tslock");
         psql.env("PGCLIENTENCODING", "UTF8").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = psql.spawn().expect("psql is missing: apt-get install postgresql");
         let output = BufReader::new(child.stdout.take().unwrap());

@@ -6,14 +6,20 @@ use std::thread;
 
 use tslock::{CheckOptions, Client, Options, binding};
 
-use crate::PAGE;
-use crate::database::{connect, examples, hour, locks};
+use crate::database::{connect, hour, locks};
 use crate::psql::{Psql, folder, sql};
 use crate::support::{Server, eventually, secs};
 
-const TABLES: &str = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1";
+const TABLES: &str = "SELECT tablename FROM pg_tables WHERE schemaname = 'tslock' ORDER BY 1";
+/// As an administrator makes them, with the least rights that will do.
+pub const LOCK_TABLE: &str = "CREATE TABLE shedlock (name varchar(64) PRIMARY KEY, \
+    lock_until timestamp NOT NULL, locked_at timestamp NOT NULL, locked_by varchar(255) NOT NULL); \
+    GRANT SELECT, INSERT, UPDATE ON shedlock TO app";
+pub const RECORD_TABLE: &str = "CREATE TABLE shedlock_tslock (name text COLLATE \"C\" PRIMARY KEY, \
+    value text NOT NULL, expires_at timestamptz); \
+    GRANT SELECT, INSERT, UPDATE, DELETE ON shedlock_tslock TO app";
 
-fn run_once(client: &Client, name: &str) -> tslock::Result<bool> {
+pub fn run_once(client: &Client, name: &str) -> tslock::Result<bool> {
     Ok(client.run(name, &hour().once("v1"), |_| Ok::<_, String>(()))?.executed)
 }
 
@@ -21,11 +27,10 @@ fn names(client: &Client, prefix: &str) -> Vec<String> {
     client.list(prefix).unwrap().into_iter().map(|listing| listing.name).collect()
 }
 
-/// A server on which `app` has only what the page's first block of SQL grants.
 fn with_rights_for_locks() -> Server {
     let server = Server::start("postgres");
     sql(&server, "ALTER DATABASE postgres OWNER TO postgres");
-    sql(&server, examples(PAGE, "sql").next().unwrap());
+    sql(&server, LOCK_TABLE);
     server
 }
 
@@ -55,10 +60,6 @@ fn the_second_table_is_made_by_the_first_write_and_then_seen_by_every_connection
     let stored = format!("SELECT count(*) FROM shedlock_tslock WHERE name = 'default+runs:{long}'");
     assert_eq!(psql.run(&stored), "1");
     assert_eq!(psql.run("SELECT rowsecurity FROM pg_tables WHERE tablename ~ '_tslock'"), "t");
-
-    psql.run("DROP TABLE shedlock_tslock");
-    assert!(reader.history(&long).unwrap().is_empty());
-    assert!(run_once(&reader, &long).unwrap());
 }
 
 fn locks_named(client: &Client, name: &str) {
@@ -70,7 +71,7 @@ fn the_first_releases_grants_keep_ticks_working_and_the_servers_log_quiet() {
     for has_table in [false, true] {
         let server = with_rights_for_locks();
         if has_table {
-            sql(&server, examples(PAGE, "sql").nth(1).unwrap().split("GRANT").next().unwrap());
+            sql(&server, RECORD_TABLE.split("GRANT").next().unwrap());
         }
         let client = connect(&format!("{}?max_connections=1", server.url));
         let hourly = Options::new().tick(secs(3600));
@@ -99,7 +100,7 @@ fn the_pages_rights_are_enough_for_everything_and_select_is_enough_to_look() {
     let client = connect(&server.url);
     locks(&client);
     assert!(client.prune().unwrap_err().hint().unwrap().contains("DELETE ON"));
-    sql(&server, examples(PAGE, "sql").nth(1).unwrap());
+    sql(&server, &format!("{RECORD_TABLE}; GRANT DELETE ON shedlock TO app"));
     assert!(run_once(&client, "job").unwrap());
     assert_eq!(client.prune().unwrap(), 1);
 
@@ -138,13 +139,14 @@ fn prune_deletes_only_our_own_rows_that_have_run_out() {
     let (mut psql, client) = (Psql::open(&server), connect(&server.url));
     let _held = client.acquire("held", &hour()).unwrap();
     psql.run(
-        "INSERT INTO shedlock VALUES ('java', '2001-01-01', '2001-01-01', 'java-1:8080');
+        "INSERT INTO shedlock VALUES ('java', '2001-01-01', '2001-01-01', 'java-1:8080'),
+           ('pod', '2001-01-01', '2001-01-01', 'java:' || gen_random_uuid());
          INSERT INTO shedlock SELECT 'ours-' || n, '2001-01-01', '2001-01-01',
-           'me:' || gen_random_uuid() FROM generate_series(1, 2100) AS n;
+           locked_by FROM shedlock, generate_series(1, 2100) AS n WHERE name = 'held';
          BEGIN; SELECT FROM shedlock WHERE name = 'ours-7' FOR UPDATE",
     );
     assert_eq!(client.prune().unwrap(), 2099);
-    assert_eq!(psql.run("SELECT name FROM shedlock ORDER BY 1"), "held\njava\nours-7");
+    assert_eq!(psql.run("SELECT name FROM shedlock ORDER BY 1"), "held\njava\nours-7\npod");
 }
 
 #[test]
@@ -202,13 +204,13 @@ fn doctor_names_the_table_with_its_schema() {
     let client = binding::connect(Client::builder().url(&server.url).timeout(secs(10))).unwrap();
     let checkup = client.doctor().unwrap().remove(0);
     assert!(checkup.history.is_ok());
-    assert_eq!(checkup.details, [r#"locks are in the table "public"."shedlock""#]);
+    assert_eq!(checkup.details, [r#"locks are in the table "tslock"."shedlock""#]);
 }
 
 #[test]
 fn a_check_that_row_security_would_blind_is_an_error_and_not_a_clean_bill() {
     let server = with_rights_for_locks();
-    sql(&server, examples(PAGE, "sql").nth(1).unwrap());
+    sql(&server, RECORD_TABLE);
     assert!(run_once(&connect(&server.url), "job").unwrap());
     let check = || connect(&server.url).check(None, &CheckOptions::new());
 

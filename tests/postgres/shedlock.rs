@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use tslock::Options;
 
-use crate::database::{connect, doctor, hour, locks};
+use crate::database::{connect, fails_with, hour, locks};
+use crate::doctor;
 use crate::psql::Psql;
 use crate::support::{Server, at_most, ms, secs};
 
@@ -155,4 +156,39 @@ fn doctor_warns_of_rows_that_a_jvm_wrote_in_its_own_time_zone() {
     locks(&connect(&server.url));
     psql.run(&format!("{}; CHECKPOINT", row("west", "timezone('America/Denver', now())")));
     assert_eq!(doctor(&server.url), (true, vec!["time_zone"]));
+}
+
+#[test]
+fn a_lock_that_shedlock_holds_in_local_time_is_an_error_until_it_writes_utc() {
+    let server = Server::start("postgres");
+    let mut psql = Psql::open(&server);
+    make_table(&mut psql, "TIMESTAMP");
+    let client = connect(&server.url);
+    for zone in ["Europe/Berlin", "America/New_York", "UTC"] {
+        // Its jOOQ provider uses the session's zone, which pgJDBC takes from the JVM.
+        psql.run(&format!(
+            "SET timezone = '{zone}'; DELETE FROM shedlock; INSERT INTO shedlock
+             VALUES ('job', LOCALTIMESTAMP + interval '10 min', LOCALTIMESTAMP, 'java-1')"
+        ));
+        if zone == "UTC" {
+            assert!(client.try_lock("job", &hour()).unwrap().is_none());
+        } else {
+            assert!(fails_with(&client, "in local time").contains("-Duser.timezone=UTC"));
+        }
+    }
+    // A row that merely ended hours ago was written before the last checkpoint.
+    let then = "LOCALTIMESTAMP - interval '5 hours'";
+    psql.run(&format!("UPDATE shedlock SET lock_until = {then}, locked_at = {then}; CHECKPOINT"));
+    locks(&client);
+}
+
+#[test]
+fn a_running_client_keeps_time_when_a_migration_changes_the_columns_type() {
+    let server = Server::start("postgres");
+    let mut psql = Psql::open(&server);
+    let client = connect(&format!("{}?max_connections=1", server.url));
+    locks(&client);
+    psql.run("SET timezone = 'UTC'; ALTER TABLE shedlock ALTER lock_until TYPE timestamptz");
+    let _held = client.acquire("job", &hour()).unwrap();
+    assert!(connect(&server.url).try_lock("job", &hour()).unwrap().is_none());
 }

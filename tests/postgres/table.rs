@@ -6,8 +6,8 @@ use std::thread;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tslock::Client;
 
-use crate::PAGE;
-use crate::database::{connect, doctor, examples, fails_with, hour, is_refused, locks};
+use crate::database::{connect, fails_with, hour, is_refused, locks};
+use crate::doctor;
 use crate::psql::{Psql, folder, sql};
 use crate::support::Server;
 
@@ -33,16 +33,6 @@ fn replicas_that_start_together_make_one_table_and_have_one_winner() {
 }
 
 #[test]
-fn a_table_that_is_dropped_is_made_again() {
-    let server = Server::start("postgres");
-    let client = connect(&server.url);
-    let forgotten = client.acquire("job", &hour()).unwrap();
-    sql(&server, "DROP TABLE shedlock");
-    locks(&client);
-    assert!(!forgotten.unlock().unwrap());
-}
-
-#[test]
 fn without_the_right_to_create_it_the_error_gives_ddl_that_works() {
     let server = Server::start("postgres");
     let mut psql = Psql::open(&server);
@@ -57,14 +47,6 @@ fn without_the_right_to_create_it_the_error_gives_ddl_that_works() {
     locks(&client);
 
     fails_with(&with_table(&server, "nowhere.locks"), "schema \"nowhere\" does not exist");
-}
-
-#[test]
-fn the_pages_ddl_and_rights_are_enough() {
-    let server = Server::start("postgres");
-    sql(&server, "ALTER DATABASE postgres OWNER TO postgres");
-    sql(&server, examples(PAGE, "sql").next().unwrap());
-    locks(&connect(&server.url));
 }
 
 #[test]
@@ -100,7 +82,7 @@ fn any_name_of_a_table_stays_a_name() {
 fn a_name_in_the_wrong_case_makes_no_second_table() {
     let server = Server::start("postgres");
     locks(&connect(&server.url));
-    fails_with(&with_table(&server, "ShedLock"), r#""ShedLock", but has "public"."shedlock""#);
+    fails_with(&with_table(&server, "ShedLock"), r#""ShedLock", but has "tslock"."shedlock""#);
 }
 
 #[test]
@@ -180,6 +162,8 @@ fn doctor_warns_of_a_table_that_supabases_public_api_can_reach() {
     let server = Server::start_with("postgres", &["--fsync=on"]);
     let mut psql = Psql::open(&server);
     psql.run("CREATE ROLE anon; ALTER DEFAULT PRIVILEGES FOR ROLE app GRANT ALL ON TABLES TO anon");
+    assert_eq!(doctor(&server.url), (true, vec![]));
+    psql.run("GRANT USAGE ON SCHEMA tslock TO anon");
     assert_eq!(doctor(&server.url), (true, vec!["exposed"]));
     psql.run("ALTER TABLE shedlock ENABLE ROW LEVEL SECURITY");
     assert_eq!(doctor(&server.url), (true, vec!["exposed"]));

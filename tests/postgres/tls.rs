@@ -57,6 +57,7 @@ fn a_server_without_tls_will_do_unless_tls_is_required() {
         "sslmode=verify-full",
         "sslmode=prefer&ca_file=ca.pem",
         "ssl=true",
+        "sslaccept=strict",
         "ssl=require",
         "sslmode=no-verify",
         "sslnegotiation=direct",
@@ -95,6 +96,7 @@ fn each_sslmode_checks_as_much_as_it_says() {
     let (right, wrong) = (path(&server, "server.pem"), path(&server, "ca.pem"));
     for parameters in [
         "sslmode=require".to_owned(),
+        "ssl=true&sslmode=require".to_owned(),
         format!("sslrootcert={right}"),
         format!("sslmode=verify-ca&ca_file={right}"),
     ] {
@@ -109,6 +111,8 @@ fn each_sslmode_checks_as_much_as_it_says() {
         ("sslmode=verify-full".to_owned(), "UnknownIssuer"),
         ("sslrootcert=system".to_owned(), "UnknownIssuer"),
         ("ssl=verify-full".to_owned(), "UnknownIssuer"),
+        ("ssl=true".to_owned(), "UnknownIssuer"),
+        (format!("ssl=true&sslrootcert={right}"), "not valid for name"),
         // Prisma's ways.
         ("sslaccept=strict".to_owned(), "UnknownIssuer"),
         (format!("sslcert={wrong}"), "UnknownIssuer"),
@@ -180,6 +184,31 @@ fn a_version_1_certificate_is_encrypted_to_and_verified() {
 }
 
 #[test]
+fn a_common_name_does_not_escape_the_names_that_an_intermediate_authority_is_limited_to() {
+    let server = Server::start("postgres-tls");
+    let limited = "nameConstraints=critical,permitted;DNS:elsewhere.invalid";
+    for (limit, is_accepted) in [("keyUsage=keyCertSign", true), (limited, false)] {
+        let issue = |file: &str, name: &str, by: &str, extensions: &str| {
+            let rest = format!("-CA {by}.pem -CAkey {by}.key -keyout {file}.key -out {file}.pem");
+            openssl(
+                &server,
+                &format!("req -x509 -nodes {EC} -subj /CN={name} {rest} {extensions}"),
+            );
+            fs::read(path(&server, &format!("{file}.pem"))).unwrap()
+        };
+        let middle = issue("middle", "middle", "ca", &format!("-addext {limit}"));
+        let own = issue("server", "localhost", "middle", "-addext basicConstraints=CA:FALSE");
+        fs::write(path(&server, "server.pem"), [own, middle].concat()).unwrap();
+        server.tell("restart");
+        if is_accepted {
+            locks(&connect(&server.url));
+        } else {
+            fails_with(&connect(&server.url), "not valid for name");
+        }
+    }
+}
+
+#[test]
 fn prefer_does_not_go_plain_when_only_our_handshake_fails() {
     // libpq takes this cipher, and rustls doesn't.
     let old = ["--ssl_max_protocol_version=TLSv1.2", "--ssl_ciphers=ECDHE-ECDSA-AES128-SHA"];
@@ -213,6 +242,12 @@ fn a_client_certificate_logs_in() {
     fails_with(&with("app.pem", "app.pem"), "client key");
     fails_with(&with("missing.pem", "app.key"), "missing.pem");
     fails_with(&connect(&url(&server, "")), "requires a valid client certificate");
+
+    issue(&server, "app", "app", -1);
+    let running = with("app.pem", "app.key");
+    assert!(running.status("job").is_err());
+    issue(&server, "app", "app", 2);
+    locks(&running);
 }
 
 #[test]
@@ -221,6 +256,8 @@ fn doctor_warns_when_nothing_vouches_for_the_server() {
     let risks = |parameters: &str| doctor(&url(&server, parameters)).1;
     assert_eq!(risks("sslmode=require"), ["unverified"]);
     assert_eq!(risks(""), ["unverified"]);
+    assert_eq!(risks("sslmode=disable"), ["unencrypted"]);
+    assert!(risks(&format!("host={}", folder(&server).display())).is_empty());
     assert!(risks("sslmode=require&channel_binding=require").is_empty());
     assert!(risks(&format!("sslrootcert={}", path(&server, "ca.pem"))).is_empty());
 }

@@ -96,6 +96,7 @@ fn what_cannot_be_honoured_is_refused_with_its_cause() {
 #[test]
 fn other_clients_parameters_are_accepted() {
     let server = Server::start("postgres");
+    locks(&connect(&url(&server, "schema=public")));
     for parameters in [
         // libpq
         "keepalives=1&keepalives_idle=30&keepalives_interval=10&keepalives_count=3\
@@ -117,7 +118,7 @@ fn other_clients_parameters_are_accepted() {
     ] {
         locks(&connect(&url(&server, parameters)));
     }
-    for scheme in ["postgresql+psycopg2:", "postgresql+asyncpg:"] {
+    for scheme in ["postgresql+psycopg2:", "postgresql+asyncpg:", "JDBC:postgresql:", "postgis:"] {
         locks(&connect(&server.url.replace("postgres:", scheme)));
     }
 }
@@ -127,8 +128,8 @@ fn a_plus_in_options_is_a_plus_unless_it_sets_off_a_switch() {
     let server = Server::start("postgres");
     let mut psql = Psql::open(&server);
     locks(&connect(&server.url));
-    psql.run("ALTER TABLE shedlock ADD zone text DEFAULT current_setting('timezone')");
-    for options in ["-c%20timezone%3DEtc/GMT+1", "-c+geqo%3Doff+-c+timezone%3DEtc%2FGMT%2B1"] {
+    psql.run("ALTER TABLE shedlock ADD zone text DEFAULT current_setting('my.zone', true)");
+    for options in ["-c%20my.zone%3DEtc/GMT+1", "-c+geqo%3Doff+-c+my.zone%3DEtc%2FGMT%2B1"] {
         psql.run("DELETE FROM shedlock");
         locks(&connect(&url(&server, &format!("options={options}"))));
         assert_eq!(psql.run("SELECT zone FROM shedlock"), "Etc/GMT+1");

@@ -39,6 +39,7 @@ pub fn authenticate(
             (Message::AuthenticationCleartextPassword, None) => {
                 begin(Method::Password, false)?;
                 let password = password()?;
+                wire.has_sent_password = true;
                 wire.write(|bytes| frontend::password_message(password.as_bytes(), bytes))?;
             }
             (Message::AuthenticationMd5Password(body), None) => {

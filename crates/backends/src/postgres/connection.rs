@@ -20,12 +20,21 @@ use super::wire::Wire;
 const MOST_WRITES: usize = 8;
 const MOST_REQUESTS: usize = 1024;
 
-/// Bounds the wait for a row or a table, and makes commits durable without weakening a stricter
-/// setting. A backend that waits does not notice its client leave, so with no limit, retries would
-/// use up the server's connections. `$1` is whether this is for one transaction only.
+/// `$1` is whether this is for one transaction only.
+///
+/// - A backend that waits for a row or a table does not notice its client leave, so with no limit,
+///   retries would use up the server's connections.
+/// - Commits wait for the disk and for any synchronous standby, and a stricter setting stays.
+/// - A warning is the only sign that the wait for a standby was cancelled.
+/// - In UTC, a statement stays right when a migration changes a time column's type.
+///   GMT is its one name that needs no time zone files.
+/// - A pooler can move a session to a standby, where asking for a transaction id is an error.
 const CONFIGURE: &str = "SELECT WHERE set_config('lock_timeout', '100ms', $1::bool) \
     || set_config('synchronous_commit', \
-         replace(current_setting('synchronous_commit'), 'off', 'on'), $1::bool) IS NULL";
+         regexp_replace(current_setting('synchronous_commit'), 'off|local', 'on'), $1::bool) \
+    || set_config('client_min_messages', 'warning', $1::bool) \
+    || set_config('timezone', 'GMT', $1::bool) \
+    || CASE WHEN pg_is_in_recovery() THEN txid_current() ELSE 0 END IS NULL";
 
 type Numbered = (Ticket, Request);
 
@@ -120,7 +129,8 @@ impl PostgresConnection {
 
     fn read(&mut self, Transaction { statement, requests }: Transaction) -> Result<(), Failure> {
         let first = &requests[0].1;
-        match self.wire.read_rows()? {
+        let records = requests.iter().filter(|(_, request)| matches!(request.op, Op::Read)).count();
+        match self.wire.read_rows(records)? {
             Ok(rows) => {
                 self.is_configured = true;
                 self.prepared.insert(statement);

@@ -1,68 +1,79 @@
 //! Creates the two tables, or says how to.
 
-use postgres_protocol::escape::escape_identifier;
 use tslock_store::api::{Failure, FailureKind};
 
 use super::catalog::Catalog;
+use super::placement::{self, Place, Rivals};
 use super::settings::Settings;
 use super::table_name::TableName;
-use super::wire::Wire;
-use super::{lock_sql, record_sql};
+use super::wire::{Rows, Wire};
+use super::{ddl, lock_sql, record_sql};
 
 /// Clients take turns, or two with different search paths could each find no table and make one.
 /// The number is "tslock" in ASCII.
-const BEGIN_ALONE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '1s'; \
-    SELECT pg_advisory_xact_lock(128039089300331)";
+const TAKE_TURNS: &str = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; \
+    SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock(128039089300331)";
 
-/// After a failure the connection must be dropped, which ends its transaction.
-pub fn lock_table(wire: &mut Wire, settings: &Settings) -> Result<(), Failure> {
-    wire.script(BEGIN_ALONE)??;
-    let (wanted, catalog) = (&settings.table, Catalog::read(wire, &settings.table)?);
-    if catalog.find(&wanted.name).is_none() {
-        check_for_another(settings, &catalog)?;
-        let table = match (&wanted.schema, &catalog.default_schema) {
-            (None, Some(schema)) => &wanted.in_schema(schema),
-            _ => wanted,
-        };
-        let definition = definition(table, lock_sql::COLUMNS);
-        match wire.script(&definition)? {
-            Err(error) if error.forbids_creating() => {
-                let why = error.saying(&format!("has no table {table}, nor made one")).message;
-                let grant = grant(lock_sql::RIGHTS, table, &catalog.user);
-                return Err(Failure::new(format!("{why}; create it with: {definition}"))
-                    .kind(FailureKind::Denied)
-                    .hint(format!("then run: {grant}")));
-            }
-            Err(error) if !error.is_duplicate() => return Err(error.into()),
-            _ => {}
-        }
+/// Finds the table of locks, or makes it if there has never been one.
+pub fn find_or_make(wire: &mut Wire, settings: &Settings) -> Result<(TableName, Catalog), Failure> {
+    let catalog = Catalog::read_primary(wire, &settings.table)?;
+    match placement::locate(settings, &catalog)? {
+        Place::Found(table) => Ok((table, catalog)),
+        Place::Lost(table) => Err(placement::lost(&table)),
+        // A schema that the URL names and the database lacks is more likely a slip than a wish.
+        Place::New(table) => lock_table(wire, settings, &catalog, &table, table.is_in_own_schema()),
     }
-    wire.script("COMMIT")??;
-    Ok(())
 }
 
-/// Locks in a second table would exclude none of those in the first.
-fn check_for_another(settings: &Settings, catalog: &Catalog) -> Result<(), Failure> {
-    let table = &settings.table;
-    // ShedLock does not quote its table's name, so its `Locks` is `locks`.
-    if let Some(folded) = catalog.find(&table.name.to_ascii_lowercase()) {
-        return Err(Failure::new(format!("has no table {table}, but has {}", folded.name))
-            .hint("letter case counts in ?table="));
-    }
-    // The URL's search path counts only where it took effect: a pooler may have dropped it, or the
-    // user may lack USAGE on its schema.
-    let is_chosen = table.schema.is_some()
-        || catalog.default_schema.as_ref().is_some_and(|it| settings.starts_search_path_with(it));
-    match catalog.twins(&table.name) {
-        Some(twins) if !is_chosen => {
-            let message =
-                format!("has no table {table} on this user's search_path, but has {twins}");
-            Err(Failure::new(message).kind(FailureKind::Denied).hint(
-                "add ?schema= to the URL: that table's schema to share its locks, with USAGE \
-                 on it, or another to keep separate locks",
-            ))
+/// `tslock init`: makes whatever is missing, even if it was lost.
+pub fn everything(wire: &mut Wire, settings: &Settings) -> Result<Vec<String>, Failure> {
+    let catalog = Catalog::read_primary(wire, &settings.table)?;
+    let (had_locks, (locks, catalog)) = match placement::locate(settings, &catalog)? {
+        Place::Found(table) => (true, (table, catalog)),
+        Place::Lost(table) | Place::New(table) => {
+            (false, lock_table(wire, settings, &catalog, &table, true)?)
         }
-        _ => Ok(()),
+    };
+    let records = locks.for_records();
+    let had_records = catalog.table(&records).is_some();
+    if !had_records {
+        record_table(wire, &locks, &catalog)??;
+    }
+    markers(wire, &locks, &catalog)?;
+    let line =
+        |(table, had)| format!("{} the table {table}", if had { "found" } else { "created" });
+    Ok([(locks, had_locks), (records, had_records)].map(line).into())
+}
+
+fn lock_table(
+    wire: &mut Wire,
+    settings: &Settings,
+    catalog: &Catalog,
+    table: &TableName,
+    may_make_schema: bool,
+) -> Result<(TableName, Catalog), Failure> {
+    // With IF NOT EXISTS, it would still take the right to create one.
+    let exists = "SELECT FROM pg_namespace WHERE nspname = $1";
+    let makes_schema = may_make_schema
+        && wire.query(exists, &[table.schema.as_deref().unwrap_or_default()])??.is_empty();
+    let mut definition = Vec::from_iter(ddl::schema(table).filter(|_| makes_schema));
+    definition.extend(ddl::table(table, lock_sql::COLUMNS));
+    let is_new = !catalog.homes(table).any(|home| home == *table);
+    let guard = ddl::refuse_twin(table, Rivals::of(settings, catalog, table)).filter(|_| is_new);
+    let made = run_alone(wire, guard.iter().chain(&definition))?;
+
+    // Another client may have been first, and have made it elsewhere.
+    let catalog = Catalog::read(wire, &settings.table)?;
+    match (placement::locate(settings, &catalog)?, made) {
+        (Place::Found(table), _) => Ok((table, catalog)),
+        (_, Err(error)) if error.forbids_creating() => {
+            let why = error.saying(&format!("has no table {table}, nor made one")).message;
+            Err(Failure::new(format!("{why}; create it with: {}", definition.join("; ")))
+                .kind(FailureKind::Denied)
+                .hint(format!("then run: {}", ddl::grant(lock_sql::RIGHTS, table, &catalog.user))))
+        }
+        (_, Err(error)) => Err(error.into()),
+        (_, Ok(_)) => Err(Failure::new(format!("does not show the table {table} that it made"))),
     }
 }
 
@@ -72,31 +83,42 @@ pub fn record_table(
     locks: &TableName,
     catalog: &Catalog,
 ) -> Result<Result<(), Failure>, Failure> {
-    let table = &locks.for_records();
-    let mut definition = definition(table, record_sql::COLUMNS);
+    let (table, locks) = (&locks.for_records(), catalog.table(locks));
+    let mut definition = Vec::from(ddl::table(table, record_sql::COLUMNS));
     // That is how Supabase's users keep a table out of its public API.
-    if catalog.find(&locks.name).is_some_and(|locks| locks.has_row_security) {
-        definition += &format!("; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY");
+    if locks.is_some_and(|locks| locks.has_row_security) {
+        definition.push(format!("ALTER TABLE {table} ENABLE ROW LEVEL SECURITY"));
     }
-    if !catalog.find(&locks.name).is_some_and(|locks| locks.may_create_beside) {
-        let grant = grant(record_sql::RIGHTS, table, &catalog.user);
+    if !locks.is_some_and(|locks| locks.may_create_beside) {
+        let grant = ddl::grant(record_sql::RIGHTS, table, &catalog.user);
         return Ok(Err(Failure::new(format!("has no table {table}, and this user can't make it"))
             .kind(FailureKind::Denied)
-            .hint(format!("have its administrator run: {definition}; {grant}"))));
+            .hint(format!("have its administrator run: {}; {grant}", definition.join("; ")))));
     }
-    Ok(match wire.script(&format!("SET LOCAL lock_timeout = '1s'; {definition}"))? {
+    Ok(match run_alone(wire, &definition)? {
         Err(error) if !error.is_duplicate() => Err(error.into()),
         _ => Ok(()),
     })
 }
 
-pub fn grant(rights: &str, table: &TableName, user: &str) -> String {
-    let user = escape_identifier(user);
-    let usage = |schema| format!("GRANT USAGE ON SCHEMA {} TO {user}; ", escape_identifier(schema));
-    let usage = table.schema.as_deref().map(usage).unwrap_or_default();
-    format!("{usage}GRANT {rights} ON {table} TO {user}")
+/// Gives a marker to each table that someone else made. A user who can't make one couldn't replace
+/// a lost table either, so a refusal is no error.
+pub fn markers(wire: &mut Wire, locks: &TableName, catalog: &Catalog) -> Result<(), Failure> {
+    let needs_one = |name: &TableName| {
+        catalog.table(name).is_some_and(|table| table.may_create_beside) && !catalog.is_marked(name)
+    };
+    let tables = [locks.clone(), locks.for_records()].into_iter().filter(needs_one);
+    let statements: Vec<_> = tables.map(|table| ddl::marker(&table)).collect();
+    if !statements.is_empty() && !catalog.is_read_only {
+        drop(run_alone(wire, &statements)?);
+    }
+    Ok(())
 }
 
-fn definition(table: &TableName, columns: &str) -> String {
-    format!("CREATE TABLE IF NOT EXISTS {table} ({columns})")
+/// One message is one transaction. It has no BEGIN, which PgBouncer's statement mode refuses.
+fn run_alone<'a>(
+    wire: &mut Wire,
+    statements: impl IntoIterator<Item = &'a String>,
+) -> Result<Rows, Failure> {
+    wire.script(&statements.into_iter().fold(TAKE_TURNS.to_owned(), |all, it| all + "; " + it))
 }

@@ -3,13 +3,17 @@
 use std::collections::HashSet;
 
 use tslock_rules::Instant;
-use tslock_store::api::{Failure, Risk, printable};
+use tslock_store::api::{Failure, Risk};
+use tslock_store::net::Endpoint;
 
 use super::catalog::{Catalog, Table};
-use super::lock_sql::IS_OURS;
+use super::placement::{self, Place};
 use super::primary::{Cluster, Role, primaries};
 use super::security::Binding;
+use super::settings::Settings;
+use super::table_name::TableName;
 use super::wire::Wire;
+use super::zone;
 
 /// Each condition in SQL, then the code, problem and remedy of its risk. `$1` is the table of
 /// locks, `$2` that of side records, and `$3` whether the URL lists several hosts.
@@ -27,15 +31,15 @@ const CHECKS: [(&str, &str, &str, &str); 5] = [
         "set fsync = on",
     ),
     (
-        "(SELECT relpersistence <> 'p' FROM pg_class WHERE oid = to_regclass($1))",
+        "EXISTS (SELECT FROM pg_class \
+           WHERE oid IN (to_regclass($1), to_regclass($2)) AND relpersistence <> 'p')",
         "unlogged",
-        "the table is unlogged, so a crash or a failover forgets every lock",
+        "a table is unlogged, so a crash or a failover forgets all that it holds",
         "run ALTER TABLE … SET LOGGED",
     ),
     (
         "($3::bool OR EXISTS (TABLE pg_stat_replication)) \
-         AND (current_setting('synchronous_standby_names') = '' \
-         OR current_setting('synchronous_commit') = 'local')",
+         AND current_setting('synchronous_standby_names') = ''",
         "failover",
         "commits do not wait for its standbys, so a failover can drop a held lock",
         "set synchronous_standby_names, or use a lease, so that holders find out",
@@ -56,7 +60,7 @@ const CHECKS: [(&str, &str, &str, &str); 5] = [
 pub fn details(cluster: &Cluster, deadline: Instant) -> Result<Vec<String>, Failure> {
     let (settings, wire) = (&cluster.settings, &mut cluster.connect(deadline)?.0);
     let catalog = Catalog::read(wire, &settings.table)?;
-    let table = catalog.find(&settings.table.name);
+    let table = lock_table(settings, &catalog);
     let table = table.map(|table| format!("locks are in the table {}", table.name));
     let pooler = catalog.has_pooler.then(|| "it is behind a connection pooler".to_owned());
     let hosts = if settings.hosts.len() > 1 {
@@ -71,7 +75,7 @@ pub fn risks(cluster: &Cluster, deadline: Instant) -> Result<Vec<Risk>, Failure>
     let (settings, wire) = (&cluster.settings, &mut cluster.connect(deadline)?.0);
     let has_several_hosts = settings.hosts.len() > 1;
     let catalog = Catalog::read(wire, &settings.table)?;
-    let table = catalog.find(&settings.table.name);
+    let table = lock_table(settings, &catalog);
     let name = table.map_or(&settings.table, |table| &table.name);
 
     let query = format!("SELECT {}", CHECKS.map(|(condition, ..)| condition).join(", "));
@@ -80,25 +84,25 @@ pub fn risks(cluster: &Cluster, deadline: Instant) -> Result<Vec<Risk>, Failure>
         &[&name.to_string(), &name.for_records().to_string(), &has_several_hosts.to_string()],
     )?;
     let mut risks = Vec::new();
-    if let Ok([row]) = rows.as_deref() {
-        let found = CHECKS.into_iter().enumerate().filter(|&(column, _)| row.is_true(column));
-        risks.extend(found.map(|(_, (_, code, problem, remedy))| Risk::new(code, problem, remedy)));
-    } else {
-        let problem = "it does not show its settings, so durability and standbys can't be checked";
-        risks.push(Risk::new("no_stats", problem, "run doctor as a user with pg_monitor"));
+    match rows {
+        Ok(rows) => {
+            let holds = |column| rows.iter().any(|row| row.is_true(column));
+            let found = CHECKS.into_iter().enumerate().filter(|&(column, _)| holds(column));
+            risks.extend(found.map(|(_, (_, code, what, remedy))| Risk::new(code, what, remedy)));
+        }
+        Err(error) => risks.push(Risk::unchecked("durability and standbys", &error.into())),
     }
-    if let Some(twins) = catalog.twins(&name.name).filter(|_| table.is_some()) {
+    let twins = TableName::list(catalog.twins(name).filter(|twin| twin != name));
+    if let Some(twins) = twins.filter(|_| table.is_some()) {
         let problem = format!("locks in {name} exclude none that other clients take in {twins}");
         let remedy = "give every client the same ?schema=, and drop a table that is not in use";
         risks.push(Risk::new("twin_table", problem, remedy));
     }
-    if let Some(table) = table.filter(|table| table.may_read) {
-        risks.extend(zone_risk(wire, table)?);
+    if let Some(table) = table {
+        let unchecked = |failure| Some(Risk::unchecked("other libraries' times", &failure));
+        risks.extend(zone::risk(wire, table).unwrap_or_else(unchecked));
     }
-    // Channel binding proves who the server is, with no certificate to vouch for it.
-    if wire.is_encrypted && settings.security.binding != Binding::Require {
-        risks.extend(settings.security.tls.risk());
-    }
+    risks.extend(transport_risk(wire, settings));
     if has_several_hosts {
         risks.extend(topology_risks(&cluster.survey(deadline)));
     }
@@ -119,34 +123,29 @@ fn topology_risks(roles: &[Result<Role, Failure>]) -> impl Iterator<Item = Risk>
     two_primaries.into_iter().chain(host_down)
 }
 
-/// Without `usingDbTime`, ShedLock writes its JVM's local time, which we read as UTC.
-///
-/// East of UTC, a row was then taken in the future. West of it, a row had ended before it was
-/// written. Nothing says when that was, but transaction ids show that it was after one of our rows
-/// or the last checkpoint, whose times are right.
-fn zone_risk(wire: &mut Wire, table: &Table) -> Result<Option<Risk>, Failure> {
-    let checkpoint = "SELECT split_part(next_xid, ':', 2), date_part('epoch', checkpoint_time) \
-        FROM pg_control_checkpoint()";
-    let checkpoint = wire.query(checkpoint, &[])?.unwrap_or_default();
-    let known = |column| checkpoint.first().and_then(|row| row.text(column)).unwrap_or_default();
-    let query = format!(
-        "WITH rows AS (SELECT name, age(xmin), coalesce({IS_OURS}, false) AS is_ours, \
-           date_part('epoch', locked_at) AS taken, date_part('epoch', lock_until) AS ends \
-           FROM {}), \
-         known AS (SELECT age, taken FROM rows WHERE is_ours \
-           UNION ALL SELECT age(nullif($1, '')::xid) + 1, nullif($2, '')::float8) \
-         SELECT name FROM rows WHERE NOT is_ours AND (taken > date_part('epoch', now()) + 900 \
-           OR (SELECT max(taken) FROM known WHERE known.age > rows.age) - ends \
-             BETWEEN 900 AND 13 * 3600) LIMIT 1",
-        table.name
+fn lock_table<'a>(settings: &Settings, catalog: &'a Catalog) -> Option<&'a Table> {
+    match placement::locate(settings, catalog) {
+        Ok(Place::Found(name)) => catalog.table(&name),
+        _ => None,
+    }
+}
+
+fn transport_risk(wire: &Wire, settings: &Settings) -> Option<Risk> {
+    if wire.is_encrypted {
+        // Channel binding proves who the server is, with no certificate to vouch for it.
+        return settings
+            .security
+            .tls
+            .risk()
+            .filter(|_| settings.security.binding != Binding::Require);
+    }
+    let exposed = if wire.has_sent_password { "read the password" } else { "read the traffic" };
+    let problem = format!(
+        "the connection is not encrypted, so anyone on the way could {exposed} and grant any lock"
     );
-    let rows = wire.query(&query, &[known(0), known(1)])?.unwrap_or_default();
-    Ok(rows.first().and_then(|row| row.text(0)).map(|name| {
-        let problem = format!(
-            "another library's row {:?} has times that seem to be off by a time zone, \
-             so its locks and ours may overlap",
-            printable(name.as_bytes())
-        );
-        Risk::new("time_zone", problem, "have ShedLock use the database's clock: usingDbTime()")
-    }))
+    let uses_network =
+        settings.hosts.iter().any(|host| !matches!(host.endpoint, Endpoint::Unix(_)));
+    uses_network.then(|| {
+        Risk::new("unencrypted", problem, "give the server TLS, and add ?sslmode=verify-full")
+    })
 }

@@ -102,7 +102,7 @@ impl ServerError {
             STARTING_UP => self.saying("is not ready").kind(FailureKind::Busy),
             WRONG_PASSWORD => refused
                 .kind(FailureKind::Denied)
-                .hint("check the user, and the password in the URL, PGPASSWORD or ~/.pgpass"),
+                .hint("check the user, and the password in the URL, password_file, PGPASSWORD or ~/.pgpass"),
             NO_SUCH_DATABASE => refused
                 .kind(FailureKind::Denied)
                 .hint("name a database that exists, as in postgres://user@host/database"),
@@ -143,13 +143,16 @@ impl From<ServerError> for Failure {
                 .kind(FailureKind::Dropped)
                 .hint("if a connection pooler is in the way, add ?pgbouncer=true"),
             // After a failover, a new connection may lead to the new primary.
-            READ_ONLY => Self::new("is read-only, as a standby is")
-                .kind(FailureKind::Dropped)
-                .hint("give the primary's address, or list it with its standbys"),
+            READ_ONLY => standby().kind(FailureKind::Dropped),
             NO_PRIVILEGE => refused.kind(FailureKind::Denied),
             _ => refused,
         }
     }
+}
+
+pub fn standby() -> Failure {
+    Failure::new("is read-only, as a standby is")
+        .hint("give the primary's address, or list it with its standbys")
 }
 
 pub fn not_understood(error: io::Error) -> Failure {

@@ -7,6 +7,8 @@ use tslock_rules::names::quoted;
 use tslock_store::net::Endpoint;
 use tslock_store::url::{Address, invalid};
 
+use super::variables::check_default;
+
 const DEFAULT_PORT: u16 = 5432;
 const LONGEST_NAME: usize = 255;
 /// Each new connection asks them all.
@@ -46,8 +48,19 @@ pub fn from_address(address: &mut Address) -> Result<Vec<Host>> {
         };
         let port = own_port.or(ports.get(place).or(ports.first()).map(String::as_str));
         let port = port.filter(given).map(parse_port).transpose()?;
-        let port = port.or(in_front.and_then(|server| server.port)).unwrap_or(DEFAULT_PORT);
-        Host::new(Some(name).filter(given), ips.get(place).map(String::as_str).filter(given), port)
+        let port = port.or(in_front.and_then(|server| server.port));
+        let (name, ip) =
+            (Some(name).filter(given), ips.get(place).map(String::as_str).filter(given));
+        if name.or(ip).is_none() {
+            check_default("host", SOCKET_FOLDER, "PGHOST")?;
+        }
+        if ip.is_none() {
+            check_default("hostaddr", name.unwrap_or(SOCKET_FOLDER), "PGHOSTADDR")?;
+        }
+        if port.is_none() {
+            check_default("port", &DEFAULT_PORT.to_string(), "PGPORT")?;
+        }
+        Host::new(name, ip, port.unwrap_or(DEFAULT_PORT))
     };
     (0..count).map(host).collect()
 }

@@ -6,17 +6,18 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use tslock_store::api::{Entry, Key, Op, Record, shorten};
 
-use super::catalog::TimeColumn;
+use super::catalog::{Table, TimeColumn};
 use super::statement::{PAGE, Sql, Statement, after, micros, rows_named};
-use super::table_name::TableName;
 use super::wire::Row;
+use super::zone;
 
 pub const COLUMNS: &str = "name varchar(64) PRIMARY KEY, lock_until timestamp NOT NULL, \
     locked_at timestamp NOT NULL, locked_by varchar(255) NOT NULL";
 pub const RIGHTS: &str = "SELECT, INSERT, UPDATE";
-/// Only tslock ends a holder with a token.
-pub const IS_OURS: &str = "locked_by ~ ':[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'";
 
+/// ShedLock's holder may end in a UUID too, such as a pod's, but not in one of version 8.
+const IS_OURS: &str =
+    "locked_by ~ ':[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$'";
 const LONGEST_NAME: usize = 64;
 /// The rows of ticks and slots, whose names may have been cut short before the colon.
 const OTHER_KINDS: &str =
@@ -43,24 +44,32 @@ pub fn row_name(namespace: &str, name: &str) -> String {
 }
 
 impl LockSql {
-    pub fn new(table: &TableName, [lock_until, locked_at]: [TimeColumn; 2]) -> Self {
+    /// `None` if the table lacks the columns of time.
+    pub fn new(table: &Table) -> Option<Self> {
+        let ([lock_until, locked_at], is_off) = (table.time_columns?, zone::is_off(table));
+        let table = &table.name;
         let (now, started) = (clock(lock_until), clock(locked_at));
         let until = after(now);
         let entry = "left(locked_by, 255), date_part('epoch', locked_at), \
             date_part('epoch', lock_until)";
         // Looking first lets a refusal write nothing and wait for nobody. A retry that finds its
         // own row writes it again, since the first wait for a standby may have been cut short.
+        // A row that another transaction has locked is skipped, since callers who waited for it
+        // would take up the connections that other names need.
         let take = format!(
-            "WITH held AS (SELECT false, {entry} FROM {table} \
-               WHERE name = $1 AND lock_until > {now}), \
+            "WITH seen AS (SELECT false, {entry}, {is_off} AS is_off, lock_until > {now} AS is_live \
+               FROM {table} WHERE name = $1), \
+             held AS (SELECT * FROM seen WHERE is_live OR is_off), \
              taken AS (INSERT INTO {table} AS old (name, lock_until, locked_at, locked_by) \
-               SELECT $1, {until}, {started}, $3 WHERE NOT EXISTS (TABLE held) \
+               SELECT $1, {until}, {started}, $3 WHERE CASE WHEN EXISTS (TABLE held) THEN false \
+                 WHEN EXISTS (TABLE seen) THEN EXISTS (SELECT FROM {table} WHERE name = $1 \
+                   FOR NO KEY UPDATE SKIP LOCKED) ELSE true END \
                ON CONFLICT (name) DO UPDATE SET lock_until = excluded.lock_until, \
                  locked_at = excluded.locked_at, locked_by = excluded.locked_by \
                WHERE (old.lock_until > {now}) IS NOT TRUE RETURNING true), \
              repeated AS (UPDATE {table} AS target SET locked_by = $3 \
                WHERE name = $1 AND locked_by = $3 AND EXISTS (TABLE held)) \
-             TABLE held UNION ALL SELECT true, NULL, NULL, NULL FROM taken"
+             TABLE held UNION ALL SELECT true, NULL, NULL, NULL, NULL, NULL FROM taken"
         );
         // The row is locked before the clock is read. A plain UPDATE reads it first, and so could
         // revive a lock that ran out while it waited.
@@ -92,7 +101,7 @@ impl LockSql {
                AND lock_until <= {now} AND {IS_OURS} LIMIT {PAGE} FOR UPDATE SKIP LOCKED)) \
              RETURNING true"
         );
-        Self {
+        Some(Self {
             take: Sql::new("take", take),
             extend: Sql::new("extend", update(mine, &sign)),
             release: Sql::new("release", update(mine, "")),
@@ -101,7 +110,7 @@ impl LockSql {
             list: Sql::new("list", list),
             prune: Sql::new("prune", prune),
             step: lock_until.step,
-        }
+        })
     }
 
     /// For any but `Inspect`, of which many share a statement.
@@ -136,7 +145,7 @@ impl LockSql {
 }
 
 /// The database's time, in a form that the session's time zone has no effect on.
-pub fn clock(column: TimeColumn) -> &'static str {
+fn clock(column: TimeColumn) -> &'static str {
     if column.has_zone { "clock_timestamp()" } else { "timezone('UTC', clock_timestamp())" }
 }
 

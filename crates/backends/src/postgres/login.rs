@@ -46,7 +46,7 @@ fn negotiate(settings: &Settings, host: &Host, deadline: Instant) -> Result<Wire
         if asks_for_tls && offers_tls(&mut stream)? {
             stream = start_tls(stream, settings, host)?;
         } else if encryption == Encryption::Require {
-            return Err(Failure::new("does not offer TLS, which the URL requires"));
+            return Err(Failure::new("does not offer TLS, which the URL or PGSSLMODE requires"));
         }
         let certificate = stream.certificate().map(<[u8]>::to_vec);
         let mut wire = Wire::new(stream);

@@ -4,6 +4,7 @@ mod authentication;
 mod catalog;
 mod connection;
 mod create;
+mod ddl;
 mod doctor;
 mod errors;
 mod hosts;
@@ -11,6 +12,7 @@ mod listener;
 mod lock_sql;
 mod login;
 mod password;
+mod placement;
 mod primary;
 mod record_sql;
 mod security;
@@ -18,7 +20,9 @@ mod settings;
 mod statement;
 mod table_name;
 mod tables;
+mod variables;
 mod wire;
+mod zone;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -86,11 +90,20 @@ impl Store for Postgres {
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        doctor::risks(&self.cluster, deadline).unwrap_or_default()
+        doctor::risks(&self.cluster, deadline)
+            .unwrap_or_else(|failure| vec![Risk::unchecked("its settings", &failure)])
     }
 
     fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {
         doctor::details(&self.cluster, deadline).unwrap_or_default()
+    }
+
+    fn init(&self, deadline: Instant) -> Result<Vec<String>, Failure> {
+        create::everything(&mut self.cluster.connect(deadline)?.0, &self.cluster.settings)
+    }
+
+    fn init_script(&self) -> Option<String> {
+        Some(ddl::script(&self.cluster.settings))
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

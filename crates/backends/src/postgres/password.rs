@@ -15,7 +15,7 @@ pub fn find(settings: &Settings, host: &Host) -> Result<String, Failure> {
     }
     let missing = Failure::new("could not be logged in to: password missing")
         .kind(FailureKind::Denied)
-        .hint("give it in the URL, in PGPASSWORD, or in ~/.pgpass");
+        .hint("give it in the URL, in ?password_file=, in PGPASSWORD, or in ~/.pgpass");
     let file = settings.passfile.as_ref();
     let file =
         file.and_then(|path| Some((path, fs::metadata(path).ok().filter(|it| it.is_file())?)));

@@ -1,12 +1,13 @@
-//! What a URL asks of encryption and of the login.
+//! What a URL, or else libpq's variables, ask of encryption and of the login.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tslock_rules::Result;
 use tslock_store::net::{Tls, Verify};
 use tslock_store::url::{Address, invalid};
 
 use super::settings::FLAGS;
+use super::variables::{self, choice, only_choice};
 
 pub struct Security {
     pub encryption: Encryption,
@@ -16,7 +17,8 @@ pub struct Security {
     methods: Vec<Method>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// From weakest to strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Encryption {
     Disable,
     Allow,
@@ -41,16 +43,24 @@ pub enum Method {
 
 type Mode = (Encryption, Verify);
 
+const DISABLE: Mode = (Encryption::Disable, Verify::Nothing);
+const PREFER: Mode = (Encryption::Prefer, Verify::Nothing);
+const REQUIRE: Mode = (Encryption::Require, Verify::Nothing);
+const VERIFY_CA: Mode = (Encryption::Require, Verify::Authority);
+const VERIFY_FULL: Mode = (Encryption::Require, Verify::Everything);
+
 const MODES: [(&str, Mode); 7] = [
-    ("disable", (Encryption::Disable, Verify::Nothing)),
+    ("disable", DISABLE),
     ("allow", (Encryption::Allow, Verify::Nothing)),
-    ("prefer", (Encryption::Prefer, Verify::Nothing)),
-    ("require", (Encryption::Require, Verify::Nothing)),
-    ("verify-ca", (Encryption::Require, Verify::Authority)),
-    ("verify-full", (Encryption::Require, Verify::Everything)),
+    ("prefer", PREFER),
+    ("require", REQUIRE),
+    ("verify-ca", VERIFY_CA),
+    ("verify-full", VERIFY_FULL),
     // node-postgres's.
-    ("no-verify", (Encryption::Require, Verify::Nothing)),
+    ("no-verify", REQUIRE),
 ];
+const REQUIRED: [(&str, Option<Mode>); 2] = [("1", Some(REQUIRE)), ("0", None)];
+const NEGOTIATIONS: [(&str, Option<Mode>); 2] = [("postgres", None), ("direct", Some(REQUIRE))];
 
 const METHODS: [(&str, Method); 4] = [
     ("none", Method::None),
@@ -63,15 +73,18 @@ impl Security {
     pub fn from_address(address: &mut Address) -> Result<Self> {
         use Binding::{Disable, Prefer, Require};
         let bindings = [("disable", Disable), ("prefer", Prefer), ("require", Require)];
-        address.take_choice("gssencmode", &[("disable", ()), ("allow", ()), ("prefer", ())])?;
+        let without_gss = [("disable", ()), ("allow", ()), ("prefer", ())];
+        choice(address, "gssencmode", "PGGSSENCMODE", &without_gss)?;
         // The handshake always shows the server's name.
         address.take_choice("sslsni", &FLAGS[..2])?;
         let (encryption, tls) = tls(address)?;
+        let binding = choice(address, "channel_binding", "PGCHANNELBINDING", &bindings)?;
+        let list = address.take("require_auth").or_else(|| variables::get("PGREQUIREAUTH"));
         Ok(Self {
             encryption,
             tls,
-            binding: address.take_choice("channel_binding", &bindings)?.unwrap_or(Prefer),
-            methods: methods(&address.take("require_auth").unwrap_or_default())?,
+            binding: binding.unwrap_or(Prefer),
+            methods: methods(&list.unwrap_or_default())?,
         })
     }
 
@@ -89,77 +102,109 @@ impl Security {
 
 /// `ssl` is a flag to libpq and JDBC, and a mode to asyncpg.
 fn mode(address: &mut Address) -> Result<Option<Mode>> {
-    let (off, on) = (MODES[0].1, MODES[3].1);
-    let flags = [("true", on), ("1", on), ("false", off), ("0", off)];
     let sslmode = address.take_choice("sslmode", &MODES)?;
+    // pgJDBC and node-postgres verify, unless sslmode says how much.
+    let on = if sslmode.is_some() { REQUIRE } else { VERIFY_FULL };
+    let flags = [("true", on), ("1", on), ("false", DISABLE), ("0", DISABLE)];
     let ssl = address.take_choice("ssl", &[&flags[..], &MODES].concat())?;
-    let required = address.take_choice("requiressl", &[("1", Some(on)), ("0", None)])?.flatten();
+    let required = address.take_choice("requiressl", &REQUIRED)?.flatten();
     // Starting with the handshake rules out plain text. A server that takes that takes ours too.
-    let direct = [
-        address.take_choice("sslnegotiation", &[("postgres", false), ("direct", true)])?,
-        address.take_choice("direct_tls", &FLAGS)?,
-    ];
-    let direct = direct.contains(&Some(true)).then_some(on);
-    let given = [sslmode, ssl, required, direct].into_iter().flatten();
-    let is_off = |mode: Mode| mode == off;
-    if given.clone().any(is_off) && !given.clone().all(is_off) {
+    let direct = address.take_choice("sslnegotiation", &NEGOTIATIONS)?.flatten();
+    let asyncpgs = address.take_choice("direct_tls", &FLAGS)?.filter(|&it| it).map(|_| REQUIRE);
+    let given = [sslmode, ssl, required, direct, asyncpgs].into_iter().flatten();
+    if given.clone().any(|it| it == DISABLE) && !given.clone().all(|it| it == DISABLE) {
         return Err(invalid("its TLS parameters contradict each other"));
     }
-    Ok(given.max_by_key(|&(encryption, verify)| (encryption as u8, verify)))
+    if sslmode.or(ssl).is_some() {
+        return Ok(given.max());
+    }
+    let inherited = [
+        only_choice("PGSSLMODE", &MODES)?,
+        only_choice("PGREQUIRESSL", &REQUIRED)?.flatten(),
+        only_choice("PGSSLNEGOTIATION", &NEGOTIATIONS)?.flatten(),
+    ];
+    Ok(given.chain(inherited.into_iter().flatten()).max())
 }
 
 fn tls(address: &mut Address) -> Result<(Encryption, Tls)> {
     let mode = mode(address)?;
-    let mut path = |name| address.take_literal(name).filter(|path| !path.is_empty());
+    let mut path = |name| address.take_literal(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let (ca_file, mut root) = (path("ca_file"), path("sslrootcert"));
-    let identity = match (path("sslcert"), path("sslkey")) {
-        (None, None) => None,
-        (None, Some(_)) => return Err(invalid("it has an sslkey, but no sslcert")),
-        // To Prisma, sslcert is the authority.
-        (authority, None) if ca_file.is_none() && root.is_none() => {
-            root = authority;
-            None
-        }
-        (Some(certificate), key) => Some((certificate.clone(), key.unwrap_or(certificate))),
-    };
-    let sends_identity =
-        address.take_choice("sslcertmode", &[("allow", true), ("disable", false)])?;
-    let strictness = [("strict", Verify::Everything), ("accept_invalid_certs", Verify::Nothing)];
-    let strictness = address.take_choice("sslaccept", &strictness)?.unwrap_or(Verify::Nothing);
+    let (mut certificate, key) = (path("sslcert"), path("sslkey"));
+    // To Prisma, sslcert is the authority.
+    if key.is_none() && ca_file.is_none() && root.is_none() {
+        root = certificate.take();
+    }
+    let strictness = [("strict", true), ("accept_invalid_certs", false)];
+    let is_strict = address.take_choice("sslaccept", &strictness)? == Some(true);
 
     // Naming an authority asks for TLS, and for this much checking at least.
-    let (file, least) = match (ca_file, root) {
-        (None, None) => (None, Verify::Nothing),
-        (None, Some(word)) if word == "system" => (None, Verify::Everything),
-        (Some(file), None) if mode.is_none() => (Some(file), Verify::Everything),
-        (Some(file), None) | (None, Some(file)) => (Some(file), Verify::Authority),
+    let (root, least) = match (ca_file, root) {
+        (None, None) => (None, DISABLE),
+        (Some(file), None) if mode.is_none() => (Some(file), VERIFY_FULL),
+        (Some(file), None) | (None, Some(file)) => (Some(file), VERIFY_CA),
         (Some(_), Some(_)) => return Err(invalid("it has both ca_file and sslrootcert")),
     };
-    let (encryption, verify) = match (mode.unwrap_or(MODES[2].1), least) {
-        ((Encryption::Disable, verify), Verify::Nothing) => (Encryption::Disable, verify),
-        ((Encryption::Disable, _), _) => {
-            return Err(invalid("it names an authority, but sslmode is disable"));
-        }
-        ((encryption, verify), Verify::Nothing) => (encryption, verify.max(strictness)),
-        ((_, verify), _) => (Encryption::Require, verify.max(least).max(strictness)),
+    let least = if is_strict { VERIFY_FULL } else { least };
+    if mode == Some(DISABLE) && least != DISABLE {
+        return Err(invalid("it asks to verify the server, but sslmode is disable"));
+    }
+    let mode = mode.unwrap_or(PREFER).max(least);
+    let (file, (encryption, verify)) = match root.or_else(|| inherited_root(mode)) {
+        Some(word) if word == Path::new("system") => (None, VERIFY_FULL),
+        Some(file) => (Some(file), mode.max(VERIFY_CA)),
+        None => (None, mode),
     };
     if verify == Verify::Authority && file.is_none() {
         let hint = "anyone can get a certificate from a public authority, so use verify-full";
         return Err(invalid("sslmode=verify-ca needs sslrootcert or ca_file").with_hint(hint));
     }
-    let mut tls = Tls::new(file.map(PathBuf::from), verify);
-    if let Some((certificate, key)) = identity.filter(|_| sends_identity != Some(false)) {
-        tls = tls.with_identity(certificate.into(), key.into());
+    let mut tls = Tls::new(file, verify);
+    let sends = [("allow", true), ("disable", false)];
+    let sends = choice(address, "sslcertmode", "PGSSLCERTMODE", &sends)? != Some(false);
+    if let Some((certificate, key)) = identity(certificate, key)?.filter(|_| sends) {
+        tls = tls.with_identity(certificate, key);
     }
     // rustls has nothing older than 1.2.
     let versions = [("TLSv1", false), ("TLSv1.1", false), ("TLSv1.2", false), ("TLSv1.3", true)];
-    if address.take_choice("ssl_min_protocol_version", &versions)? == Some(true) {
+    if choice(address, "ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &versions)?
+        == Some(true)
+    {
         tls = tls.with_only(&rustls::version::TLS13);
     }
-    if address.take_choice("ssl_max_protocol_version", &versions[2..])? == Some(false) {
+    if choice(address, "ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION", &versions[2..])?
+        == Some(false)
+    {
         tls = tls.with_only(&rustls::version::TLS12);
     }
     Ok((encryption, tls))
+}
+
+/// The authority that libpq would hold the server to, where the URL names none.
+fn inherited_root(mode: Mode) -> Option<PathBuf> {
+    match variables::get("PGSSLROOTCERT").map(PathBuf::from) {
+        Some(word) if word == Path::new("system") => Some(word).filter(|_| mode != DISABLE),
+        // A server that fails the check could as well offer no TLS.
+        _ if mode < REQUIRE => None,
+        Some(file) => Some(file).filter(|file| mode > REQUIRE || file.exists()),
+        None => variables::home_file("root.crt"),
+    }
+}
+
+/// A client certificate and its key, from what the URL gives of them.
+fn identity(
+    certificate: Option<PathBuf>,
+    key: Option<PathBuf>,
+) -> Result<Option<(PathBuf, PathBuf)>> {
+    let inherited = |name| variables::get(name).map(PathBuf::from).filter(|file| file.exists());
+    match (certificate.or_else(|| inherited("PGSSLCERT")), key) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => Err(invalid("it has an sslkey, but no sslcert")),
+        (Some(certificate), key) => {
+            let key = key.or_else(|| inherited("PGSSLKEY")).unwrap_or_else(|| certificate.clone());
+            Ok(Some((certificate, key)))
+        }
+    }
 }
 
 /// Reads `require_auth`: the methods to allow, or each after a `!`, those to refuse.

@@ -11,6 +11,7 @@ use tslock_store::url::{Address, Password, invalid};
 use super::hosts::{self, Host};
 use super::security::Security;
 use super::table_name::TableName;
+use super::variables;
 
 pub const FLAGS: [(&str, bool); 4] = [("true", true), ("1", true), ("false", false), ("0", false)];
 
@@ -91,6 +92,7 @@ pub struct Settings {
 impl Settings {
     pub fn from_address(address: &mut Address) -> Result<Self> {
         address.refuse(&REFUSED)?;
+        variables::refuse_unsupported()?;
         address.ignore(IGNORED);
         address.rename(&SPELLINGS)?;
         // A lock needs the server that takes writes, which is what these come to.
@@ -108,14 +110,11 @@ impl Settings {
         let mut take = |name, earlier: Option<String>| {
             address.take_literal(name).or(earlier).filter(|value| !value.is_empty())
         };
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let user = take("user", user).or_else(|| whoami::username().ok());
-        let user = user.ok_or_else(|| invalid("it names no user, and nor does the system"))?;
-        let database = take("dbname", in_path).unwrap_or_else(|| user.clone());
+        let (user, database) = identity(take("user", user), take("dbname", in_path))?;
         let password = take("password", password);
-        let passfile = take("passfile", variable("PGPASSFILE")).map(PathBuf::from);
+        let passfile = take("passfile", variables::get("PGPASSFILE")).map(PathBuf::from);
         let password = address.take_password("password_file", password)?;
-        let password = password.or_else(|| variable("PGPASSWORD").map(Password::Text));
+        let password = password.or_else(|| variables::get("PGPASSWORD").map(Password::Text));
 
         let seconds = number(address, "connect_timeout")?.filter(|&seconds| seconds > 0);
         Ok(Self {
@@ -133,29 +132,48 @@ impl Settings {
         })
     }
 
-    /// Whether the URL sets a `search_path` that starts with this schema.
-    pub fn starts_search_path_with(&self, schema: &str) -> bool {
-        self.startup.iter().any(|(name, value)| {
-            let path = match *name {
-                "search_path" => Some(value.as_str()),
-                "options" => value.split_once("search_path=").map(|(_, path)| path),
-                _ => None,
-            };
-            let first = path.and_then(|path| path.split([',', ' ', '"']).find(|it| !it.is_empty()));
-            first == Some(schema)
-        })
+    /// The schema that the URL's `search_path` starts with.
+    pub fn first_of_search_path(&self) -> Option<&str> {
+        // The server applies `options` first, so the parameter wins.
+        let path = self.startup.iter().rev().find_map(|(name, value)| match *name {
+            "search_path" => Some(value.as_str()),
+            "options" => value.split_once("search_path=").map(|(_, path)| path),
+            _ => None,
+        });
+        path?.split([',', ' ', '"']).find(|it| !it.is_empty())
     }
+
+    /// Whether the URL says nothing of where the table is.
+    pub fn leaves_schema_open(&self) -> bool {
+        self.table.schema.is_none() && self.first_of_search_path().is_none()
+    }
+}
+
+/// The user and the database, from what the URL gives of them.
+fn identity(user: Option<String>, database: Option<String>) -> Result<(String, String)> {
+    let is_user_given = user.is_some();
+    let named = || variables::get("PGUSER").filter(|_| database.is_some());
+    let user = user.or_else(named).or_else(|| whoami::username().ok());
+    let user = user.ok_or_else(|| invalid("it names no user, and nor does the system"))?;
+    if database.is_none() {
+        variables::check_default("database", &user, "PGDATABASE")?;
+        if !is_user_given {
+            variables::check_default("user", &user, "PGUSER")?;
+        }
+    }
+    Ok((user.clone(), database.unwrap_or(user)))
 }
 
 fn startup(address: &mut Address, user: &str, database: &str) -> Vec<(&'static str, String)> {
     // A plus is itself, as in libpq, except around a switch, where a form encoder wrote a space.
     let respace =
         |text: String| text.replace("+-c", " -c").replace("-c+", "-c ").replace("+--", " --");
+    let application = address.take("application_name").or_else(|| variables::get("PGAPPNAME"));
     let parameters = [
         ("user", Some(user.to_owned())),
         ("database", Some(database.to_owned())),
         ("client_encoding", Some("UTF8".to_owned())),
-        ("application_name", address.take("application_name").or(Some("tslock".to_owned()))),
+        ("application_name", application.or(Some("tslock".to_owned()))),
         ("options", address.take_literal("options").map(respace)),
         ("search_path", address.take("search_path")),
     ];

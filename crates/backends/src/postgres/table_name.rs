@@ -11,8 +11,10 @@ use tslock_store::url::invalid;
 /// PostgreSQL would cut a longer one short without a word.
 const LONGEST_IDENTIFIER: usize = 63;
 
+pub const OWN_SCHEMA: &str = "tslock";
+
 /// It is displayed quoted, ready for SQL.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TableName {
     pub schema: Option<String>,
     pub name: String,
@@ -41,8 +43,29 @@ impl TableName {
 
     /// The table of side records that goes with this table of locks.
     pub fn for_records(&self) -> Self {
-        let name = shorten(format!("{}_tslock", self.name), LONGEST_IDENTIFIER, char::len_utf8);
-        Self { schema: self.schema.clone(), name }
+        self.beside(format!("{}_tslock", self.name))
+    }
+
+    /// The name of what shows that this table was made.
+    pub fn marker(&self) -> Self {
+        self.beside(format!("tslock_expects_{}", self.name))
+    }
+
+    pub fn is_in_own_schema(&self) -> bool {
+        self.schema.as_deref() == Some(OWN_SCHEMA)
+    }
+
+    /// The first few, for a message.
+    pub fn list(tables: impl Iterator<Item = Self>) -> Option<String> {
+        let names: Vec<_> = tables.take(5).map(|table| table.to_string()).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    fn beside(&self, name: String) -> Self {
+        Self {
+            schema: self.schema.clone(),
+            name: shorten(name, LONGEST_IDENTIFIER, char::len_utf8),
+        }
     }
 }
 

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use tslock_store::api::{Answer, Failure, FailureKind, Kind, Op, Reply, Request};
 
 use super::catalog::Catalog;
-use super::create::{self, grant};
-use super::errors::ServerError;
+use super::ddl::grant;
+use super::errors::{BLOCKED, ServerError};
 use super::lock_sql::{self, LockSql};
 use super::record_sql::{self, RecordSql};
 use super::settings::Settings;
 use super::statement::{PAGE, Sql, Statement, array};
 use super::table_name::TableName;
 use super::wire::{Row, Wire};
+use super::{create, placement, zone};
 
 pub struct Tables {
     /// With its schema, so that no later change of `search_path` leads to another.
@@ -29,20 +30,14 @@ pub struct Tables {
 impl Tables {
     /// Finds the table of locks, or creates it.
     pub fn open(wire: &mut Wire, settings: &Settings) -> Result<Self, Failure> {
-        let wanted = &settings.table;
-        let mut catalog = Catalog::read(wire, wanted)?;
-        if catalog.find(&wanted.name).is_none() {
-            create::lock_table(wire, settings)?;
-            catalog = Catalog::read(wire, wanted)?;
-        }
-        let table = catalog.find(&wanted.name);
-        let Some((name, columns)) = table.and_then(|it| Some((it.name.clone(), it.time_columns?)))
-        else {
-            let message = format!("has a table {wanted} that is not for locks");
+        let (name, catalog) = create::find_or_make(wire, settings)?;
+        let Some(locks) = catalog.table(&name).and_then(LockSql::new) else {
+            let message = format!("has a table {name} that is not for locks");
             return Err(Failure::new(message).hint(shape(lock_sql::COLUMNS)));
         };
+        create::markers(wire, &name, &catalog)?;
         Ok(Self {
-            locks: LockSql::new(&name, columns),
+            locks,
             records: RecordSql::new(&name.for_records()),
             notify: Sql::new("notify", "SELECT true, pg_notify($1, $2)".to_owned()),
             catalog,
@@ -56,25 +51,27 @@ impl Tables {
         if key.kind.is_lock() || key.kind == Kind::Channel {
             return true;
         }
-        let wanted = &self.records_name;
-        let table = self.catalog.find(&wanted.name).filter(|it| it.name.schema == wanted.schema);
+        let table = self.catalog.table(&self.records_name);
         table.is_some_and(|table| if op.is_read() { table.may_read } else { table.may_write })
     }
 
     /// Another client may have made the table of side records, or a grant, since we looked.
     pub fn look_again(&mut self, wire: &mut Wire) -> Result<(), Failure> {
-        self.catalog = Catalog::read(wire, &self.name)?;
-        Ok(())
+        self.catalog = Catalog::read_primary(wire, &self.name)?;
+        create::markers(wire, &self.name, &self.catalog)
     }
 
     /// After `look_again`, answers a request that its table is still not ready for. It gives `None`
     /// if it has made the table.
     pub fn settle(&mut self, wire: &mut Wire, op: &Op) -> Result<Option<Answer>, Failure> {
         let table = &self.records_name;
-        if self.catalog.find(&table.name).is_some() {
+        if self.catalog.table(table).is_some() {
             let denied = Failure::new(format!("does not let this user keep records in {table}"));
             let hint = self.ask_for(record_sql::RIGHTS, table);
             return Ok(Some(Err(denied.kind(FailureKind::Denied).hint(hint))));
+        }
+        if self.catalog.is_marked(table) {
+            return Ok(Some(Err(placement::lost(table))));
         }
         Ok(match op {
             Op::Replace { expected: None, value: Some(_), .. } => {
@@ -125,7 +122,7 @@ impl Tables {
     }
 
     fn ask_for(&self, rights: &str, table: &TableName) -> String {
-        let has_row_security = self.catalog.find(&table.name).is_some_and(|it| it.has_row_security);
+        let has_row_security = self.catalog.table(table).is_some_and(|it| it.has_row_security);
         let policy =
             if has_row_security { "give this user a row security policy, and " } else { "" };
         format!("have its administrator {policy}run: {}", grant(rights, table, &self.catalog.user))
@@ -166,8 +163,11 @@ pub fn answer(op: &Op, rows: &[Row]) -> Answer {
         (Op::Prune { .. }, _) => {
             Reply::Pruned { count: rows.len() as u64, next: is_full_page.then(String::new) }
         }
-        // A rival took it after the statement had looked.
-        (Op::Take { .. }, None) => return Err(Failure::contended()),
+        // A rival took it after the statement had looked, or is taking it.
+        (Op::Take { .. }, None) => return Err(Failure::contended().hint(BLOCKED)),
+        (Op::Take { .. }, Some(row)) if row.is_true(4) => {
+            return Err(zone::refusal(&lock_sql::entry(row).holder));
+        }
         (_, None) => Reply::Missing,
         (Op::Take { .. } | Op::Inspect, Some(row)) if !row.is_true(0) => {
             Reply::Held(lock_sql::entry(row))

@@ -14,12 +14,15 @@ use super::errors::{ServerError, not_understood};
 
 const TEXT: Oid = 25;
 const LARGEST_MESSAGE: usize = LARGEST_SIDE_RECORD + 1024;
+const LARGEST_PAGE: usize = 8 * 1024 * 1024;
 
 pub struct Wire {
     pub stream: Buffered,
     /// The process id that the login gave. A pooler makes one up.
     pub announced_pid: i32,
     pub is_encrypted: bool,
+    /// Whether the login sent the password itself, and no hash of it.
+    pub has_sent_password: bool,
 }
 
 pub struct Row(Vec<Option<String>>);
@@ -40,6 +43,12 @@ impl Row {
         self.text(column)?.parse().ok()
     }
 
+    /// About how much memory it takes.
+    fn size(&self) -> usize {
+        let texts: usize = self.0.iter().flatten().map(String::len).sum();
+        texts + (self.0.len() + 1) * size_of::<String>()
+    }
+
     fn decode(body: &DataRowBody) -> io::Result<Self> {
         let text = |range| String::from_utf8_lossy(&body.buffer()[range]).into_owned();
         body.ranges().map(|range| Ok(range.map(text))).collect().map(Self)
@@ -49,7 +58,12 @@ impl Row {
 impl Wire {
     pub fn new(stream: Stream) -> Self {
         let is_encrypted = stream.certificate().is_some();
-        Self { stream: Buffered::new(stream), announced_pid: 0, is_encrypted }
+        Self {
+            stream: Buffered::new(stream),
+            announced_pid: 0,
+            is_encrypted,
+            has_sent_password: false,
+        }
     }
 
     /// Queues what `encode` writes. It fails only for text with a NUL in it.
@@ -95,21 +109,27 @@ impl Wire {
         self.parse("", sql, values.len())?;
         self.execute("", values)?;
         self.commit();
-        self.read_rows()
+        self.read_rows(0)
     }
 
     /// The same for several statements with no parameters.
     pub fn script(&mut self, sql: &str) -> Result<Rows, Failure> {
         self.write(|bytes| frontend::query(sql, bytes))?;
-        self.read_rows()
+        self.read_rows(0)
     }
 
     /// Reads to the end of the next transaction, since it can still fail as it commits.
-    pub fn read_rows(&mut self) -> Result<Rows, Failure> {
+    /// It has room for this many side `records`, besides a page of names.
+    pub fn read_rows(&mut self, records: usize) -> Result<Rows, Failure> {
         let (mut rows, mut refusal) = (Vec::new(), None);
+        let mut room = LARGEST_PAGE + records * LARGEST_MESSAGE;
         loop {
             match self.read_message()? {
-                Message::DataRow(body) => rows.push(Row::decode(&body).map_err(not_understood)?),
+                Message::DataRow(body) => {
+                    let row = Row::decode(&body).map_err(not_understood)?;
+                    room = room.checked_sub(row.size()).ok_or_else(too_large)?;
+                    rows.push(row);
+                }
                 Message::ErrorResponse(body) => match ServerError::new(body.fields()) {
                     error if error.ends_connection() => return Err(error.into()),
                     error => refusal = Some(error),
@@ -130,7 +150,7 @@ impl Wire {
         let [_tag, length @ ..] = header;
         let length = u32::from_be_bytes(length) as usize;
         if length > LARGEST_MESSAGE {
-            return Err(Failure::new("sent a reply too large to be tslock's").in_doubt());
+            return Err(too_large());
         }
         let mut bytes = BytesMut::zeroed(header.len().max(1 + length));
         bytes[..header.len()].copy_from_slice(&header);
@@ -138,4 +158,8 @@ impl Wire {
         let message = Message::parse(&mut bytes).map_err(not_understood)?;
         message.ok_or_else(|| not_understood(io::ErrorKind::UnexpectedEof.into()))
     }
+}
+
+fn too_large() -> Failure {
+    Failure::new("sent a reply too large to be tslock's").in_doubt()
 }

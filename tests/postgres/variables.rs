@@ -1,0 +1,94 @@
+//! libpq's environment variables, which only another process can be given safely.
+
+#![cfg(feature = "cli")]
+
+use std::fs;
+use std::process::Command;
+
+use crate::psql::{folder, sql, url};
+use crate::support::Server;
+
+/// What `tslock run` says, which is nothing if it ran. Its home is the server's folder.
+fn complaint(server: &Server, url: &str, variables: &[(&str, &str)]) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tslock"));
+    command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "/bin/true"]);
+    command.env_clear().env("HOME", folder(server)).envs(variables.iter().copied());
+    let output = command.output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() == said.is_empty() && !said.contains("s3cr"), "{said}");
+    said
+}
+
+#[test]
+fn a_variable_that_would_take_psql_elsewhere_is_an_error_that_names_both() {
+    let server = Server::start("postgres");
+    let (port, socket) = (server.ports[0], folder(&server).display().to_string());
+    let no_database = format!("postgres://app@127.0.0.1:{port}");
+    let no_port = format!("postgres://app@/postgres?host={socket}");
+    // Without the check, it is still refused, and never reaches the machine's own socket.
+    let no_host = format!("postgres://app@/postgres?port={port}&unknown=1");
+    for (url, variable, value, default) in [
+        (&no_database, "PGDATABASE", "billing", "\"app\""),
+        (&no_port, "PGPORT", "5433", "\"5432\""),
+        (&no_host, "PGHOST", "db.invalid", "\"/"),
+        (&server.url, "PGHOSTADDR", "127.0.0.2", "\"127.0.0.1\""),
+        (&format!("postgres://127.0.0.1:{port}"), "PGUSER", "someone-else", "no user"),
+    ] {
+        let said = complaint(&server, url, &[(variable, value)]);
+        assert!(said.contains(&format!("{variable} is {value:?}")), "{said}");
+        assert!(said.contains(default), "{said}");
+    }
+    let others = [("PGDATABASE", "x"), ("PGHOST", "db.invalid"), ("PGPORT", "1"), ("PGUSER", "x")];
+    assert_eq!(complaint(&server, &server.url, &others), "");
+    let no_user = format!("postgres://127.0.0.1:{port}/postgres");
+    assert_eq!(
+        complaint(&server, &no_user, &[("PGUSER", "app"), ("PGPASSWORD", "s3cr@t/pass")]),
+        ""
+    );
+}
+
+#[test]
+fn no_password_goes_out_against_what_the_variables_ask() {
+    let server = Server::start_with("postgres", &["--log_connections=on"]);
+    for (variable, value, cause) in [
+        ("PGSSLMODE", "verify-full", "does not offer TLS"),
+        ("PGSSLMODE", " Require\n", "does not offer TLS"),
+        ("PGSSLMODE", "on", "PGSSLMODE is \"on\""),
+        ("PGREQUIRESSL", "1", "does not offer TLS"),
+        ("PGSSLNEGOTIATION", "direct", "does not offer TLS"),
+        ("PGSSLROOTCERT", "system", "does not offer TLS"),
+        ("PGCHANNELBINDING", "require", "did not use channel binding"),
+        ("PGREQUIREAUTH", "md5", "rules out"),
+        ("PGGSSENCMODE", "require", "PGGSSENCMODE is"),
+        ("PGSSLCRL", "revoked.pem", "PGSSLCRL is set"),
+        ("PGSERVICE", "billing", "PGSERVICE is set"),
+    ] {
+        let said = complaint(&server, &server.url, &[(variable, value)]);
+        assert!(said.contains(cause), "{variable}: {said}");
+    }
+    let has_logged_in = || {
+        fs::read_to_string(folder(&server).join("log")).unwrap().contains("authorized: user=app")
+    };
+    assert!(!has_logged_in());
+    let overruled = [("PGSSLMODE", "verify-full"), ("PGSSLROOTCERT", "system")];
+    assert_eq!(complaint(&server, &url(&server, "sslmode=disable"), &overruled), "");
+    assert!(has_logged_in());
+}
+
+#[test]
+fn the_authority_may_come_from_a_variable_or_the_home_folder() {
+    let server = Server::start("postgres-tls");
+    let (plain, home) = (url(&server, "").replace("127.0.0.1", "localhost"), folder(&server));
+    let (verify, authority) = (("PGSSLMODE", "verify-full"), home.join("ca.pem"));
+    assert!(complaint(&server, &plain, &[verify]).contains("UnknownIssuer"));
+    let root = ("PGSSLROOTCERT", authority.to_str().unwrap());
+    assert_eq!(complaint(&server, &plain, &[verify, root]), "");
+    fs::create_dir(home.join(".postgresql")).unwrap();
+    fs::copy(&authority, home.join(".postgresql/root.crt")).unwrap();
+    assert_eq!(complaint(&server, &plain, &[verify]), "");
+
+    sql(&server, "ALTER SYSTEM SET ssl_max_protocol_version = 'TLSv1.2'");
+    server.tell("restart");
+    let newest = ("PGSSLMINPROTOCOLVERSION", "TLSv1.3");
+    assert!(complaint(&server, &plain, &[newest]).contains("TLS handshake"));
+}
