@@ -42,9 +42,7 @@ def unprivileged():
 
 
 def tool(name):
-    """`TSLOCK_POSTGRES_BIN` is the folder of another version's programs."""
-    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]
-    return program(name, "postgresql", *os.environ.get("TSLOCK_POSTGRES_BIN", "").split(), *debians)
+    return program(name, "postgresql", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1])
 
 
 def scram_verifier():

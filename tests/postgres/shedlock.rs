@@ -180,6 +180,10 @@ fn a_lock_that_shedlock_holds_in_local_time_is_an_error_until_it_writes_utc() {
     let then = "LOCALTIMESTAMP - interval '5 hours'";
     psql.run(&format!("UPDATE shedlock SET lock_until = {then}, locked_at = {then}; CHECKPOINT"));
     locks(&client);
+    // Or it came from a backup, with others.
+    let rows = format!("('job', {then}, {then}, 'java-1'), ('other', {then}, {then}, 'java-1')");
+    psql.run(&format!("DELETE FROM shedlock; INSERT INTO shedlock VALUES {rows}"));
+    locks(&client);
 }
 
 #[test]

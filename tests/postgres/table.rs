@@ -61,6 +61,8 @@ fn any_name_of_a_table_stays_a_name() {
         ("tâches", r#""tâches""#),
         // A keyword, and the names that the statements use for their own parts.
         ("select", r#""select""#),
+        ("seen", "seen"),
+        ("this", "this"),
         ("held", "held"),
         ("taken", "taken"),
         ("repeated", "repeated"),

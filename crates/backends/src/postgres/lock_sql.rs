@@ -58,7 +58,7 @@ impl LockSql {
         // would take up the connections that other names need.
         let take = format!(
             "WITH seen AS (SELECT false, {entry}, {is_off} AS is_off, lock_until > {now} AS is_live \
-               FROM {table} WHERE name = $1), \
+               FROM {table} AS this WHERE name = $1), \
              held AS (SELECT * FROM seen WHERE is_live OR is_off), \
              taken AS (INSERT INTO {table} AS old (name, lock_until, locked_at, locked_by) \
                SELECT $1, {until}, {started}, $3 WHERE CASE WHEN EXISTS (TABLE held) THEN false \

@@ -13,11 +13,11 @@ const LEAST_OFFSET: u32 = 15 * 60;
 const MOST_OFFSET: u32 = 13 * 3600;
 const REMEDY: &str = "start ShedLock's JVM with -Duser.timezone=UTC, and then delete that row";
 
-/// A condition on a row of the table of locks.
+/// A condition on a row of the table of locks, which is called `this`.
 ///
 /// East of UTC, a row was taken in the future. West of it, a row had ended before it was written.
 /// Nothing says when that was, but its transaction id may show that it was after the last
-/// checkpoint.
+/// checkpoint. Rows that one transaction wrote together are from a restore, and prove nothing.
 pub fn is_off(table: &Table) -> String {
     let east =
         format!("date_part('epoch', locked_at) > date_part('epoch', now()) + {LEAST_OFFSET}");
@@ -26,7 +26,10 @@ pub fn is_off(table: &Table) -> String {
         "WHEN date_part('epoch', now()) - {ends} BETWEEN {LEAST_OFFSET} AND {MOST_OFFSET} \
          THEN (SELECT age(xmin) <= age(split_part(next_xid, ':', 2)::xid) \
            AND date_part('epoch', checkpoint_time) - {ends} > {LEAST_OFFSET} \
-           FROM pg_control_checkpoint())"
+           FROM pg_control_checkpoint()) \
+           AND NOT EXISTS (SELECT FROM {} AS other \
+             WHERE other.xmin = this.xmin AND other.name <> this.name)",
+        table.name
     );
     let west = if table.has_datable_rows { &west } else { "" };
     format!("CASE WHEN {MAY_BE_OURS} THEN false WHEN {east} THEN true {west} END")
@@ -44,7 +47,8 @@ pub fn refusal(holder: &str) -> Failure {
 pub fn risk(wire: &mut Wire, table: &Table) -> Result<Option<Risk>, Failure> {
     let query = format!(
         "WITH rows AS (SELECT name, age(xmin), {MAY_BE_OURS} AS is_ours, {} AS is_off, \
-           date_part('epoch', locked_at) AS taken, date_part('epoch', lock_until) AS ends FROM {}) \
+           date_part('epoch', locked_at) AS taken, date_part('epoch', lock_until) AS ends \
+           FROM {} AS this) \
          SELECT name FROM rows WHERE is_off OR NOT is_ours \
            AND (SELECT max(taken) FROM rows AS known WHERE is_ours AND known.age > rows.age) - ends \
              BETWEEN {LEAST_OFFSET} AND {MOST_OFFSET} LIMIT 1",
