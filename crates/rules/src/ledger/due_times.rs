@@ -19,7 +19,9 @@ const SUPERSEDED_BY: usize = 8;
 const MOST_IN_FORMAT_1: usize = 32;
 /// Times further apart than this are from clocks that disagree by far more than they may.
 const HORIZON: u64 = HOUR;
-const MOST_SPANS: usize = 16;
+const MOST_SPANS: usize = 12;
+/// Stands for the holder of an old due time, whose name is dropped to keep the record small.
+const EARLIER_HOLDER: &str = "others";
 /// So many callers in a row must agree before a due time is put down to a wrong clock.
 const WITNESSES: usize = 3;
 /// Stands for the run of a due time in a span that crashed. No lock has its token.
@@ -51,7 +53,7 @@ impl Span {
     /// A word from a later release counts as done, so that nothing is repeated.
     fn tally(&self) -> Tally {
         let is_done = !matches!(&*self.2, "stopped" | "crashed" | "failed");
-        let mut tally = Tally::settled(self.3, is_done, "an earlier holder");
+        let mut tally = Tally::settled(self.3, is_done, EARLIER_HOLDER);
         tally.stopped = self.2 == "stopped";
         tally.running = (self.2 == "crashed").then_some(LONG_GONE);
         tally
@@ -155,13 +157,16 @@ impl JobRecord {
         let believable = self.due.iter().map(|it| it.at_ms).filter(|&it| it <= now_ms + MOST_AHEAD);
         let latest = believable.fold(at, u64::max);
         let mut earlier = 0;
-        for timed in std::mem::take(&mut self.due) {
+        for mut timed in std::mem::take(&mut self.due) {
             earlier += usize::from(timed.at_ms < latest);
             let is_recent = earlier <= 1
                 || (earlier < SUPERSEDED_BY && timed.next_ms.saturating_add(HORIZON) >= latest);
             let is_live =
                 self.runs.iter().any(|it| it.is_running() && Some(it.run) == timed.tally.running);
             if is_recent || is_live || timed.at_ms >= latest {
+                if earlier > 1 && !is_live {
+                    timed.tally.holder = EARLIER_HOLDER.to_owned();
+                }
                 self.due.push(timed);
             } else if timed.tally.attempts > 0 {
                 let span = Span::of(&timed);

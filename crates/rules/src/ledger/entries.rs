@@ -123,13 +123,19 @@ impl Call {
             tally.end(run, &open.stored.holder, conclusion);
             open.set_tally(books, tally);
         }
-        let is_unfinished = books.once.is_unfinished();
+        let (is_done, is_unfinished) = (books.once.tally.done, books.once.is_unfinished());
         if !has_begun {
             books.once.last = others_last;
         }
         let journal = books.journal();
+        // A holder that has lost its lock may be writing between the two halves of a rival's start.
+        let is_rival = |it: &StoredRun| {
+            it.run != run && it.finished_ms.is_none() && it.key() == open.stored.key()
+        };
         match open.digest.clone() {
-            Some(digest) if is_unfinished => journal.list_key(digest),
+            Some(digest) if is_unfinished || (!is_done && journal.runs.iter().any(is_rival)) => {
+                journal.list_key(digest);
+            }
             digest => journal.unfinished.retain(|other| Some(other) != digest.as_ref()),
         }
         if !has_begun {
