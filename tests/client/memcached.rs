@@ -159,12 +159,12 @@ fn when_a_locks_server_dies_no_other_stands_in() {
 }
 
 #[test]
-fn a_plain_tick_does_not_wait_under_its_lock_for_a_silent_server_that_has_only_the_index() {
+fn a_job_runs_though_the_server_with_its_index_or_its_archive_is_silent() {
     let [kept, silent] = [(); 2].map(|()| Server::start("memcached"));
     let url = format!("memcached://127.0.0.1:{},127.0.0.1:{}", kept.ports[0], silent.ports[0]);
     silent.tell("freeze");
-    let (client, options) = (Client::connect(&url).unwrap(), at_most(secs(3)).tick(secs(60)));
-    // This name's lock, tick and history are on the first server.
+    let (client, options) = (Client::connect(&url).unwrap(), at_most(secs(20)).tick(secs(60)));
+    // This name's lock, tick and record are on the first server.
     assert!(client.execute_with_lock("t0", &options, |_| ()).unwrap().executed);
 }
 

@@ -130,6 +130,8 @@ impl Job {
                 return Ok(Some(skip));
             }
         };
+        let name = self.name().to_owned();
+        engine.keep_indexed(io, &name, &mut self.records.books.job).await;
         let now = engine.host.now();
         self.cleared = (now < waiter.give_up).then_some(prior);
         Ok((!waiter.may_follow(prior, now)).then(Skip::unexplained))
@@ -182,9 +184,6 @@ impl Job {
                     Ok(_) => {}
                 }
             }
-            engine
-                .keep_indexed(io, &self.records.job_key().name.clone(), &mut self.records.books.job)
-                .await?;
             if self.enter_start(io, run).await? {
                 return self.spend_tick(io).await;
             }

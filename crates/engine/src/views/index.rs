@@ -41,14 +41,18 @@ impl Shard {
 }
 
 impl Engine {
-    /// Called before a run's start is written, so that not even a crash can hide the job.
-    pub async fn keep_indexed(&self, io: Io, name: &str, job: &mut JobRecord) -> Result<()> {
+    /// Called before a run starts, so that not even a crash can hide the job. The index may be on
+    /// another server than the job, so a run goes on without it, and the next one tries again.
+    pub async fn keep_indexed(&self, io: Io, name: &str, job: &mut JobRecord) {
         let (now_ms, lists) = (self.now_ms(), self.settings.store.capabilities().lists);
         if !lists && (job.indexed_ms == 0 || job.indexed_ms.abs_diff(now_ms) > RENEWED_AFTER_MS) {
-            self.set_indexed(io, name, true).await?;
-            job.indexed_ms = now_ms;
+            match self.set_indexed(io, name, true).await {
+                Ok(()) => job.indexed_ms = now_ms,
+                Err(error) => {
+                    self.notifier.warn(format!("job {name:?} may be missing from lists: {error}"))
+                }
+            }
         }
-        Ok(())
     }
 
     /// Adds a name or removes it. A damaged shard starts afresh, and its jobs' runs refill it.
