@@ -1,7 +1,7 @@
 //! Replicas of one job take over from each other, while tasks fail, machines crash at any step and
 //! the network misbehaves.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -12,6 +12,7 @@ use tslock_rules::outcome::Attempt;
 use tslock_rules::reason::Reason;
 use tslock_runtime::{Host, lock};
 
+use super::facts::Facts;
 use super::for_seeds;
 use super::machine::{Machine, Shared};
 use super::model::{Flaw, Model};
@@ -67,24 +68,14 @@ impl Style {
     }
 }
 
-/// What has really happened to one occurrence.
-#[derive(Default)]
-struct Facts {
-    /// The runs whose start the store accepted while it had no success on record.
-    admitted: HashSet<String>,
-    is_success_recorded: bool,
-    starts: u32,
-    successes: u32,
-}
-
-struct Ledger {
+struct Witness {
     style: Style,
     occurrences: HashMap<u32, Facts>,
     running: Vec<LockHandle>,
     complaints: Vec<String>,
 }
 
-impl Ledger {
+impl Witness {
     /// The number of the occurrence that a due time or a tick's reading belongs to.
     fn number_at(&self, unix_millis: u64) -> u32 {
         let first = EPOCH + LARGEST_SKEW.max(self.style.period());
@@ -97,11 +88,7 @@ impl Ledger {
         let timed = timed.map(|tally| (self.number_at(tally["at_ms"].as_u64().unwrap()), tally));
         let keyed = record["key"].as_str().map(|key| (key[1..].parse().unwrap(), &record));
         for (number, tally) in timed.chain(keyed).collect::<Vec<_>>() {
-            let facts = self.occurrences.entry(number).or_default();
-            if !facts.is_success_recorded {
-                facts.admitted.extend(tally["running"]["id"].as_str().map(str::to_owned));
-            }
-            facts.is_success_recorded |= tally["done"] == true;
+            self.occurrences.entry(number).or_default().note_stored(tally);
         }
     }
 
@@ -117,7 +104,7 @@ impl Ledger {
         facts.starts += 1;
         let complaint = match () {
             () if !self.running.is_empty() => Some("overlapped another run"),
-            () if facts.starts as usize > facts.admitted.len() => Some("started after its success"),
+            () if facts.has_started_after_success() => Some("started after its success"),
             () if facts.starts > ATTEMPTS => Some("exceeded its attempts"),
             () => None,
         };
@@ -145,7 +132,7 @@ impl Ledger {
 struct Replica {
     machine: Arc<Machine>,
     client: ClientHandle,
-    ledger: Arc<Mutex<Ledger>>,
+    witness: Arc<Mutex<Witness>>,
     style: Style,
     is_healthy: bool,
 }
@@ -186,17 +173,17 @@ impl Replica {
             }
         };
         if self.is_healthy {
-            lock(&self.ledger).note_waiter_left(number, left_as);
+            lock(&self.witness).note_waiter_left(number, left_as);
         }
     }
 
     async fn work(&self, held: &LockHandle) -> Ending {
-        let number = lock(&self.ledger).note_start(held);
+        let number = lock(&self.witness).note_start(held);
         self.machine.sleep(self.machine.shared.under(4000)).await;
         if self.machine.shared.percent(40) {
             return Ending::Failed("bad luck".to_owned());
         }
-        lock(&self.ledger).occurrences.entry(number).or_default().successes += 1;
+        lock(&self.witness).occurrences.entry(number).or_default().successes += 1;
         Ending::Succeeded(None)
     }
 }
@@ -207,13 +194,13 @@ fn replicate(seed: u64, flaw: Option<Flaw>) -> Result<[usize; 3], String> {
     let store = Model::new(shared.percent(50), flaw);
     let mut world = World::new(shared.clone(), store, shared.pick(&[0, 3, 10]));
     let (occurrences, running, complaints) = Default::default();
-    let ledger = Arc::new(Mutex::new(Ledger { style, occurrences, running, complaints }));
-    let witness = ledger.clone();
-    world.store.on_side_write = Box::new(move |record| lock(&witness).note_write(record));
+    let witness = Arc::new(Mutex::new(Witness { style, occurrences, running, complaints }));
+    let store_side = witness.clone();
+    world.store.on_side_write = Box::new(move |record| lock(&store_side).note_write(record));
     let start_replica = |world: &mut World, skew, is_healthy| {
         let machine = world.add_machine(skew);
-        let (client, ledger) = (machine.client("replica"), ledger.clone());
-        let replica = Replica { machine: machine.clone(), client, ledger, style, is_healthy };
+        let (client, witness) = (machine.client("replica"), witness.clone());
+        let replica = Replica { machine: machine.clone(), client, witness, style, is_healthy };
         machine.scheduler().spawn(replica.schedule()).detach();
     };
     for number in 0..3 {
@@ -237,12 +224,13 @@ fn replicate(seed: u64, flaw: Option<Flaw>) -> Result<[usize; 3], String> {
                 _ => {}
             }
         }
-        lock(&ledger).complaints.pop().map_or(Ok(()), Err)
+        lock(&witness).complaints.pop().map_or(Ok(()), Err)
     };
     world.run(LARGEST_SKEW + style.period() * (style.occurrences() + 2), misbehave)?;
 
-    let count =
-        |test: fn(&Facts) -> bool| lock(&ledger).occurrences.values().filter(|it| test(it)).count();
+    let count = |test: fn(&Facts) -> bool| {
+        lock(&witness).occurrences.values().filter(|it| test(it)).count()
+    };
     let counts = [
         count(|it| !it.admitted.is_empty()),
         count(|it| it.successes > 0),

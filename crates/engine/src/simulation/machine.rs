@@ -10,7 +10,7 @@ use tslock_rules::Instant;
 use tslock_runtime::{Host, Job, Scheduler, Step, ThreadPool, lock};
 use tslock_store::api::Capabilities;
 
-use super::network::{Network, Outbox};
+use super::network::{Link, Network, Outbox};
 use crate::{ClientHandle, Settings};
 
 pub const TIMEOUT: Duration = Duration::from_secs(2);
@@ -64,6 +64,7 @@ pub struct Machine {
     pub skew: Duration,
     /// It runs nothing until then. A crash is a pause that outlasts the scenario.
     pub paused_until: Mutex<Instant>,
+    pub link: Link,
     scheduler: Scheduler,
     /// What would run on threads of its own.
     jobs: Mutex<Vec<Job>>,
@@ -71,8 +72,8 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(shared: &Arc<Shared>, skew: Duration) -> Arc<Self> {
-        let (paused_until, scheduler, jobs) = Default::default();
-        Arc::new(Self { shared: shared.clone(), skew, paused_until, scheduler, jobs })
+        let (paused_until, link, scheduler, jobs) = Default::default();
+        Arc::new(Self { shared: shared.clone(), skew, paused_until, link, scheduler, jobs })
     }
 
     pub fn client(self: &Arc<Self>, holder: &str) -> ClientHandle {
@@ -80,6 +81,7 @@ impl Machine {
         let has_slow_writes = self.shared.has_slow_writes;
         let network = Network {
             outbox: self.shared.outbox.clone(),
+            link: self.link.clone(),
             connections: Arc::downgrade(&self.shared.connections),
             capabilities: Capabilities { has_slow_writes, lists: true, ..Capabilities::default() },
             depth: if has_slow_writes { 8 } else { 64 },

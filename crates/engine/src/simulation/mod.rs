@@ -3,6 +3,8 @@
 //! `TSLOCK_SEEDS=17` replays one seed, and `TSLOCK_SEEDS=0..100000` runs a range.
 
 mod contention;
+mod defaults;
+mod facts;
 mod jobs;
 mod load;
 mod machine;

@@ -19,7 +19,11 @@ pub struct Socket {
     answers: VecDeque<(Ticket, Answer)>,
     /// The server handles one connection's requests in turn, and is on an earlier one until then.
     pub busy_until: Instant,
+    pub link: Link,
 }
+
+/// Until when a machine's requests, and the replies to them, vanish without a word.
+pub type Link = Arc<Mutex<[Instant; 2]>>;
 
 pub struct ReplyTo {
     pub socket: Arc<Mutex<Socket>>,
@@ -34,6 +38,7 @@ impl ReplyTo {
 
 pub struct Network {
     pub outbox: Outbox,
+    pub link: Link,
     /// Each connection holds a clone of it.
     pub connections: Weak<()>,
     pub capabilities: Capabilities,
@@ -55,7 +60,8 @@ impl Store for Network {
     }
 
     fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let (outbox, socket) = (self.outbox.clone(), Arc::default());
+        let socket = Socket { link: self.link.clone(), ..Socket::default() };
+        let (outbox, socket) = (self.outbox.clone(), Arc::new(Mutex::new(socket)));
         Ok(Box::new(Client {
             outbox,
             socket,

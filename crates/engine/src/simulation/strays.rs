@@ -19,7 +19,7 @@ const BEFORE_ITS_ERROR: Duration = Duration::from_millis(500);
 fn runs_after(others: &[Duration], strays: fn(&Request) -> bool, options: &Options) -> bool {
     let mut world = World::calm(0);
     let machine = world.add_machine(Duration::from_secs(3600));
-    let client = machine.client("me");
+    let (client, options) = (machine.client("me"), options.clone().retry_errors(false));
     let runs = |world: &mut World, patience| {
         let (machine, client, options) = (machine.clone(), client.clone(), options.clone());
         let call = async move {

@@ -38,7 +38,9 @@ async fn replica(machine: Arc<Machine>, runs: Runs, longest_job_millis: u64) {
         if let Ok(Attempt::Won(task)) =
             client.begin_task(Io::Background, "job", &options, &outer).await
         {
-            lock(&runs)[tick] += 1;
+            // A lagging replica may take over a later tick, whose start was taken back.
+            let won: jiff::Timestamp = task.lock().occurrence().unwrap().parse().unwrap();
+            lock(&runs)[(won.as_second() as u64 / PERIOD.as_secs()) as usize - FIRST as usize] += 1;
             machine.sleep(machine.shared.under(longest_job_millis)).await;
             task.finish(Io::Background, Ending::Succeeded(None)).await;
         }

@@ -160,6 +160,12 @@ impl World {
             self.note_trouble(&request);
         }
         let shared = self.shared.clone();
+        let link = lock(&answer.socket).link.clone();
+        match lock(&link).map(|dark_until| shared.now() < dark_until) {
+            [true, _] => return,
+            [_, true] => return self.schedule(Duration::ZERO, Packet::Request(request, None)),
+            _ => {}
+        }
         let (soon, late) = (shared.under(5), shared.under(LATEST_LANDING_MILLIS));
         if (self.strays)(&request) {
             let latest = Duration::from_millis(LATEST_LANDING_MILLIS);
