@@ -8,10 +8,24 @@ TOOLS := $(CARGO_TARGET_DIR)/tools
 
 soak: soak-simulation
 soak-simulation:
+	$(CARGO) test --locked --release -p tslock-rules --lib -- --nocapture --include-ignored exhaustive
 	TSLOCK_SEEDS=$(SEEDS) $(CARGO) test --locked --release -p tslock-engine --lib -- --nocapture \
-		no_two_believe each_tick_runs_exactly_once no_occurrence_is fences_rise
+		no_two_believe each_tick_runs_exactly_once no_occurrence_is with_no_options fences_rise
 	TSLOCK_SEEDS=0..20 $(CARGO) test --locked --release -p tslock-engine --lib -- --nocapture \
 		no_tick_of_ten_thousand
+
+# The last release's command, built from this repository's history, beside today's.
+LAST_RELEASE := $(CARGO_TARGET_DIR)/last-release
+export TSLOCK_LAST_RELEASE ?= $(LAST_RELEASE)/target/debug/tslock
+.PHONY: soak-upgrade
+soak: soak-upgrade
+soak-upgrade: packages $(TSLOCK_LAST_RELEASE)
+	$(CARGO) test --locked --features full --test compatibility -- --ignored
+
+$(LAST_RELEASE)/target/debug/tslock:
+	mkdir -p $(LAST_RELEASE)
+	git archive affdbb8 | tar -x -C $(LAST_RELEASE)
+	cd $(LAST_RELEASE) && $(CARGO) build --locked --features full --bin tslock --target-dir target
 
 $(TOOLS)/bin/cargo-fuzz:
 	$(CARGO) install --locked --debug --root $(TOOLS) cargo-fuzz

@@ -1,5 +1,5 @@
-//! Format version 1: a lock and a tick record exactly as commit `0974fe1` stored them, and the
-//! grants that its users were told to give.
+//! Format version 1: a lock and a tick record exactly as commit `0974fe1` stored them, and side
+//! records as commit `affdbb8` did.
 
 #![cfg(feature = "full")]
 
@@ -9,6 +9,8 @@ mod psql;
 #[allow(dead_code, reason = "the Couchbase tests use the rest")]
 #[path = "couchbase/python.rs"]
 mod python;
+#[path = "compatibility/side_records.rs"]
+mod side_records;
 mod support;
 
 use std::fs;
@@ -16,8 +18,8 @@ use std::time::SystemTime;
 
 use psql::sql;
 use serde_json::json;
-use support::{Events, Server, secs};
-use tslock::{Client, ErrorKind, EventKind, Options, Reason};
+use support::{Server, secs};
+use tslock::{Client, ErrorKind, Options, Reason};
 
 const TOKEN: &str = "cc70c6c0-7be1-49b1-8506-d92d2600330d";
 
@@ -111,29 +113,8 @@ fn folder() {
     });
 }
 
-static WARNINGS: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
-
-struct Warnings;
-
-impl log::Log for Warnings {
-    /// Couchbase's SDK logs too, for a test that runs beside this one.
-    fn enabled(&self, metadata: &log::Metadata) -> bool {
-        metadata.target().starts_with("tslock")
-    }
-
-    fn log(&self, record: &log::Record) {
-        if self.enabled(record.metadata()) {
-            WARNINGS.lock().unwrap().push(record.args().to_string());
-        }
-    }
-
-    fn flush(&self) {}
-}
-
 #[test]
-fn under_the_old_grants_a_tick_runs_quietly_and_a_once_key_says_what_to_grant() {
-    log::set_logger(&Warnings).unwrap();
-    log::set_max_level(log::LevelFilter::Warn);
+fn a_store_that_refuses_side_records_is_an_error_that_names_the_grant() {
     let (redis, postgres) = (Server::start_with("redis-acl", &[""]), Server::start("postgres"));
     sql(
         &postgres,
@@ -143,29 +124,14 @@ fn under_the_old_grants_a_tick_runs_quietly_and_a_once_key_says_what_to_grant() 
          GRANT SELECT, INSERT, UPDATE ON shedlock TO app",
     );
     for (server, grant) in [(redis, "~tslock:*"), (postgres, "shedlock_tslock")] {
-        let events = Events::default();
-        let client =
-            events.from(Client::builder().url(&server.url).timeout(secs(20))).connect().unwrap();
-        let ran = |_| {
-            client
-                .execute_with_lock("job", &Options::new().tick(secs(3600)), |_| ())
-                .unwrap()
-                .executed
-        };
-        assert_eq!([1, 2].map(ran), [true, false]);
-        assert_eq!(
-            (client.status("job").unwrap(), client.force_unlock("job").unwrap()),
-            (None, false)
-        );
-        client.close();
-        assert_eq!((events.count(EventKind::Error), &*WARNINGS.lock().unwrap()), (0, &vec![]));
-
         let client = Client::builder().url(&server.url).timeout(secs(20)).connect().unwrap();
-        let once = Options::new().once("v1").wait(secs(3600));
-        let error =
-            client.run("job", &once, |_| -> Result<(), ()> { panic!("it ran") }).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Store);
-        assert!(error.to_string().contains(grant), "{error}");
-        assert_eq!((client.status("job").unwrap(), &*WARNINGS.lock().unwrap()), (None, &vec![]));
+        for options in [Options::new().tick(secs(3600)), Options::new().once("v1")] {
+            let error = client
+                .run("job", &options, |_| -> Result<(), ()> { panic!("it ran") })
+                .unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Store);
+            assert!(error.to_string().contains(grant), "{error}");
+        }
+        assert!(client.acquire("job", &Options::new()).unwrap().unlock().unwrap());
     }
 }
