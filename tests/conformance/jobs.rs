@@ -6,7 +6,7 @@ use std::thread;
 use tslock::{CheckOptions, Client, JobState, Options, Reason, RunResult};
 
 use crate::Subject;
-use crate::support::{ms, secs};
+use crate::support::{eventually, ms, secs};
 
 /// Due once a year, half a year from now, so that no test meets a new occurrence.
 fn yearly() -> Options {
@@ -63,13 +63,14 @@ pub fn an_occurrence_is_taken_over_until_it_is_done_or_exhausted(subject: &Subje
     }
 
     let v1 = Options::new().once("v1");
-    crash(&a, "crash", &v1, || assert_eq!(call(&b, "crash", &v1, true), Err(Reason::Running)));
+    let at_once = v1.clone().wait(secs(0));
+    crash(&a, "crash", &v1, || assert_eq!(call(&b, "crash", &at_once, true), Err(Reason::Running)));
     assert_eq!(results(&b, "crash"), [RunResult::Crashed]);
     assert_eq!(call(&b, "crash", &v1, true), Ok(2));
     assert_eq!(results(&b, "crash"), [RunResult::Succeeded, RunResult::Crashed]);
 
     // Replicas that start together all go on only once one of them has succeeded.
-    let (starts, waiting) = (AtomicUsize::new(0), v1.wait(secs(60)).retry_interval(ms(20)));
+    let (starts, waiting) = (AtomicUsize::new(0), v1.attempt_delay(ms(20)).retry_interval(ms(20)));
     let migrate = |_: &_| if starts.fetch_add(1, Ordering::SeqCst) < 2 { Err(()) } else { Ok(()) };
     thread::scope(|scope| {
         for client in [&a, &b, &a, &b, &a, &b] {
@@ -126,6 +127,52 @@ pub fn history_list_and_check_show_each_job_until_it_is_forgotten(subject: &Subj
     assert!(b.status("plain").unwrap().is_some());
 }
 
+pub fn a_job_is_paused_stopped_and_caught_up(subject: &Subject) {
+    let (a, b) = subject.rivals();
+    let minutely = Options::new().schedule("* * * * *").timezone("UTC");
+    let minute = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 60;
+    let earlier =
+        |minutes| minutely.clone().due(std::time::UNIX_EPOCH + secs((minute - minutes) * 60));
+    assert_eq!(call(&a, "job", &earlier(4), true), Ok(1));
+    b.pause("job", secs(3600), Some("a reason")).unwrap();
+    assert_eq!(call(&a, "job", &earlier(3), true), Err(Reason::Paused));
+    assert_eq!(a.describe("job", None).unwrap().state, JobState::Paused);
+    assert!(b.resume("job").unwrap());
+    let outcomes = b.catch_up("job", &minutely, secs(3600), true, |_| Ok::<_, ()>(())).unwrap();
+    assert!(outcomes.len() >= 3 && outcomes.iter().all(|outcome| outcome.executed));
+
+    let until_stopped = |lock: &tslock::Lock| {
+        assert!(b.stop("stopped").unwrap());
+        eventually("it is told", || lock.is_lost());
+        Ok::<_, ()>(())
+    };
+    let key = Options::new().once("v1").lease(secs(15));
+    assert!(a.run("stopped", &key, until_stopped).unwrap().is_failure);
+    assert_eq!(call(&b, "stopped", &key, true), Err(Reason::Exhausted));
+}
+
+pub fn keys_share_the_slots_and_a_failed_one_stays_in_sight(subject: &Subject) {
+    let ((a, b), starts) = (subject.rivals(), [const { AtomicUsize::new(0) }; 8]);
+    let bill = |client: &Client| {
+        for (number, starts) in starts.iter().enumerate() {
+            let key = Options::new().once(number.to_string()).slots(3).attempts(1);
+            let task = |_: &_| {
+                (starts.fetch_add(1, Ordering::SeqCst) + number > 0).then_some(()).ok_or(())
+            };
+            assert_eq!(client.run("bill", &key, task).unwrap().is_failure, number == 0);
+        }
+    };
+    thread::scope(|scope| {
+        for client in [&a, &b, &a, &b] {
+            scope.spawn(move || bill(client));
+        }
+    });
+    assert_eq!(starts.map(AtomicUsize::into_inner), [1; 8]);
+    let shown = b.describe("bill", None).unwrap();
+    assert_eq!((shown.state, shown.unfinished_keys), (JobState::Failed, vec!["0".to_owned()]));
+    assert_eq!(results(&b, "bill").len(), 8);
+}
+
 pub fn a_run_survives_lost_replies_and_costs_few_round_trips(subject: &Subject) {
     let (client, witness) = (subject.relayed(secs(10)), subject.client("b"));
     for fault in ["relay.lose_next_reply", "relay.lose_next_request"] {
@@ -143,9 +190,15 @@ pub fn a_run_survives_lost_replies_and_costs_few_round_trips(subject: &Subject) 
         count() - before
     };
     if subject.shares_round_trips() {
-        for options in [yearly(), Options::new().once("v1")] {
+        for (options, for_records) in [(yearly(), 3), (Options::new().once("v1"), 4)] {
             let names = ["a", "b", "c", "d", "e"];
-            assert!(names.map(|name| trips(name, &options)).into_iter().min() <= Some(2 + 4));
+            // A job's first run may also have to put it in an index.
+            for name in names {
+                let _ = call(&client, name, &Options::new().once("v0"), true);
+            }
+            assert!(
+                names.map(|name| trips(name, &options)).into_iter().min() <= Some(2 + for_records)
+            );
             assert_eq!(names.map(|name| trips(name, &options)).into_iter().min(), Some(1));
         }
     }

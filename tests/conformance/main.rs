@@ -11,7 +11,8 @@ mod timing;
 
 use subject::Subject;
 
-/// `local` stores get the tests that need no server; `remote` ones get the faults too. An
+/// `local` stores get the tests that need no server; `remote` ones get the faults too. A `variant`
+/// differs from one of those only in how it connects or logs in, and gets what that can break. An
 /// attribute after the subject goes on each of its tests.
 macro_rules! stores {
     ($($(#[$attribute:meta])* $name:ident: $reach:ident $subject:expr $(, $mark:meta)?;)*) => {
@@ -47,7 +48,9 @@ macro_rules! suite {
         );
         tests!($subject, jobs:
             an_occurrence_is_taken_over_until_it_is_done_or_exhausted,
-            history_list_and_check_show_each_job_until_it_is_forgotten
+            history_list_and_check_show_each_job_until_it_is_forgotten,
+            a_job_is_paused_stopped_and_caught_up,
+            keys_share_the_slots_and_a_failed_one_stays_in_sight
         );
         tests!($subject, sharing:
             fences_rise_and_slots_admit_only_their_count,
@@ -59,6 +62,22 @@ macro_rules! suite {
             the_minimum_outlasts_the_unlock_each_time_the_options_are_used,
             a_lease_is_kept_through_ten_of_its_lengths,
             extend_and_auto_renew_outlast_the_first_limit
+        );
+    };
+    (variant, $subject:tt) => {
+        tests!($subject, locking:
+            a_held_lock_refuses_everyone_until_it_is_unlocked,
+            awkward_names_are_ordinary_distinct_locks,
+            locks_of_thirty_days_and_more_exclude,
+            async_contenders_never_overlap
+        );
+        tests!($subject, jobs: history_list_and_check_show_each_job_until_it_is_forgotten);
+        tests!($subject, sharing: fair_waiters_are_served_in_order_of_arrival);
+        tests!($subject, faults:
+            a_dead_or_frozen_server_is_an_error_and_the_task_does_not_run,
+            a_restart_between_runs_goes_unnoticed,
+            a_connection_that_died_while_idle_is_replaced,
+            a_lost_reply_is_settled_by_the_token
         );
     };
     (remote, $subject:tt) => {
@@ -99,30 +118,30 @@ stores! {
     memcached_binary: remote Subject::server("memcached");
     memcached_text: remote Subject::server("memcached-text");
     memcached_three: remote Subject::server("memcached-three");
-    memcached_spymemcached: remote Subject::server("memcached-three-spymemcached");
-    memcached_unix: remote Subject::server("memcached-unix");
-    memcached_tls: remote Subject::server("memcached-tls");
-    memcached_sasl: remote Subject::server("memcached-sasl");
-    memcached_text_login: remote Subject::server("memcached-text-login");
+    memcached_spymemcached: variant Subject::server("memcached-three-spymemcached");
+    memcached_unix: variant Subject::server("memcached-unix");
+    memcached_tls: variant Subject::server("memcached-tls");
+    memcached_sasl: variant Subject::server("memcached-sasl");
+    memcached_text_login: variant Subject::server("memcached-text-login");
     memcached_proxy: remote Subject::server("memcached-proxy");
     // Timeouts and reconnection are the application's pool's, so the faults are not ours to pass.
     memcache_crate_binary: local Subject::memcache_crate("binary");
     memcache_crate_ascii: local Subject::memcache_crate("ascii");
 
     #[cfg(feature = "redis")] redis: remote Subject::server("redis");
-    #[cfg(feature = "redis")] redis_acl: remote Subject::server("redis-acl");
-    #[cfg(feature = "redis")] redis_tls: remote Subject::server("redis-tls");
+    #[cfg(feature = "redis")] redis_acl: variant Subject::server("redis-acl");
+    #[cfg(feature = "redis")] redis_tls: variant Subject::server("redis-tls");
     #[cfg(feature = "redis")] redis_sentinel: remote Subject::server("redis-sentinel");
     #[cfg(feature = "redis")] redis_cluster: remote Subject::server("redis-cluster");
 
     #[cfg(feature = "couchbase")] couchbase: remote Subject::server("couchbase");
-    #[cfg(feature = "couchbase")] couchbase_named: remote Subject::server("couchbase-collection");
-    #[cfg(feature = "couchbase")] couchbase_tls: remote Subject::server("couchbase-tls");
+    #[cfg(feature = "couchbase")] couchbase_named: variant Subject::server("couchbase-collection");
+    #[cfg(feature = "couchbase")] couchbase_tls: variant Subject::server("couchbase-tls");
     // A real cluster can't be killed or relayed.
     #[cfg(feature = "couchbase")] couchbase_cluster: local Subject::couchbase_cluster();
 
     #[cfg(feature = "postgres")] postgres: remote Subject::server("postgres");
-    #[cfg(feature = "postgres")] postgres_tls: remote Subject::server("postgres-tls");
+    #[cfg(feature = "postgres")] postgres_tls: variant Subject::server("postgres-tls");
     #[cfg(feature = "postgres")] postgres_pgbouncer: remote Subject::server("postgres-pgbouncer");
     #[cfg(feature = "postgres")] postgres_replicated: remote Subject::server("postgres-replicated");
 
