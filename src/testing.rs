@@ -11,7 +11,7 @@
 //! let _lock = a.acquire("report", &options)?;
 //! store.crash("report")?;
 //! assert!(b.try_lock("report", &options)?.is_none());
-//! store.advance(Duration::from_secs(31))?;
+//! store.advance(Duration::from_secs(41))?;
 //! assert!(b.try_lock("report", &options)?.is_some());
 //! # Ok::<(), tslock::Error>(())
 //! ```

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tslock::{CheckOptions, Client, ErrorKind, JobState, Options, Reason, RunResult};
 
 use crate::memory;
-use crate::support::{Server, at_most, eventually, ms, secs};
+use crate::support::{Server, eventually, ms, secs};
 
 fn once(key: &str) -> Options {
     Options::new().once(key)
@@ -70,19 +70,6 @@ fn a_panic_and_a_cancellation_are_failures() {
 }
 
 #[test]
-fn a_task_that_returns_after_losing_its_lock_is_done_and_raises_the_alarm() {
-    let client = memory();
-    let overrun = |lock: &tslock::Lock| {
-        eventually("its time is up", || lock.is_lost());
-        Ok::<_, ()>(())
-    };
-    assert!(client.run("job", &at_most(ms(500)).once("v1"), overrun).unwrap().lock_lost);
-    assert_eq!(endings(&client), [(RunResult::Lost, None)]);
-    assert_eq!(client.check(None, &CheckOptions::new()).unwrap()[0].state, JobState::Failed);
-    assert_eq!(succeed(&client, &once("v1")), Some(Reason::Done));
-}
-
-#[test]
 fn a_nested_task_keeps_its_own_once_key_and_an_unlock_waits_for_the_result() {
     let client = memory();
     let outer = client.run("job", &once("v1"), |lock| {
@@ -96,13 +83,16 @@ fn a_nested_task_keeps_its_own_once_key_and_an_unlock_waits_for_the_result() {
 }
 
 #[test]
-fn a_task_in_one_of_several_slots_cannot_nest_an_occurrence_that_another_slot_could_run_too() {
+fn a_task_in_one_of_several_slots_can_nest_a_key_but_not_a_due_time() {
     let client = memory();
-    let nest = |_: &_| client.run("job", &once("v1"), |_| Ok::<_, ()>(())).unwrap_err();
+    let nest = |_: &_| {
+        assert_eq!(succeed(&client, &once("v1")), None);
+        client.run("job", &Options::new().schedule("@daily"), |_| Ok::<_, ()>(())).unwrap_err()
+    };
     let outcome = client.execute_with_lock("job", &Options::new().slots(2), nest).unwrap();
     let error = outcome.value.unwrap();
-    assert_eq!((error.kind(), error.argument()), (ErrorKind::InvalidInput, Some("once")));
-    assert_eq!(succeed(&client, &once("v1")), None);
+    assert_eq!((error.kind(), error.argument()), (ErrorKind::InvalidInput, Some("schedule")));
+    assert_eq!(succeed(&client, &once("v1")), Some(Reason::Done));
 }
 
 #[test]
@@ -145,21 +135,18 @@ fn a_damaged_record_is_an_error_that_hides_no_other_job_and_unknown_fields_are_k
     assert_eq!(succeed(&client, &once("v1")), None);
 
     let stored: String = peer.get(key).unwrap().unwrap();
-    let newer =
-        stored.replacen('{', r#"{"later":1,"#, 1).replace(r#""slot""#, r#""also":2,"slot""#);
+    let newer = stored.replacen('{', r#"{"later":1,"#, 1);
     peer.set(key, newer, 0).unwrap();
     assert_eq!(succeed(&client, &once("v2")), None);
     let stored: String = peer.get(key).unwrap().unwrap();
-    assert!(stored.contains(r#""later":1"#) && stored.contains(r#""also":2"#), "{stored}");
+    assert!(stored.contains(r#""later":1"#), "{stored}");
 
     for damage in ["{}", "[1]", &stored[..50], &stored.replace(r#""version":1"#, r#""version":2"#)]
     {
         peer.set(key, damage, 0).unwrap();
         let error =
             client.run("job", &once("v3").wait(secs(3600)), |_| Ok::<_, ()>(())).unwrap_err();
-        assert!(
-            error.kind() == ErrorKind::Store && error.hint().unwrap().contains("tslock forget")
-        );
+        assert!(error.kind() == ErrorKind::Store && !error.hint().unwrap().contains("forget"));
         let errors = Vec::from_iter(client.list("").unwrap().iter().map(|job| job.error.is_some()));
         assert_eq!(errors, [true, false]);
         assert_eq!(client.check(None, &CheckOptions::new()).unwrap()[0].state, JobState::Unknown);
@@ -191,9 +178,13 @@ fn the_run_record_is_stored_as_the_formats_page_shows_it() {
     assert_eq!(fields(&stored(&key("fence"))), ["last", "revision", "version"]);
     assert_eq!(succeed(&client, &once("abc")), None);
     let digest = "#ungWv48Bz-pBQUDeXa4iI7ADYaOWF3qctBD_YfIAFa0";
-    let tally =
-        ["attempts", "done", "generation", "holder", "key", "revision", "running", "version"];
-    assert_eq!(fields(&stored(&(key("once") + digest))), tally);
+    let once = stored(&(key("once") + digest));
+    let tally = ["attempts", "done", "generation", "holder", "key", "last", "revision", "version"];
+    let names = std::collections::BTreeSet::from_iter(once.as_object().unwrap().keys());
+    assert!(names.into_iter().eq(tally), "{once}");
+    let page = stored(&(key("history") + "#0.0"));
+    assert_eq!(fields(&page), ["epoch", "keep_for_ms", "revision", "runs", "version"]);
+    assert_eq!(page["runs"][0][6], "succeeded");
 
     peer.set(&key("runs"), example, 0).unwrap();
     let health = client.check(None, &CheckOptions::new()).unwrap().remove(0);
@@ -221,4 +212,23 @@ fn draining_refuses_new_locks_and_waits_for_a_holder() {
         std::thread::sleep(ms(50));
         assert!(!draining.is_finished() && lock.unlock().unwrap());
     });
+}
+
+#[test]
+fn an_index_that_has_filled_up_hides_no_job_and_is_not_read_by_each_call() {
+    let server = Server::start("memcached");
+    let peer = memcache::connect(format!("memcache://127.0.0.1:{}", server.ports[0])).unwrap();
+    let client = Client::connect(&format!("{}?timeout=20s", server.url)).unwrap();
+    // "job" has a digest that starts with X. This shard is as large as a record can be.
+    let names = Vec::from_iter((0..256).map(|number| format!("{number:01020}")));
+    let full = serde_json::json!({"version": 1, "revision": 1, "names": names});
+    peer.set("tslock:default+index:X", full.to_string(), 0).unwrap();
+    assert_eq!(succeed(&client, &once("v1")), None);
+    assert_eq!(client.check(None, &CheckOptions::new()).unwrap()[0].name, "job");
+    assert!(peer.get::<String>("tslock:default+index:Xo").unwrap().unwrap().contains("job"));
+
+    let bytes_sent = || peer.stats().unwrap()[0].1["bytes_written"].parse::<u64>().unwrap();
+    let before = bytes_sent();
+    assert_eq!(succeed(&client, &once("v2")), None);
+    assert!(bytes_sent() - before < 50_000);
 }

@@ -1,31 +1,20 @@
-//! The testing kit. Python and Node test only what their wrappers add.
-
-#![cfg(feature = "testing")]
+//! The kit itself: its clock, its rivals and its faults.
 
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures_lite::future::{block_on, poll_once};
 use tslock::testing::Store;
 use tslock::{CheckOptions, Client, ErrorKind, EventKind, JobState, Options, Reason, RunResult};
 
-const SECOND: Duration = Duration::from_secs(1);
-const MINUTE: Duration = Duration::from_secs(60);
-
-fn pair(store: &Store) -> (Client, Client) {
-    (store.connect("a").unwrap(), store.connect("b").unwrap())
-}
-
-fn since(store: &Store, start: SystemTime) -> Duration {
-    store.now().duration_since(start).unwrap()
-}
+use crate::{MINUTE, SECOND, pair, since};
 
 #[test]
 fn a_daily_job_fails_crashes_is_taken_over_and_falls_overdue() {
     let store = Store::new();
     let ((a, b), c) = (pair(&store), store.connect("c").unwrap());
-    let daily = Options::new().schedule("0 9 * * *").timezone("UTC").attempts(3).wait(60 * MINUTE);
+    let daily = Options::new().schedule("0 9 * * *").timezone("UTC").attempts(3);
     let state = || a.check(None, &CheckOptions::new()).unwrap()[0].state;
     store.advance(9 * 60 * MINUTE).unwrap();
 
@@ -35,7 +24,7 @@ fn a_daily_job_fails_crashes_is_taken_over_and_falls_overdue() {
     b.run("report", &daily, |_| store.crash("report")).unwrap().value.unwrap().unwrap();
     let third = c.run("report", &daily, |lock| Ok::<_, ()>(lock.occurrence().map(str::to_owned)));
     assert_eq!(third.unwrap().value, Some(Ok(Some("2026-01-01T09:00:00Z".to_owned()))));
-    assert!((30 * SECOND..=31 * SECOND).contains(&since(&store, start)));
+    assert!((40 * SECOND..=45 * SECOND).contains(&since(&store, start)));
 
     let results: Vec<_> = a.history("report").unwrap().iter().map(|run| run.result).collect();
     assert_eq!(results, [RunResult::Succeeded, RunResult::Crashed, RunResult::Failed]);
@@ -94,6 +83,7 @@ fn a_lease_renews_until_an_outage_and_callbacks_have_run_by_then() {
     store.advance(10 * SECOND).unwrap();
     assert_eq!((count(Some(EventKind::Lost)), count(None)), (1, 1));
     drop(outage);
+    store.advance(10 * SECOND).unwrap();
     assert!(client.status("job").unwrap().is_none());
 }
 
