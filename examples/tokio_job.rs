@@ -1,45 +1,36 @@
-//! A job on tokio that runs once per tick, however many copies of this program are running.
+//! A scheduler on tokio whose job runs once for each firing, however many copies of it are running.
 //!
 //! ```sh
-//! TSLOCK_URL=memcached://localhost:11211 cargo run --example tokio_job
+//! TSLOCK_URL=postgres://app@db/shop cargo run --features postgres --example tokio_job
 //! ```
 
 use std::time::{Duration, SystemTime};
 
-use tslock::{AsyncClient, AsyncLock, Options, Outcome};
+use tslock::{AsyncClient, Options, Outcome};
 
 const PERIOD: Duration = Duration::from_secs(5);
 
 #[tokio::main]
 async fn main() -> tslock::Result<()> {
     let locks = AsyncClient::builder().connect_async()?;
-    let options = Options::new().tick(PERIOD);
     loop {
-        tokio::time::sleep(until_next_tick()).await;
-        match locks.execute_with_lock("report", &options, while_held).await {
-            Ok(Outcome { holder: Some(other), .. }) => {
-                say(&format!("skipped: {other} has this tick"))
-            }
-            Ok(Outcome { lock_lost: true, .. }) => say("lost the lock"),
+        let due = next_firing();
+        tokio::time::sleep(due.duration_since(SystemTime::now()).unwrap_or_default()).await;
+        // Any scheduler that knows these two times can pass them, whatever its own syntax is.
+        let firing = Options::new().due(due).next_due(due + PERIOD);
+        match locks.execute_with_lock("report", &firing, |_lock| build_report()).await {
+            Ok(Outcome { reason: Some(reason), .. }) => say(&format!("skipped: {reason}")),
             Ok(_) => {}
-            // The store may be back for the next tick.
+            // The store may be back for the next firing.
             Err(error) => say(&format!("failed: {error}")),
         }
     }
 }
 
 /// By the wall clock. `tokio::time::interval` would count from each replica's own start.
-fn until_next_tick() -> Duration {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    PERIOD - Duration::from_nanos_u128(now.as_nanos() % PERIOD.as_nanos())
-}
-
-/// Abandons the report if the lock is lost, since another replica may then start its own.
-async fn while_held(lock: AsyncLock) {
-    tokio::select! {
-        () = build_report() => {}
-        () = lock.lost() => {}
-    }
+fn next_firing() -> SystemTime {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    SystemTime::UNIX_EPOCH + Duration::from_secs(now - now % PERIOD.as_secs()) + PERIOD
 }
 
 async fn build_report() {
