@@ -94,3 +94,16 @@ fn an_unlock_inside_a_tick_task_is_no_crash() {
     );
     assert_eq!(client.status("job").unwrap(), None);
 }
+
+#[test]
+fn a_failure_in_one_slot_is_not_hidden_by_a_run_that_started_later_and_ended_sooner() {
+    let (store, options) = (still(), Options::new().slots(2).keep_for(HOUR));
+    let client = store.connect("a").unwrap();
+    let (mut long, end) = Call::slow(&client, &options);
+    store.advance(MINUTE).unwrap();
+    assert_eq!(succeed(&client, &options), None);
+    store.advance(MINUTE).unwrap();
+    end.send(Err(())).unwrap();
+    assert!(long.outcome().is_failure);
+    assert_eq!(state(&client), JobState::Failed);
+}

@@ -140,7 +140,8 @@ impl<'a> Waiter<'a> {
 
     /// Whether the call stays after a try that ended in this skip.
     pub fn stays_after(&mut self, reason: Reason, has_attempt_left: bool, now: Instant) -> bool {
-        self.failing_since = None;
+        // A pause of its own choosing doesn't show that the store takes writes again.
+        self.failing_since.take_if(|_| self.alarm.is_none());
         let (is_once, is_explicit) = (self.options.once.is_some(), self.options.wait.is_some());
         let could_change = match reason {
             Reason::Held => true,
@@ -182,8 +183,8 @@ impl<'a> Waiter<'a> {
     /// When it must look for itself, whatever other waiters have seen.
     pub fn deadline(&self) -> Instant {
         let outage = self.failing_since.filter(|_| self.options.wait.is_none());
-        let times = [self.alarm, outage.map(|since| since + LONGEST_OUTAGE)];
-        times.into_iter().flatten().fold(self.give_up, Instant::min)
+        let soonest = self.alarm.or(outage.map(|since| since + LONGEST_OUTAGE));
+        soonest.map_or(self.give_up, |at| at.min(self.give_up))
     }
 
     /// When it next looks.
@@ -215,5 +216,32 @@ impl<'a> Waiter<'a> {
             // A plain tick's replicas fire together, so the holder is as a rule the tick's winner.
             Reason::Held => is_tracked,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_store_that_reads_but_takes_no_writes_ends_a_takeover_after_two_minutes() {
+        let (options, mut now) = (Options::new().once("v1"), Instant::default());
+        let call = Call::new(&options, || 0).unwrap().unwrap();
+        let mut waiter = Waiter::new(&options, Some(&call), now);
+        let waited = loop {
+            let waited = Instant::default().until(now);
+            assert!(waited < 2 * LONGEST_OUTAGE, "it would wait for ever");
+            waiter.handle_try();
+            waiter.handle_look(&call, 0, now);
+            let stays = match waiter.may_follow(Prior::Crash, now) {
+                true => waiter.outlasts_failure(now),
+                false => waiter.stays_after(Reason::Held, true, now),
+            };
+            if !stays {
+                break waited;
+            }
+            now = waiter.next_look(now, u128::MAX);
+        };
+        assert!(waited >= LONGEST_OUTAGE);
     }
 }

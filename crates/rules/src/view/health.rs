@@ -63,7 +63,11 @@ impl JobView {
     /// A key is judged by its own record. So is the latest due time, which the success of an older
     /// one says nothing about.
     fn has_failed(&self, runs: &[StoredRun], now_ms: u64) -> bool {
-        let mut ended = runs.iter().filter(|run| !run.is_running() && !run.keyed);
+        // Slots run side by side, so the one that started last may not be the one that ended last.
+        let mut ended: Vec<_> = runs.iter().filter(|run| !run.is_running() && !run.keyed).collect();
+        ended.sort_by_key(|run| run.slot);
+        ended.dedup_by_key(|run| run.slot);
+        let last = ended.into_iter().max_by_key(|run| run.finished_ms.unwrap_or(run.started_ms));
         let started =
             self.job.intervals().map(|it| it.from).filter(|&at| at <= now_ms + MOST_AHEAD);
         let mut due_times: Vec<_> = started.filter(|_| self.job.is_scheduled()).collect();
@@ -76,7 +80,7 @@ impl JobView {
             }
         });
         self.failed_keys().next().is_some()
-            || ended.next().is_some_and(|run| run.result().is_failure())
+            || last.is_some_and(|run| run.result().is_failure())
             || states.next().is_some_and(RunResult::is_failure)
     }
 }
