@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tslock_rules::error::{Error, Result};
@@ -64,8 +65,8 @@ impl Grant {
             }
             if let Some(run) = job.run() {
                 let (occurrence, due) = (run.stored.occurrence.clone(), run.occurrence.due_time());
-                self.lock.run =
-                    Some(RunInfo { occurrence, due, attempt: run.stored.attempt }.into());
+                let (attempt, is_recorded) = (run.stored.attempt, false.into());
+                self.lock.run = Some(RunInfo { occurrence, due, attempt, is_recorded }.into());
                 held.watch(job.journal_key()?);
             }
         }
@@ -140,6 +141,7 @@ impl Grant {
             engine.host.sleep(backoff.pause(engine.host.random())).await;
         }
         self.job = None;
+        self.lock.run.iter().for_each(|run| run.is_recorded.store(true, Ordering::Relaxed));
         true
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tslock_rules::duration::check_positive;
@@ -29,6 +30,7 @@ pub(super) struct RunInfo {
     pub occurrence: Option<String>,
     pub due: Option<DueTime>,
     pub attempt: u32,
+    pub is_recorded: AtomicBool,
 }
 
 impl LockHandle {
@@ -46,6 +48,12 @@ impl LockHandle {
 
     pub fn attempt(&self) -> Option<u32> {
         self.run.as_ref().map(|run| run.attempt)
+    }
+
+    /// After `Task::finish`, whether the task has an occurrence whose result could not be stored.
+    pub fn lacks_result(&self) -> bool {
+        let run = self.run.as_ref().filter(|run| run.occurrence.is_some());
+        run.is_some_and(|run| !run.is_recorded.load(Ordering::Relaxed))
     }
 
     pub fn fence(&self) -> Option<u64> {
