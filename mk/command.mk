@@ -22,3 +22,8 @@ test-command-install: packages venv
 bench-command: packages build-command
 	mkdir -p $(CARGO_TARGET_DIR)/bench
 	PYTHONPATH=tests $(PYTHON) -B benches/command.py $(COMMAND) > $(CARGO_TARGET_DIR)/bench/command.jsonl
+
+.PHONY: soak-command
+soak: soak-command
+soak-command: packages
+	$(CARGO) test --locked --features full --test command -- --ignored --test-threads=4

@@ -113,8 +113,11 @@ fn doctor_says_whether_history_can_be_kept_and_what_to_grant() {
     assert_eq!(history["ok"], false);
     let machine = Machine::on(&locks_only.url);
     machine.call("doctor").shows("history: can't be kept").shows(history["hint"].as_str().unwrap());
-    machine.call("run job --tick 1h -- echo ran").exits(0).prints("ran\n").says_nothing();
-    machine.call("run job --once v1 -- echo ran").exits(125).prints("").says("tslock:*");
+    machine.call("run job -- echo ran").exits(0).prints("ran\n").says_nothing();
+    for occurrence in ["--tick 1h", "--once v1"] {
+        let refused = machine.call(&format!("run job {occurrence} -- echo ran"));
+        refused.exits(125).prints("").says("tslock:*");
+    }
 }
 
 #[test]

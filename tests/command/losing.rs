@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use jiff::Timestamp;
+
 use crate::machine::{Machine, Running, UNTIL_GO, is_alive, is_stopped, send};
-use crate::support::{Server, eventually, ms};
+use crate::support::{Server, eventually, ms, secs};
 
 /// Short enough for a renewal to find a forced unlock soon.
 const LEASE: &str = "--lease 3s";
@@ -63,7 +65,7 @@ fn a_descendant_that_ignores_sigterm_is_killed_after_the_command_has_ended() {
 fn a_command_may_clean_up_and_its_success_is_still_124() {
     let machine = Machine::new();
     machine.write_worker("tidy", "trap 'sleep 0.3 && echo tidied; exit 0' TERM");
-    let running = machine.start(LEASE, "exec sh tidy");
+    let running = machine.start(&format!("{LEASE} --kill-after 1m"), "exec sh tidy");
     machine.pid_in("tidy.pid");
     take_the_lock_away(&machine);
     running.end().exits(124).prints("tidied\n");
@@ -147,13 +149,54 @@ fn a_store_that_dies_ends_the_command_when_the_lease_does() {
     running.end().exits(124).says("renewing lock \"job\" failed").says("was lost");
 }
 
-#[test]
-fn a_holder_paused_past_its_lease_is_told_and_leaves_its_successor_alone() {
-    let machine = Machine::new();
-    let paused = machine.hold("--lease 2s -q");
-    paused.signal(libc::SIGSTOP);
-    machine.call("run job --wait 1m --at-least 1m --holder next -- echo ran").prints("ran\n");
-    paused.signal(libc::SIGCONT);
-    assert!(!paused.end().exits(124).says("lost its lock").stderr.contains("warning"));
+/// Has a standby try to start beside a command that ignores SIGTERM, once `cut_off` has been done to
+/// its tslock. The grace and `--kill-after` are the defaults for the lease.
+fn outlast_a_deaf_command(cut_off: impl FnOnce(&Server, &Running)) {
+    let server = Server::start("memcached");
+    let machine = Machine::on(&server.url);
+    machine.write_worker("deaf", "trap 'echo told >> log' TERM");
+    let options = format!("--url {} --lease 6s", server.relay_url());
+    let holder = machine.start(&options, "setsid sh deaf & wait");
+    let script = format!("test ! -e /proc/{}", machine.pid_in("deaf.pid"));
+    let standby =
+        machine.start("--wait 1m --retry-interval 10ms --at-least 1m --holder next", &script);
+    cut_off(&server, &holder);
+    standby.end_after(secs(10)).exits(0);
+    holder.signal(libc::SIGCONT);
+    holder.end().exits(124).says("was stopped because it lost its lock");
+    assert_eq!(machine.read("log"), "told\n");
     machine.call("status job").shows("held by next");
+}
+
+#[test]
+fn a_command_that_is_cut_off_from_the_store_is_gone_before_a_rival_starts() {
+    outlast_a_deaf_command(|server, _| drop(server.tell("relay.hold_requests")));
+}
+
+#[test]
+fn so_is_the_command_of_a_tslock_that_is_stopped() {
+    outlast_a_deaf_command(|_, holder| holder.signal(libc::SIGSTOP));
+}
+
+#[test]
+fn a_command_that_ends_by_itself_while_tslock_is_stopped_has_done_its_work() {
+    let machine = Machine::new();
+    let holder = machine.hold("--once v1 --lease 6s");
+    holder.signal(libc::SIGSTOP);
+    machine.touch("go");
+    eventually("the lock runs out", || !machine.is_held());
+    holder.signal(libc::SIGCONT);
+    holder.end().exits(124).says("by the time it ended");
+    machine.call("run job --once v1 -- echo ran").exits(0).prints("");
+}
+
+#[test]
+fn the_default_grace_stretches_to_cover_kill_after() {
+    let machine = Machine::new();
+    for (options, seconds) in [("", 40), ("--kill-after 5s", 40), ("--kill-after 90s", 130)] {
+        let status = machine.start(options, "tslock status job --json").end().exits(0).json();
+        let time = |field: &str| status[field].as_str().unwrap().parse::<Timestamp>().unwrap();
+        let stored_for = time("expires_at").duration_since(time("acquired_at")).as_secs();
+        assert!((seconds - 1..seconds + 20).contains(&stored_for), "{options}: {stored_for}");
+    }
 }

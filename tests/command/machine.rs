@@ -4,16 +4,23 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::eventually;
+use crate::support::{PATIENCE, eventually, ms};
 
 const TSLOCK: &str = env!("CARGO_BIN_EXE_tslock");
 
 /// Shell text that waits until the test calls `touch("go")`, or has ended.
 pub const UNTIL_GO: &str = "while [ ! -e go ] && [ -d \"$HOME\" ]; do sleep 0.05; done";
+
+/// A schedule that was last due about 12 hours before the tests began.
+pub static DAILY: LazyLock<String> = LazyLock::new(|| {
+    format!("TZ=UTC 0 {} * * *", (jiff::Timestamp::now().as_second() / 3600 + 12) % 24)
+});
 
 pub struct Machine {
     home: TempDir,
@@ -88,6 +95,22 @@ impl Machine {
         finish(&mut self.tslock(arguments))
     }
 
+    /// The same on a machine in this zone, whose clock starts at this time in UTC.
+    pub fn call_at(&self, time: &str, zone: &str, arguments: &str) -> Ended {
+        let faketime = format!("faketime --exclude-monotonic -m '{time} UTC'");
+        self.shell(&format!("TZ={zone} {faketime} tslock {arguments}"))
+    }
+
+    /// The same as if it were this long ago, such as `3h`.
+    pub fn call_earlier(&self, by: &str, arguments: &str) -> Ended {
+        self.shell(&format!("faketime --exclude-monotonic -m -f -{by} tslock {arguments}"))
+    }
+
+    /// One field of each of the job's runs, newest first.
+    pub fn history(&self, field: &str) -> Value {
+        column(&self.call("history job --json").exits(0).json(), field)
+    }
+
     pub fn shell(&self, script: &str) -> Ended {
         finish(self.program("bash").args(["-c", script]))
     }
@@ -95,6 +118,12 @@ impl Machine {
     /// Starts `tslock run job OPTIONS -- sh -c SCRIPT`.
     pub fn start(&self, options: &str, script: &str) -> Running {
         Running::start(self.tslock(&format!("run job {options} -- sh -c")).arg(script))
+    }
+
+    /// The same for a daily job.
+    pub fn start_daily(&self, options: &str, script: &str) -> Running {
+        let mut run = self.tslock(&format!("run job {options} --schedule"));
+        Running::start(run.args([&DAILY, "--", "sh", "-c", script]))
     }
 
     /// Starts a run that holds the lock until `touch("go")`.
@@ -142,15 +171,28 @@ impl Running {
         fs::read(self.output.path().join(name)).unwrap()
     }
 
-    #[track_caller]
-    pub fn await_stderr(&self, text: &str) {
-        let has_it = || String::from_utf8_lossy(&self.read("err")).contains(text);
-        eventually(&format!("tslock says {text:?}"), has_it);
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.read("err")).into_owned()
     }
 
     #[track_caller]
-    pub fn end(mut self) -> Ended {
-        eventually("the process ends", || self.child.try_wait().unwrap().is_some());
+    pub fn await_stderr(&self, text: &str) {
+        eventually(&format!("tslock says {text:?}"), || self.stderr().contains(text));
+    }
+
+    #[track_caller]
+    pub fn end(self) -> Ended {
+        self.end_after(Duration::ZERO)
+    }
+
+    /// For one that may rightly take this long.
+    #[track_caller]
+    pub fn end_after(mut self, delay: Duration) -> Ended {
+        let give_up = Instant::now() + delay + PATIENCE;
+        while self.child.try_wait().unwrap().is_none() {
+            assert!(Instant::now() < give_up, "the process has not ended: {}", self.stderr());
+            std::thread::sleep(ms(20));
+        }
         let status = self.child.wait().unwrap();
         Output { status, stdout: self.read("out"), stderr: self.read("err") }.into()
     }
@@ -219,6 +261,10 @@ impl Ended {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
     }
+}
+
+pub fn column(rows: &Value, field: &str) -> Value {
+    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
 }
 
 #[track_caller]

@@ -9,9 +9,13 @@ use crate::support::Server;
 
 const PAGE: &str = include_str!("../../docs/command.md");
 
-/// Runs an example with a real server and real programs in place of the ones that it names.
+/// Gives an example a real server and real programs in place of the ones that it names.
+fn with_real_names(server: &Server, example: &str) -> String {
+    example.replace("memcached://cache:11211", &server.url).replace("/opt/", "echo ")
+}
+
 fn run(machine: &Machine, server: &Server, example: &str) -> Ended {
-    let example = example.replace("memcached://cache:11211", &server.url).replace("/opt/", "echo ");
+    let example = with_real_names(server, example);
     machine.shell(&format!("set -eo pipefail\n{example}")).exits(0).says_nothing()
 }
 
@@ -49,15 +53,19 @@ fn the_pages_examples_work() {
         }
     }
     let printed: String = outputs.into_iter().map(|ended| ended.stdout).collect();
-    assert_eq!(printed, "report.sh\nbacking up\nmigrate.sh\na\n\"report\" is now free\n");
+    assert_eq!(printed, "report.sh\nmigrate.sh\na\n\"report\" is now free\n");
 }
 
 #[test]
 fn the_page_has_every_flag() {
-    let help = Machine::new().shell("tslock run --help; tslock check --help").stdout;
+    let script = "for it in run catch-up describe check metrics pause; do tslock $it --help; done";
+    let help = Machine::new().shell(script).stdout;
     let flags = help.split_whitespace().filter(|word| word.starts_with("--") && word.len() > 2);
     let flags = flags.filter_map(|flag| flag.split(['[', ']', ')', ',', ';']).next());
-    let missing: BTreeSet<_> = flags.filter(|flag| !PAGE.contains(&format!("`{flag}`"))).collect();
+    let is_on_page = |flag: &str| {
+        [format!("`{flag}`"), format!("{flag} ADDRESS")].iter().any(|it| PAGE.contains(it))
+    };
+    let missing: BTreeSet<_> = flags.filter(|flag| !is_on_page(flag)).collect();
     assert_eq!(missing, ["--help", "--verbose", "--quiet"].into());
 }
 
@@ -68,5 +76,5 @@ fn the_helps_crontab_line_runs_the_job_once() {
     let help = machine.call("--help").exits(0).stdout;
     let line = &as_cron_runs(help.split_once("runs the job:").unwrap().1);
     run(&machine, &server, line).prints("report.sh\n");
-    run(&machine, &server, line).prints("");
+    machine.shell(&with_real_names(&server, line)).exits(0).prints("");
 }

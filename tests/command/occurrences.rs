@@ -17,7 +17,8 @@ fn the_command_is_told_of_its_own_run_and_not_of_an_outer_one() {
          TSLOCK_NAME=in\nTSLOCK_SLOT=0\n",
     );
     let yearly = machine.start("--schedule @yearly --timezone Asia/Tokyo", SHOW).end();
-    yearly.exits(0).shows("-12-31T15:00:00Z\n");
+    let yearly = yearly.exits(0).shows("-12-31T15:00:00Z\n");
+    yearly.shows("-01-01\nTSLOCK_DUE=").shows("-01-01T00:00:00+09:00\n");
 }
 
 #[test]
@@ -62,8 +63,12 @@ fn a_job_that_is_not_done_is_75_and_one_line_whatever_the_flags() {
     run("--once v1 --attempts 1").says("exhausted");
 
     let _holder = machine.hold("--once v2 --holder web-1");
-    run("--once v2 --wait 100ms").says("running").says("web-1");
-    machine.call("run job --once v2 -- echo ran").exits(0).prints("").says_nothing();
+    run("--once v2 --wait 100ms").says("is running on web-1; --wait ran out");
+    run("--once v2 --wait 0").says("is running on web-1; --wait is 0, and the job is not done");
+    run("--once v3 --wait 0").says("is held by web-1; --wait is 0");
+    run("--schedule @yearly --wait 0").says("is held by web-1");
+    machine.call("pause job --holder ops").exits(0);
+    run("--once v3 --wait 100ms").says("was paused by ops; \"job\" was not run");
 }
 
 #[test]

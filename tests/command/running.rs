@@ -91,7 +91,7 @@ fn a_tick_runs_once_until_it_is_unlocked() {
     machine.call("run job --tick 1h --holder web-1 -- false").exits(1);
     assert!(!machine.is_held());
     let late = machine.call("run job --tick 1h --wait 1h -v -- echo ran");
-    late.exits(0).prints("").says("exhausted (web-1)");
+    late.exits(75).prints("").says("exhausted (web-1)");
     machine.call("unlock job --force").exits(0);
     machine.call("run job --tick 1h -- echo ran").prints("ran\n");
 }
@@ -119,7 +119,7 @@ fn a_command_that_cannot_start_leaves_no_minimum() {
 fn a_command_that_cannot_start_spends_its_tick() {
     let machine = Machine::new();
     machine.call("run job --tick 1h -- no-such-program").exits(127);
-    machine.call("run job --tick 1h -- echo ran").exits(0).prints("");
+    machine.call("run job --tick 1h -- echo ran").exits(75).prints("");
 }
 
 #[test]
@@ -149,22 +149,6 @@ fn a_failed_release_is_a_warning_and_the_status_is_the_commands() {
 }
 
 #[test]
-fn a_result_that_cannot_be_recorded_is_a_warning_too() {
-    for (options, warning) in [
-        ("--tick 1h", "warning: this run of \"job\" is not recorded"),
-        ("--once v1 --timeout 1s", "warning: recording the result of \"job\" failed"),
-    ] {
-        let server = Server::start("memcached");
-        let machine = Machine::on(&server.url);
-        let running = machine.start(options, &format!("echo $$ > pid; {UNTIL_GO}"));
-        machine.pid_in("pid");
-        server.tell("kill");
-        machine.touch("go");
-        running.end().exits(0).says(warning);
-    }
-}
-
-#[test]
 fn twelve_racing_processes_never_overlap() {
     let server = Server::start("memcached");
     let machine = Machine::on(&server.url);
@@ -178,14 +162,14 @@ fn twelve_racing_processes_never_overlap() {
 }
 
 #[test]
-fn a_killed_holders_lock_is_free_within_its_lease_and_the_rounding() {
+fn a_killed_holders_lock_is_free_within_its_lease_and_grace_and_the_rounding() {
     let server = Server::start("memcached");
     let machine = Machine::on(&server.url);
     let holder = machine.hold("--lease 3s");
     holder.signal(libc::SIGKILL);
     let killed = Instant::now();
     assert!(machine.is_held());
-    // The lease, memcached's 2 s, and 1 s for its clock's tick. A slow start only makes this later.
-    std::thread::sleep((killed + secs(6)).saturating_duration_since(Instant::now()));
+    // Those 4 s, memcached's 2 s, and 1 s for its clock's tick. A slow start only makes this later.
+    std::thread::sleep((killed + secs(7)).saturating_duration_since(Instant::now()));
     machine.call("run job -- echo ran").exits(0).prints("ran\n");
 }

@@ -41,6 +41,18 @@ fn a_signal_that_ends_the_command_frees_the_lock() {
 }
 
 #[test]
+fn a_command_that_exits_0_after_a_signal_has_succeeded_and_its_history_names_the_signal() {
+    let machine = Machine::new();
+    let running =
+        machine.start("--once v1", &format!("trap 'exit 0' TERM; echo $$ > pid; {UNTIL_GO}"));
+    machine.pid_in("pid");
+    running.signal(SIGWINCH);
+    running.signal(SIGTERM);
+    running.end().exits(0).says_nothing();
+    machine.call("history job").shows("succeeded").shows("exit 0 after SIGTERM\n");
+}
+
+#[test]
 fn a_script_that_dies_of_a_signal_keeps_the_lock_until_its_step_has_ended() {
     let machine = Machine::new();
     let step = format!("trap 'echo told > log' TERM; echo $$ > pid; {UNTIL_GO}");

@@ -34,7 +34,11 @@ fn mistakes_name_the_flag_and_the_cause_and_touch_nothing() {
         ("--env a+b", "--env \"a+b\"", "has '+'"),
         ("--holder=", "--holder", "is empty"),
         ("--skip-exit-code 256", "--skip-exit-code", "0..=255"),
-        ("--on-lost panic", "--on-lost", "terminate, continue"),
+        ("--on-lost panic", "--on-lost", "terminate or continue"),
+        ("--due yesterday", "--due", "not a date or a time"),
+        ("--next-due 2026-03-03", "--next-due", "needs --due"),
+        ("--once v1 --attempt-delay 5", "--attempt-delay", "no unit"),
+        ("--require-url=maybe", "--require-url", "maybe"),
         ("--wiat 5s", "--wiat", "--wait"),
         ("--url=", "URL", "is empty"),
         ("--url memory:?colour=red", "URL", "colour"),
@@ -92,25 +96,27 @@ fn shared_flags_go_before_or_after_the_subcommand_and_beat_the_variable() {
 }
 
 #[test]
-fn with_no_url_it_locks_in_the_state_folder_and_always_warns() {
+fn with_no_url_nothing_runs() {
     let machine = Machine::new();
     let call = |arguments| finish(machine.tslock(arguments).env_remove("TSLOCK_URL"));
-    let folder = machine.path(".local/state/tslock");
-    let ran = call("run job -q --at-least 1m -- echo ran").exits(0).prints("ran\n");
-    ran.says("warning: no store is set").says(folder.to_str().unwrap()).says("this machine only");
-    assert_eq!(folder.read_dir().unwrap().count(), 1);
-    call("status job --url file:").exits(0).says_nothing();
+    for arguments in ["run job -- echo ran", "run --require-url job -- echo ran", "check"] {
+        call(arguments).exits(2).prints("").says("--url").says("TSLOCK_URL").says("file:");
+    }
+    machine.shell("TSLOCK_URL= tslock check").exits(2);
+    assert!(!machine.has(".local"));
+    call("run job --require-url --url file: -- echo ran").exits(0).prints("ran\n").says_nothing();
 }
 
 #[test]
-fn require_url_refuses_the_state_folder_but_not_one_that_was_asked_for() {
+fn a_url_that_is_not_required_may_be_the_state_folder_with_a_warning() {
     let machine = Machine::new();
     let call = |arguments| finish(machine.tslock(arguments).env_remove("TSLOCK_URL"));
-    call("run job --require-url -- echo ran").exits(2).prints("").says("TSLOCK_URL");
-    machine.shell("TSLOCK_URL= tslock --require-url check").exits(2);
-    assert!(!machine.has(".local"));
-    call("run job --require-url --url file: -- echo ran").exits(0).prints("ran\n");
-    machine.call("run job --require-url -- echo ran").exits(0).prints("ran\n");
+    let folder = machine.path(".local/state/tslock");
+    let ran = call("run job --require-url=False -q --at-least 1m -- echo ran").prints("ran\n");
+    ran.says("warning: no store is set").says(folder.to_str().unwrap()).says("this machine only");
+    assert_eq!(folder.read_dir().unwrap().count(), 1);
+    call("--require-url=false status job").exits(0);
+    call("status job --url file:").exits(0).says_nothing();
 }
 
 #[test]

@@ -2,20 +2,10 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::machine::{Machine, finish};
+use crate::machine::{Machine, column, finish};
 use crate::support::Server;
-
-/// Runs `tslock ARGUMENTS` as if it were this long ago.
-fn earlier(machine: &Machine, by: &str, arguments: &str) {
-    let faketime = format!("FAKETIME_DONT_FAKE_MONOTONIC=1 faketime -f -{by}");
-    machine.shell(&format!("{faketime} tslock {arguments}")).says_nothing();
-}
-
-fn column(rows: &Value, field: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
-}
 
 #[test]
 #[cfg(feature = "full")]
@@ -26,7 +16,7 @@ fn jobs_that_succeed_fail_are_killed_and_stop_firing_are_told_apart() {
     for machine in &machines {
         machine.call("run good --schedule @yearly -- true").exits(0);
         machine.call("run bad --schedule @yearly -- false").exits(1);
-        earlier(machine, "1d", "run silent --schedule @hourly -- true");
+        machine.call_earlier("1d", "run silent --schedule @hourly -- true").says_nothing();
         let killed = machine.hold("--schedule @yearly --lease 2s");
         machine.call("check good job").exits(0).shows("running");
         killed.signal(libc::SIGKILL);
@@ -52,9 +42,11 @@ fn jobs_that_succeed_fail_are_killed_and_stop_firing_are_told_apart() {
 #[test]
 fn tables_are_aligned_by_width_on_screen_with_relative_times() {
     let machine = Machine::new();
-    earlier(&machine, "73h", "run report --holder web-1 --once v1 -- false");
-    earlier(&machine, "190m", "run report --holder web-1 --once v1 -- true");
-    earlier(&machine, "10m", "run 日本語の仕事 --holder web-22 --keep-for 1d -- false");
+    machine.call_earlier("73h", "run report --holder web-1 --once v1 -- false").says_nothing();
+    machine.call_earlier("190m", "run report --holder web-1 --once v1 -- true").says_nothing();
+    machine
+        .call_earlier("10m", "run 日本語の仕事 --holder web-22 --keep-for 1d -- false")
+        .says_nothing();
     machine.call("list").exits(0).says_nothing().prints(
         "NAME          HELD BY  TAKEN  EXPIRES  LAST RUN                     RECENT\n\
          report        -        -      -        succeeded 3 h ago on web-1   ✗✓\n\
@@ -86,8 +78,6 @@ fn a_prefix_is_plain_text_and_nothing_found_is_said_on_stderr() {
     }
     machine.call("list b").exits(0).prints("").says("no locks or jobs starting with \"b\"");
     machine.call("history ab").exits(0).prints("").says("--keep-for");
-    machine.call("check").exits(0).prints("").says("no job has a history");
-    machine.call("check -q").says_nothing();
 }
 
 #[test]
@@ -102,13 +92,13 @@ fn list_says_when_plain_locks_are_left_out() {
 #[test]
 fn control_characters_in_the_store_never_reach_the_terminal() {
     let machine = Machine::new();
-    let _holder = machine.hold("--once MARK --holder MARK --at-most 1h");
+    let _holder = machine.hold("--once MARK --holder MARK --lease 1h");
     let hostile = r"\u001b[2J\u009b\u007f\u202e\n\t";
     let files = machine.shell("grep -rl MARK locks").exits(0).stdout;
     for file in files.lines().map(|file| machine.path(file)) {
         fs::write(&file, fs::read_to_string(&file).unwrap().replace("MARK", hostile)).unwrap();
     }
-    let views = ["status job", "history job", "list", "check"];
+    let views = ["status job", "history job", "list", "check", "describe job"];
     let calls = views.into_iter().flat_map(|view| [view.to_owned(), format!("{view} --json")]);
     for call in calls.chain(["run job -v --wait 100ms -- true".to_owned()]) {
         let ended = machine.call(&call);
@@ -129,9 +119,20 @@ fn a_damaged_record_is_shown_as_such_beside_the_rest() {
     machine.shell("sed -i 's/MARK.*//' $(grep -rl MARK locks)").exits(0);
     machine.call("list").exits(0).shows("damaged").shows("succeeded");
     machine.call("check").exits(1).shows("damaged").shows("succeeded");
-    machine.call("run broken --schedule @yearly -- echo ran").exits(125).prints("").says("forget");
+    machine.call("run broken --schedule @yearly -- echo ran").exits(125).prints("").says("damaged");
     machine.call("forget broken").exits(0);
     machine.call("run broken --schedule @yearly -- echo ran").prints("ran\n");
+}
+
+#[test]
+fn a_result_from_a_later_release_is_shown_as_it_is() {
+    let machine = Machine::new();
+    machine.call("run job --once v1 -- true").exits(0);
+    machine.shell("sed -i s/succeeded/postponed/g $(grep -rl succeeded locks)").exits(0);
+    machine.call("history job").exits(0).shows("  postponed");
+    machine.call("list").exits(0).shows("[postponed]\n");
+    machine.call("describe job --once v1").exits(0).shows("postponed");
+    machine.call("run job --once v1 -- echo ran").exits(0).prints("");
 }
 
 #[test]
@@ -140,6 +141,7 @@ fn one_key_can_be_forgotten() {
     let run = |key| machine.call(&format!("run job --once {key} -- echo ran")).exits(0);
     run("v1").prints("ran\n");
     run("v2").prints("ran\n");
+    machine.call("forget job --once=").exits(2).says("--once");
     machine.call("forget job --once v1").exits(0).prints("forgot the key \"v1\" of \"job\"\n");
     run("v2").prints("");
     run("v1").prints("ran\n");

@@ -58,6 +58,10 @@ impl CommandError {
         Self { message: format!("{}; {consequence}", self.message), ..self }
     }
 
+    pub fn with_hint(self, hint: &str) -> Self {
+        Self { hint: Some(hint.to_owned()), ..self }
+    }
+
     /// Says that the job `name` did not start, which goes without saying after bad usage.
     pub fn before_running(self, name: &str) -> Self {
         match self.status {

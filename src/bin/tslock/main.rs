@@ -1,11 +1,15 @@
 //! The `tslock` command.
 
 mod arguments;
+mod catch_up;
 mod cleanup;
+mod control;
 mod doctor;
 mod error;
 mod generate;
+mod hold;
 mod init;
+mod metrics;
 mod process;
 mod progress;
 mod run;
@@ -19,19 +23,29 @@ use std::process::ExitCode;
 
 use arguments::{Action, Arguments};
 use error::CommandError;
-use views::{check, history, list, status};
+use views::{check, describe, history, list, status};
 
 fn main() -> ExitCode {
     let Arguments { global, action } = Arguments::read();
     stderr::start_logging(global.level());
     let ended = match action {
         Action::Run(arguments) => run::run(&global, &arguments),
+        Action::CatchUp(arguments) => catch_up::catch_up(&global, &arguments),
+        Action::Describe { name, once, json } => {
+            global.with_client(|it| describe::show(it, &name, once.as_deref(), json))
+        }
         Action::Status { name, json } => global.with_client(|it| status::show(it, &name, json)),
         Action::History { name, json } => global.with_client(|it| history::show(it, &name, json)),
         Action::List { prefix, json } => {
             global.with_client(|it| list::show(it, &prefix.unwrap_or_default(), json))
         }
         Action::Check(arguments) => global.with_client(|it| check::show(it, &arguments)),
+        Action::Metrics(arguments) => global.with_client(|it| metrics::serve(it, &arguments)),
+        Action::Pause { name, length, reason } => {
+            global.with_client(|it| control::pause(it, &name, length, reason.as_deref()))
+        }
+        Action::Resume { name } => global.with_client(|it| control::resume(it, &name)),
+        Action::Stop { name } => global.with_client(|it| control::stop(it, &name)),
         Action::Unlock { name, .. } => global.with_client(|it| cleanup::unlock(it, &name)),
         Action::Forget { name, once } => {
             global.with_client(|it| cleanup::forget(it, &name, once.as_deref()))

@@ -1,77 +1,77 @@
-//! `tslock run`: takes the lock, runs the command, and gives the lock back.
+//! `tslock run`: takes the lock for a command, and turns the outcome into an exit status.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use log::LevelFilter;
-use tslock::binding::{Attempt, ClientHandle, Ending, Io, LockHandle, Scope, Skip, Task};
-use tslock::binding::{block_on, block_on_checking};
-use tslock::{Options, Reason};
+use tslock::Reason;
+use tslock::binding::{Attempt, ClientHandle, Io, Scope, Skip, Task};
+use tslock::binding::{block_on_checking, check_options};
 
-use crate::arguments::{GlobalFlags, RunArguments};
-use crate::error::{CommandError, FAILED, LOST};
-use crate::process::{Child, Signals, Supervisor};
+use crate::arguments::{GlobalFlags, RunArguments, is_inside};
+use crate::error::{CommandError, FAILED};
+use crate::hold::{Job, Outcome, SIGNAL_CHECK, hold};
+use crate::process::{Signals, Supervisor};
 use crate::progress::WaitProgress;
 use crate::stderr::{is_watched, tell};
 
-/// How soon a signal ends a wait.
-const SIGNAL_CHECK: Duration = Duration::from_millis(50);
-
-enum Outcome {
-    Skipped(Skip),
-    /// This signal came before the command started.
-    Cancelled(i32),
-    Ran(ExitStatus),
+pub fn run(global: &GlobalFlags, arguments: &RunArguments) -> Result<u8, CommandError> {
+    let (options, kill_after) = arguments.job.terms()?;
+    check_options(&options)?;
+    let (name, command) = (&arguments.job.name, &arguments.job.command);
+    let job = Job { name, command, options, kill_after };
+    Ok(call(global, &job, &mut catch_signals()?)?.unwrap_or(arguments.skip_exit_code))
 }
 
-pub fn run(global: &GlobalFlags, run: &RunArguments) -> Result<u8, CommandError> {
-    let (options, kill_after) = (run.lock.options()?, run.kill_after()?);
-    // SAFETY: the first thread is started by the client, below.
-    let supervisor = unsafe { Supervisor::fork(&run.command) }
-        .map_err(|error| CommandError::could_not_start(&run.command[0], &error))?;
-    let mut signals = Signals::catch()
-        .map_err(|error| CommandError::new(FAILED, format!("can't catch signals: {error}")))?;
-    let outcome = global.with_client(|client| {
-        match acquire(client, run, &options, global.level(), &mut signals) {
-            Ok(Ok(Attempt::Won(task))) => hold(task, run, kill_after, supervisor, &mut signals),
+pub fn catch_signals() -> Result<Signals, CommandError> {
+    Signals::catch()
+        .map_err(|error| CommandError::new(FAILED, format!("can't catch signals: {error}")))
+}
+
+/// Makes one call, on a client of its own. It gives the exit status, or `None` for a skip that is
+/// no failure.
+pub fn call(
+    global: &GlobalFlags,
+    job: &Job<'_>,
+    signals: &mut Signals,
+) -> Result<Option<u8>, CommandError> {
+    // SAFETY: `with_client` closes each client that it opens, and nothing inside it calls this.
+    let supervisor = unsafe { Supervisor::fork(job.command, job.kill_after) }
+        .map_err(|error| CommandError::could_not_start(&job.command[0], &error))?;
+    let outcome =
+        global.with_client(|client| match acquire(client, job, global.level(), signals) {
+            Ok(Ok(Attempt::Won(task))) => hold(task, job, supervisor, signals),
             Ok(Ok(Attempt::Skipped(skip))) => Ok(Outcome::Skipped(skip)),
-            Ok(Err(error)) => Err(CommandError::from(error).before_running(&run.name)),
+            Ok(Err(error)) => Err(CommandError::from(error).before_running(job.name)),
             Err(signal) => Ok(Outcome::Cancelled(signal)),
-        }
-    })?;
+        })?;
     match outcome {
-        Outcome::Skipped(skip) if skip.is_failure => {
-            let error = CommandError::from(skip.to_error(&run.name));
-            Err(if skip.reason == Reason::Exhausted { error } else { error.and("--wait ran out") })
-        }
+        Outcome::Skipped(skip) if skip.is_failure => Err(not_done(job, &skip)),
         Outcome::Skipped(skip) => {
             // With -v, the core has logged it.
             if global.level() < LevelFilter::Info && is_watched(global.level()) {
-                tell(format_args!("skipped: {}", skip.to_error(&run.name)));
+                tell(format_args!("skipped: {}", skip.to_error(job.name)));
             }
-            Ok(run.skip_exit_code)
+            Ok(None)
         }
-        Outcome::Cancelled(signal) => Ok(signals.ended_by(signal)),
-        Outcome::Ran(status) => Ok(match status.signal() {
+        Outcome::Cancelled(signal) => Ok(Some(signals.ended_by(signal))),
+        Outcome::Ran(status) => Ok(Some(match status.signal() {
             Some(signal) => signals.ended_by(signal),
             None => status.code().map_or(FAILED, |code| code as u8),
-        }),
+        })),
     }
 }
 
 /// The outer error is the signal that ended the wait.
 fn acquire(
     client: &ClientHandle,
-    run: &RunArguments,
-    options: &Options,
+    job: &Job<'_>,
     level: LevelFilter,
     signals: &mut Signals,
 ) -> Result<tslock::Result<Attempt<Task>>, i32> {
-    let wait = run.lock.duration("wait");
-    let mut progress = wait.and_then(|wait| WaitProgress::new(client, &run.name, wait, level));
+    let mut progress = WaitProgress::new(client, job.name, &job.options, level);
     let outermost = Scope::default();
-    let attempt = client.begin_task(Io::Blocking, &run.name, options, &outermost);
+    let attempt = client.begin_task(Io::Blocking, job.name, &job.options, &outermost);
     block_on_checking(attempt, SIGNAL_CHECK, || {
         signals.check()?;
         progress.iter_mut().for_each(WaitProgress::update);
@@ -79,78 +79,16 @@ fn acquire(
     })
 }
 
-/// Closing the client waits for whatever this leaves to the background.
-fn hold(
-    task: Task,
-    run: &RunArguments,
-    kill_after: Duration,
-    supervisor: Supervisor,
-    signals: &mut Signals,
-) -> Result<Outcome, CommandError> {
-    let terminates = run.lock.options()?.cancels_on_loss();
-    if let Err(signal) = signals.check() {
-        task.discard_in_background();
-        return Ok(Outcome::Cancelled(signal));
+fn not_done(job: &Job<'_>, skip: &Skip) -> CommandError {
+    let error = CommandError::from(skip.to_error(job.name));
+    match (skip.reason, job.options.wait) {
+        (Reason::Exhausted, _) => error,
+        (Reason::Paused, _) => error.before_running(job.name),
+        _ if is_inside(job.name) => error
+            .before_running(job.name)
+            .with_hint("this call is inside a run of the same job; give it a name of its own"),
+        (_, Some(Duration::ZERO)) => error.and("--wait is 0, and the job is not done"),
+        (_, Some(_)) => error.and("--wait ran out, and the job is not done"),
+        (_, None) => error.before_running(job.name),
     }
-    let lock = task.lock().clone();
-    if task.start().is_err() && terminates {
-        task.discard_in_background();
-        return Err(CommandError::new(LOST, "the lock was lost".into()).before_running(&run.name));
-    }
-    let mut child = match Child::start(supervisor, &variables(&lock), signals) {
-        Ok(child) => child,
-        Err(error) => {
-            let error = CommandError::could_not_start(&run.command[0], &error);
-            // It counts as a failed run, so that `check` reports it. But no minimum applies.
-            let finished =
-                task.finish(Io::Blocking, Ending::Failed(format!("exit {}", error.status())));
-            if run.lock.duration("lock_at_least_for").is_some() {
-                block_on(lock.discard(Io::Blocking));
-            }
-            block_on(finished);
-            return Err(error);
-        }
-    };
-
-    if terminates {
-        lock.on_lost(child.interrupter());
-    }
-    let Some(status) = child.wait() else {
-        child.terminate(kill_after);
-        // However it answered SIGTERM, it didn't get to finish.
-        block_on(task.finish(Io::Blocking, Ending::Failed("terminated".to_owned())));
-        return Err(lost(run, "was stopped because it lost its lock"));
-    };
-    if child.was_cut_short() {
-        // A script's current step would otherwise work on without the lock.
-        child.terminate(kill_after);
-    }
-    if block_on(task.finish(Io::Blocking, ending(status))).lock_lost && terminates {
-        child.terminate(kill_after);
-        return Err(lost(run, "had lost its lock by the time it ended"));
-    }
-    Ok(Outcome::Ran(status))
-}
-
-/// One that doesn't apply is removed, or a run inside another would see the outer one's.
-fn variables(lock: &LockHandle) -> [(&'static str, Option<String>); 5] {
-    [
-        ("TSLOCK_NAME", Some(lock.name().to_owned())),
-        ("TSLOCK_OCCURRENCE", lock.occurrence().map(str::to_owned)),
-        ("TSLOCK_ATTEMPT", lock.attempt().map(|attempt| attempt.to_string())),
-        ("TSLOCK_FENCE", lock.fence().map(|fence| fence.to_string())),
-        ("TSLOCK_SLOT", Some(lock.slot().to_string())),
-    ]
-}
-
-fn ending(status: ExitStatus) -> Ending {
-    match status.code() {
-        Some(0) => Ending::Succeeded(Some("exit 0".to_owned())),
-        Some(code) => Ending::Failed(format!("exit {code}")),
-        None => Ending::Failed(format!("signal {}", status.signal().unwrap_or_default())),
-    }
-}
-
-fn lost(run: &RunArguments, what: &str) -> CommandError {
-    CommandError::new(LOST, format!("{:?} {what}; another run may have overlapped", run.name))
 }

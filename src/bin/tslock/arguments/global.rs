@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use clap::{Args, ValueHint};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, ValueHint};
 use log::LevelFilter;
 use tslock::binding::{self, ClientHandle};
 use tslock::{Client, parse_duration};
@@ -13,11 +14,13 @@ use crate::stderr::tell_event;
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct GlobalFlags {
-    /// Where locks live, such as memcached://cache:11211 [default: $TSLOCK_URL, or a local folder]
+    /// Where locks live, such as memcached://cache:11211, or file: for one machine [default: $TSLOCK_URL]
     #[arg(long, global = true, value_hint = ValueHint::Url)]
     url: Option<String>,
-    /// Fail if there is no URL, instead of locking in a local folder
-    #[arg(long, global = true)]
+    /// With =false, a missing URL means a local folder, and is no error
+    #[arg(long, global = true, value_name = "BOOL", action = ArgAction::Set)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(default_value_t = true, value_parser = BoolishValueParser::new())]
     require_url: bool,
     /// Keep these locks apart from other envs' in the same store [default: default]
     #[arg(long, global = true)]

@@ -1,10 +1,8 @@
-//! The flags of `tslock run` that come from the core's table of options.
-
-use std::time::Duration;
+//! The flags of `run` and `catch-up` that come from the core's table of options.
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use tslock::Options;
-use tslock::binding::{OPTIONS, OptionKind, OptionSpec, OptionValue, check_options};
+use tslock::binding::{OPTIONS, OptionKind, OptionSpec, OptionValue};
 
 use crate::spelling::{flag_name, with_flags};
 
@@ -17,15 +15,7 @@ impl LockFlags {
         for (spec, value) in &self.0 {
             spec.set(&mut options, value.clone())?;
         }
-        check_options(&options)?;
         Ok(options)
-    }
-
-    pub fn duration(&self, name: &str) -> Option<Duration> {
-        self.0.iter().find_map(|(spec, value)| match value {
-            OptionValue::Duration(duration) if spec.name == name => Some(*duration),
-            _ => None,
-        })
     }
 }
 

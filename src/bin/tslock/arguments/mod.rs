@@ -1,16 +1,18 @@
 //! The command line, and its help.
 
+mod check;
 mod global;
+mod job;
 mod lock;
-mod run;
 
 use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Arg, Args, Parser, Subcommand};
+pub use check::{CheckArguments, CheckedJobs, MetricsArguments};
+use clap::{Arg, Parser, Subcommand};
 pub use global::GlobalFlags;
-pub use run::RunArguments;
+pub use job::{CatchUpArguments, RunArguments, is_inside};
 use tslock::parse_duration;
 
 use crate::text::shortened;
@@ -18,20 +20,20 @@ use crate::text::shortened;
 const CRONTAB: &str = "\
 Put the same crontab lines on every machine, and one of them runs the job:
   TSLOCK_URL=memcached://cache:11211
-  0 3 * * * tslock run report --require-url --schedule '0 3 * * *' -- /opt/report.sh";
+  0 3 * * * tslock run report --schedule '0 3 * * *' -- /opt/report.sh";
 
 const RUN_NOTES: &str = "\
 Write a DURATION like 500ms, 30s, 5m, 1h30m or 2d.
 
 The command gets TSLOCK_NAME and TSLOCK_SLOT, and where they apply TSLOCK_OCCURRENCE,
-TSLOCK_ATTEMPT and TSLOCK_FENCE.
+TSLOCK_DUE, TSLOCK_DATE, TSLOCK_ATTEMPT and TSLOCK_FENCE.
 
 Exit status:
   the command's own, or 128+N if signal N ended it
-  0    skipped (see --skip-exit-code)
+  0    there was nothing to do here
   2    bad usage
-  75   the job is not done: its attempts are used up, or --wait ran out
-  124  the lock was lost
+  75   the job is not done: its attempts are used up, it is paused, or --wait ran out
+  124  the lock was lost, or an operator stopped the run
   125  the store failed, and the command was not run
   126  the command can't be run
   127  the command was not found";
@@ -49,9 +51,26 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Run a command under a lock, or skip it if the lock is held
+    /// Run a command under a lock, once for each due time or key
     #[command(after_help = format!("{RUN_NOTES}\n\n{CRONTAB}"))]
     Run(RunArguments),
+    /// Run a scheduled job for the due times that it missed
+    #[command(after_help = RUN_NOTES, mut_args = hide_if_only_for_run)]
+    CatchUp(CatchUpArguments),
+    /// Tell why a job did or didn't run
+    #[command(after_help = "\
+Exit status: 0 the job has a history, or with --once the key is done; 1 not so; 2 bad usage;
+125 the store failed")]
+    Describe {
+        /// The job's name
+        name: String,
+        /// Also tell what became of this key
+        #[arg(long, value_name = "KEY")]
+        once: Option<String>,
+        /// Answer in JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Show who holds a lock
     #[command(after_help = "Exit status: 0 held, 1 free, 2 bad usage, 125 the store failed")]
     Status {
@@ -70,9 +89,9 @@ pub enum Action {
         json: bool,
     },
     /// Show the locks that are held and the jobs that have a history
-    #[command(
-        after_help = "RECENT reads from old to new: ✓ succeeded, ✗ failed, ! crashed, ? lost, ● running"
-    )]
+    #[command(after_help = "\
+RECENT reads from old to new:
+  ✓ succeeded, ✗ failed, ! crashed, ? lost, ● running, ○ missed, ‖ paused")]
     List {
         /// Show only the names that start with this
         prefix: Option<String>,
@@ -81,10 +100,33 @@ pub enum Action {
         json: bool,
     },
     /// Tell whether jobs have failed or are overdue
-    #[command(
-        after_help = "Exit status: 0 all are ok or running, 1 one is not, 2 bad usage, 125 the store failed"
-    )]
+    #[command(after_help = "\
+Exit status: 0 all are ok, running or paused; 1 one is not, or there are no jobs; 2 bad usage;
+125 the store failed")]
     Check(CheckArguments),
+    /// Serve what `check` finds to Prometheus, at /metrics
+    Metrics(MetricsArguments),
+    /// Let no run of a job start, on any machine, for a time
+    Pause {
+        /// The job's name
+        name: String,
+        /// How long the pause lasts [default: 1d]
+        #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+        length: Option<Duration>,
+        /// Why, for those who find the job paused
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// End a job's pause
+    Resume {
+        /// The job's name
+        name: String,
+    },
+    /// Stop a job's current run, wherever it is, and let nobody take it over
+    Stop {
+        /// The job's name
+        name: String,
+    },
     /// Free a lock whoever holds it, and forget its last tick
     #[command(after_help = "Exit status: 0 the lock is free, 2 bad usage, 125 the store failed")]
     Unlock {
@@ -131,23 +173,10 @@ pub enum Action {
     },
 }
 
-#[derive(Args)]
-pub struct CheckArguments {
-    /// The jobs [default: every job with a history]
-    #[arg(value_name = "NAME")]
-    pub names: Vec<String>,
-    /// A job is overdue this long after a due time with no run [default: 5m]
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    pub late_after: Option<Duration>,
-    /// A job is also overdue if its last success is older than this
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    pub max_age: Option<Duration>,
-    /// Answer in JSON
-    #[arg(long)]
-    pub json: bool,
-    /// Answer in Prometheus's text format
-    #[arg(long, conflicts_with = "json")]
-    pub prometheus: bool,
+fn hide_if_only_for_run(argument: Arg) -> Arg {
+    let only_for_run = ["once", "tick", "slots", "again", "due", "next_due"];
+    let is_hidden = only_for_run.contains(&argument.get_id().as_str());
+    argument.hide(is_hidden)
 }
 
 /// So that `-5s` or `-1` is refused as negative, and not as an unknown flag.

@@ -8,14 +8,16 @@ use std::collections::HashSet;
 use std::ffi::c_int;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use libc::{SIGCONT, SIGKILL, SIGTERM, SIGTSTP, pid_t};
+use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, SIGTSTP, pid_t};
 
 use super::signals::{Signal, Signals, take_default_action};
 use super::supervisor::{Supervisor, Variables};
-use super::system::send;
+use super::system::{own_pid, send};
 use super::tree::ProcessTree;
 
 /// How often to look for survivors of a command that is being ended.
@@ -32,6 +34,8 @@ pub struct Child<'a> {
     signals: &'a mut Signals,
     /// The signals that reached the command, and not its descendants.
     passed_on: HashSet<c_int>,
+    last_signal: Option<c_int>,
+    is_interrupted: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,22 +61,48 @@ impl<'a> Child<'a> {
             supervisor,
             signals,
             passed_on: HashSet::new(),
+            last_signal: None,
+            is_interrupted: Arc::default(),
         })
     }
 
     /// Gives a call with which another thread makes `wait` give up.
     pub fn interrupter(&self) -> impl FnOnce() + Send + use<> {
-        self.signals.interrupter()
+        let is_interrupted = self.is_interrupted.clone();
+        move || {
+            is_interrupted.store(true, Ordering::SeqCst);
+            send(own_pid(), SIGCHLD);
+        }
     }
 
-    /// Passes signals on until the command ends. `None` if the interrupter came first.
+    pub fn signals(&mut self) -> &mut Signals {
+        self.signals
+    }
+
+    /// The last signal that could have made the command give up, if tslock has had one for it.
+    pub fn last_signal(&self) -> Option<c_int> {
+        self.last_signal
+    }
+
+    /// Leaves whatever the command left behind to run on, whatever becomes of the lock.
+    pub fn let_go(&self) {
+        self.supervisor.deadline.cancel();
+    }
+
+    /// Passes signals on until the command ends. `None` if the interrupter or the deadline came
+    /// first.
     pub fn wait(&mut self) -> Option<ExitStatus> {
         let mut asked_to_stop = false;
         loop {
             self.reap();
             match self.state {
-                State::Ended(status) => return Some(status),
-                _ if self.signals.is_interrupted() => return None,
+                _ if self.supervisor.deadline.is_sigterm_claimed() => return None,
+                State::Ended(status) => {
+                    // One that was sent to the whole group may have reached the command first.
+                    self.pass_on_pending();
+                    return Some(status);
+                }
+                _ if self.is_interrupted.load(Ordering::SeqCst) => return None,
                 // Renewals stop with tslock, so it stops only once the command has.
                 State::Stopped if asked_to_stop => asked_to_stop = self.suspend(),
                 State::Stopped | State::Running => {
@@ -115,6 +145,9 @@ impl<'a> Child<'a> {
     pub fn terminate(&mut self, kill_after: Duration) {
         let started = Instant::now();
         let (mut asked, mut empty_searches) = (HashSet::new(), 0);
+        if !self.supervisor.deadline.claim_sigterm() {
+            asked.extend(self.tree.members().iter().map(|member| member.pid));
+        }
         loop {
             self.reap();
             let is_first_round = asked.is_empty();
@@ -154,6 +187,9 @@ impl<'a> Child<'a> {
     }
 
     fn pass_on(&mut self, signal: Signal) {
+        if signal.could_end_a_job() {
+            self.last_signal = Some(signal.number);
+        }
         let recipients = match self.state {
             State::Ended(_) => Vec::new(),
             // A script that stops leaves its current step running, with nothing to renew the lock.

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{io, mem, ptr};
 
 use libc::{SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGPROF, SIGQUIT, SIGTERM};
@@ -10,12 +11,16 @@ use libc::{SIGTSTP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGWINCH, SIGXCPU, SIGXFSZ, sig
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use super::system;
+
+const REQUESTS_TO_END: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
 /// Each would otherwise end tslock, and leave its lock behind. Those that report a fault in tslock
 /// itself, such as SIGSEGV, are left to do that.
 fn ending() -> impl Iterator<Item = c_int> {
-    let requests = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGUSR1, SIGUSR2];
+    let requests = REQUESTS_TO_END.into_iter().chain([SIGABRT, SIGUSR1, SIGUSR2]);
     let timers_and_limits = [SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGXFSZ];
-    let all = requests.into_iter().chain(timers_and_limits);
+    let all = requests.chain(timers_and_limits);
     #[cfg(target_os = "linux")]
     let all = all.chain([libc::SIGIO, libc::SIGPWR]).chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
     all
@@ -42,6 +47,7 @@ pub struct Signals {
     /// Never dropped: taking each handler down again would only slow the exit.
     queue: ManuallyDrop<SignalsInfo<WithRawSiginfo>>,
     saw_ctrl_c: bool,
+    request_to_end: Option<c_int>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,10 +57,17 @@ pub struct Signal {
     pub is_from_terminal: bool,
 }
 
+impl Signal {
+    /// False for those that only concern the terminal's screen and job control.
+    pub fn could_end_a_job(self) -> bool {
+        !FOR_THE_COMMAND.contains(&self.number)
+    }
+}
+
 impl Signals {
     pub fn catch() -> io::Result<Self> {
         let queue = ManuallyDrop::new(SignalsInfo::new([SIGCHLD])?);
-        let mut signals = Self { queue, saw_ctrl_c: false };
+        let mut signals = Self { queue, saw_ctrl_c: false, request_to_end: None };
         signals.add(ending())?;
         block_only(&set_of([]));
         Ok(signals)
@@ -72,7 +85,20 @@ impl Signals {
 
     /// Fails with a signal that asks tslock to end, if one has come.
     pub fn check(&mut self) -> Result<(), c_int> {
-        self.pending().first().map_or(Ok(()), |signal| Err(signal.number))
+        for Signal { number, .. } in self.pending() {
+            // An earlier command may have left these two caught.
+            match number {
+                SIGTSTP => take_default_action(SIGTSTP),
+                SIGWINCH => {}
+                _ => return Err(number),
+            }
+        }
+        self.request_to_end.map_or(Ok(()), Err)
+    }
+
+    /// Fails once Ctrl-C has been pressed, or SIGINT sent, since the last look at the signals.
+    pub fn check_interrupt(&mut self) -> Result<(), c_int> {
+        if self.pending().iter().any(|it| it.number == SIGINT) { Err(SIGINT) } else { Ok(()) }
     }
 
     /// The signals since the last call, apart from SIGCHLD.
@@ -81,20 +107,10 @@ impl Signals {
         self.read(arrived)
     }
 
-    /// The same, after waiting for any signal or for the interrupter.
+    /// The same, after waiting for any signal.
     pub fn wait(&mut self) -> Vec<Signal> {
         let arrived = self.queue.wait();
         self.read(arrived)
-    }
-
-    /// Gives a call with which another thread ends every `wait`, now and later.
-    pub fn interrupter(&self) -> impl FnOnce() + Send + use<> {
-        let handle = self.queue.handle();
-        move || handle.close()
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.queue.is_closed()
     }
 
     fn read(&mut self, arrived: impl Iterator<Item = siginfo_t>) -> Vec<Signal> {
@@ -103,6 +119,8 @@ impl Signals {
             .map(|info| Signal { number: info.si_signo, is_from_terminal: is_from_terminal(&info) })
             .collect();
         self.saw_ctrl_c |= signals.iter().any(|it| it.number == SIGINT && it.is_from_terminal);
+        let request = signals.iter().map(|it| it.number).find(|it| REQUESTS_TO_END.contains(it));
+        self.request_to_end = self.request_to_end.or(request);
         signals
     }
 
@@ -135,13 +153,10 @@ impl BlockedSignals {
         }
     }
 
-    /// Waits for a signal that tslock catches. `None` for SIGCHLD.
-    pub fn wait(&self) -> Option<c_int> {
+    /// Waits for a signal that tslock catches. `None` for SIGCHLD, and at the timeout.
+    pub fn wait(&self, timeout: Duration) -> Option<c_int> {
         let wanted = set_of(ending().chain(FOR_THE_COMMAND).chain([SIGCHLD]));
-        let mut number = SIGCHLD;
-        // SAFETY: the call reads the set and writes the number.
-        unsafe { libc::sigwait(&wanted, &mut number) };
-        (number != SIGCHLD).then_some(number)
+        system::wait_for_signal(&wanted, timeout).filter(|&number| number != SIGCHLD)
     }
 }
 

@@ -11,14 +11,19 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{ptr, thread};
 
-use libc::{SIGCHLD, SIGCONT, SIGKILL, pid_t};
+use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, pid_t};
 
+use super::deadline::Deadline;
 use super::signals::{self, BlockedSignals};
 use super::system::{self, has_children, has_ended, own_pid, parent_pid, send};
 use super::tree::ProcessTree;
+
+/// How often the processes of a job whose time is up are looked for again.
+const KILL_AGAIN: Duration = Duration::from_millis(250);
 
 /// Changes to the command's environment. `None` removes a variable.
 pub type Variables<'a> = [(&'a str, Option<String>)];
@@ -27,6 +32,7 @@ pub type Variables<'a> = [(&'a str, Option<String>)];
 pub struct Supervisor {
     pid: pid_t,
     socket: UnixStream,
+    pub(super) deadline: Arc<Deadline>,
     is_reaped: bool,
     /// Whether every child of tslock's is the command's, if the supervisor is killed. It is not so
     /// after `helper & exec tslock …` or `2> >(logger)`.
@@ -38,15 +44,17 @@ impl Supervisor {
     ///
     /// # Safety
     ///
-    /// No other thread may be running, since the child goes on without `exec`.
-    pub unsafe fn fork(command: &[OsString]) -> io::Result<Self> {
+    /// No client may be open, since the child goes on without `exec`.
+    pub unsafe fn fork(command: &[OsString], kill_after: Duration) -> io::Result<Self> {
+        let deadline = Arc::new(Deadline::new(kill_after)?);
         let (socket, their_socket) = UnixStream::pair()?;
         let (tslock, is_only_child) = (own_pid(), !has_children());
         if is_only_child {
             system::adopt_orphans();
         }
         let blocked = BlockedSignals::all();
-        // SAFETY: with one thread, the child can find no lock taken and no state half changed.
+        // SAFETY: the only other threads are a closed client's idle ones. The child uses none of
+        // their state, and the C library hands it the allocator unlocked.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
             0 => {
@@ -54,11 +62,11 @@ impl Supervisor {
                 // So that `pkill -9 tslock` spares it.
                 // SAFETY: the child of a fork has one thread.
                 unsafe { system::set_title(c"lock-supervisor") };
-                supervise(command, tslock, &their_socket, &blocked);
+                supervise(command, tslock, &their_socket, &blocked, &deadline);
                 // SAFETY: the call takes no pointer. It skips the exit handlers, which are tslock's.
                 unsafe { libc::_exit(0) }
             }
-            pid => Ok(Self { pid, socket, is_reaped: false, is_only_child }),
+            pid => Ok(Self { pid, socket, deadline, is_reaped: false, is_only_child }),
         }
     }
 
@@ -97,6 +105,11 @@ impl Supervisor {
         was_killed
     }
 
+    /// Has it end the job when `time_left` runs out, even if tslock is stopped by then.
+    pub fn follow(&self, time_left: impl Fn() -> Duration + Send + 'static) -> io::Result<()> {
+        self.deadline.follow(time_left)
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.is_reaped
     }
@@ -120,7 +133,13 @@ impl Drop for Supervisor {
 }
 
 /// The supervisor's whole life. It ends when nothing is left below it.
-fn supervise(words: &[OsString], tslock: pid_t, socket: &UnixStream, blocked: &BlockedSignals) {
+fn supervise(
+    words: &[OsString],
+    tslock: pid_t,
+    socket: &UnixStream,
+    blocked: &BlockedSignals,
+    deadline: &Deadline,
+) {
     let report = |number: c_int| _ = { socket }.write_all(&number.to_ne_bytes());
     signals::keep_child_statuses();
     system::adopt_orphans();
@@ -149,12 +168,32 @@ fn supervise(words: &[OsString], tslock: pid_t, socket: &UnixStream, blocked: &B
         if !has_children() {
             return;
         }
+        let is_at_work = running.is_some() || deadline.is_sigterm_claimed();
+        let timeout = if is_at_work { enforce(deadline, &mut tree) } else { Duration::MAX };
         // Someone who signals the command's parent, as in `kill $PPID`, means tslock.
-        if let Some(signal) = blocked.wait().filter(|_| parent_pid() == tslock) {
+        if let Some(signal) = blocked.wait(timeout).filter(|_| parent_pid() == tslock) {
             send(tslock, signal);
         }
     }
     kill_all(&mut tree);
+}
+
+/// Does what is due for a job that has outlived its lock, and says how soon to look again.
+fn enforce(deadline: &Deadline, tree: &mut ProcessTree) -> Duration {
+    let (until_sigterm, until_sigkill) = deadline.time_left();
+    let (signals, timeout): (&[c_int], _) = if !until_sigterm.is_zero() {
+        return until_sigterm;
+    } else if deadline.claim_sigterm() {
+        (&[SIGTERM, SIGCONT], until_sigkill)
+    } else if until_sigkill.is_zero() {
+        (&[SIGKILL], KILL_AGAIN)
+    } else {
+        return until_sigkill;
+    };
+    for member in tree.members() {
+        signals.iter().for_each(|&signal| _ = send(member.pid, signal));
+    }
+    timeout
 }
 
 /// `None` if tslock has gone without asking for the command.

@@ -6,7 +6,8 @@ use std::process::ExitStatus;
 use std::{iter, mem};
 
 use libc::pid_t;
-pub use platform::{adopt_orphans, die_with_parent, processes, set_title, wake_when_parent_dies};
+pub use platform::{adopt_orphans, die_with_parent, processes, set_title};
+pub use platform::{wait_for_signal, wake_when_parent_dies};
 
 #[derive(Clone, Copy)]
 pub struct Process {
@@ -52,7 +53,8 @@ pub fn has_children() -> bool {
 mod platform {
     use std::ffi::{CStr, c_int, c_ulong};
     use std::path::Path;
-    use std::{fs, io, process, ptr};
+    use std::time::Duration;
+    use std::{fs, io, mem, process, ptr};
 
     use super::Process;
 
@@ -71,6 +73,18 @@ mod platform {
     pub fn wake_when_parent_dies() -> io::Result<()> {
         signal_when_parent_dies(libc::SIGCHLD);
         Ok(())
+    }
+
+    /// The signals must be blocked.
+    pub fn wait_for_signal(wanted: &libc::sigset_t, timeout: Duration) -> Option<c_int> {
+        // SAFETY: all zeroes is a valid timespec. The call only reads it and the set.
+        let number = unsafe {
+            let mut time: libc::timespec = mem::zeroed();
+            time.tv_sec = timeout.as_secs().min(i32::MAX as u64) as _;
+            time.tv_nsec = timeout.subsec_nanos() as _;
+            libc::sigtimedwait(wanted, ptr::null_mut(), &time)
+        };
+        (number > 0).then_some(number)
     }
 
     /// The parent is the thread that started this process.
@@ -130,12 +144,12 @@ mod platform {
 
 #[cfg(not(target_os = "linux"))]
 mod platform {
-    use std::ffi::CStr;
+    use std::ffi::{CStr, c_int};
     use std::process::Command;
     use std::time::Duration;
     use std::{io, thread};
 
-    use super::{Process, own_pid, parent_pid, send};
+    use super::{Process, own_pid, send};
 
     /// Far less than the two thirds of a lease that are left when a renewal is missed.
     const PARENT_CHECK: Duration = Duration::from_millis(50);
@@ -144,16 +158,20 @@ mod platform {
 
     pub fn die_with_parent() {}
 
-    /// The kernel sends no signal here, so a thread watches.
+    /// The kernel sends no signal here, so a thread wakes this process to look for itself.
     pub fn wake_when_parent_dies() -> io::Result<()> {
-        let parent = parent_pid();
-        let watch = move || {
-            while parent_pid() == parent {
-                thread::sleep(PARENT_CHECK);
-            }
+        let wake = || loop {
+            thread::sleep(PARENT_CHECK);
             send(own_pid(), libc::SIGCHLD);
         };
-        thread::Builder::new().spawn(watch).map(drop)
+        thread::Builder::new().spawn(wake).map(drop)
+    }
+
+    /// macOS has no wait with a timeout, but that thread ends each wait soon enough.
+    pub fn wait_for_signal(wanted: &libc::sigset_t, _timeout: Duration) -> Option<c_int> {
+        let mut number = 0;
+        // SAFETY: the call reads the set and writes the number.
+        (unsafe { libc::sigwait(wanted, &mut number) } == 0).then_some(number)
     }
 
     /// # Safety

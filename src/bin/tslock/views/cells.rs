@@ -3,36 +3,55 @@
 use std::time::SystemTime;
 
 use clap::builder::styling::{AnsiColor, Style};
-use tslock::{Run, RunResult};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tslock::{JobState, Run, RunResult};
 
 use super::table::Cell;
 use crate::stderr::HINT;
+use crate::text::rounded;
 
-pub const GOOD: Style = AnsiColor::Green.on_default();
+const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const ACTIVE: Style = AnsiColor::Cyan.on_default();
-pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 
-/// Each has a mark of its own, so that a strip can be read without colour.
-fn look(result: RunResult) -> (&'static str, Style) {
+/// Each has a mark of its own, so that a strip can be read without colour. A later release's
+/// result has none.
+fn look(result: RunResult) -> (Option<&'static str>, Style) {
     match result {
-        RunResult::Succeeded => ("✓", GOOD),
-        RunResult::Running => ("●", ACTIVE),
-        RunResult::Failed => ("✗", BAD),
-        RunResult::Crashed => ("!", BAD),
-        _ => ("?", DOUBTFUL),
+        RunResult::Succeeded => (Some("✓"), GOOD),
+        RunResult::Running => (Some("●"), ACTIVE),
+        RunResult::Failed => (Some("✗"), BAD),
+        RunResult::Crashed => (Some("!"), BAD),
+        RunResult::Lost => (Some("?"), DOUBTFUL),
+        RunResult::Missed => (Some("○"), DOUBTFUL),
+        RunResult::Paused => (Some("‖"), ACTIVE),
+        _ => (None, DOUBTFUL),
     }
 }
 
 pub fn result(result: RunResult) -> Cell {
     let (mark, style) = look(result);
-    Cell::styled(format!("{mark} {}", result.as_str()), style)
+    Cell::styled(format!("{} {result}", mark.unwrap_or(" ")), style)
+}
+
+pub fn state(state: JobState) -> Cell {
+    let style = match state {
+        JobState::Ok => GOOD,
+        JobState::Running | JobState::Paused => ACTIVE,
+        JobState::Failed => BAD,
+        _ => DOUBTFUL,
+    };
+    Cell::styled(state.as_str(), style)
 }
 
 /// Reads from left to right in time, like a chart.
 pub fn strip(newest_first: &[RunResult]) -> Cell {
-    let marks = newest_first.iter().rev().map(|&result| look(result));
-    let marks = marks.map(|(mark, style)| Cell::styled(mark, style));
+    let marks = newest_first.iter().rev().map(|&result| match look(result) {
+        (Some(mark), style) => Cell::styled(mark, style),
+        (None, style) => Cell::styled(format!("[{result}]"), style),
+    });
     Cell::or_dash((!newest_first.is_empty()).then(|| marks.collect()))
 }
 
@@ -57,6 +76,27 @@ pub fn unreadable(error: &str) -> Cell {
 
 pub fn time(time: Option<SystemTime>) -> Cell {
     Cell::or_dash(time.map(|time| Cell::plain(relative(time))))
+}
+
+/// How long a run took, or has taken so far.
+pub fn took(run: &Run) -> Cell {
+    let took = match run.result {
+        RunResult::Running => run.started_at.elapsed().ok(),
+        _ => run.finished_at.and_then(|end| end.duration_since(run.started_at).ok()),
+    };
+    Cell::or_dash(took.map(rounded).map(Cell::plain))
+}
+
+/// Such as "Tue 2026-03-03 03:00 CET". It has seconds only where they matter to a schedule.
+pub fn local_time(time: SystemTime, zone: &TimeZone) -> String {
+    let time = Timestamp::try_from(time).unwrap_or(Timestamp::MAX).to_zoned_datetime(zone.clone());
+    let has_seconds = time.second() != 0 && time.subsec_nanosecond() == 0;
+    time.strftime(if has_seconds { "%a %F %T %Z" } else { "%a %F %R %Z" }).to_string()
+}
+
+/// Such as "Wed 2026-03-04 03:00 CET (in 17 h)".
+pub fn local_and_relative(time: SystemTime, zone: &TimeZone) -> String {
+    format!("{} ({})", local_time(time, zone), relative(time))
 }
 
 fn relative(time: SystemTime) -> String {

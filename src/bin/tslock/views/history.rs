@@ -1,14 +1,13 @@
 //! `tslock history`.
 
+use tslock::Run;
 use tslock::binding::{ClientHandle, Io, block_on};
-use tslock::{Run, RunResult};
 
 use super::cells;
 use super::table::{Cell, answer_in_table};
 use crate::error::CommandError;
 use crate::stderr::{HINT, notice};
 use crate::stdout::answer_in_json;
-use crate::text::rounded;
 
 const HEADINGS: [&str; 7] =
     ["STARTED", "RESULT", "TOOK", "HOLDER", "OCCURRENCE", "ATTEMPT", "DETAIL"];
@@ -30,14 +29,10 @@ pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, Command
 }
 
 fn row(run: &Run) -> [Cell; 7] {
-    let took = match run.result {
-        RunResult::Running => run.started_at.elapsed().ok(),
-        _ => run.finished_at.and_then(|end| end.duration_since(run.started_at).ok()),
-    };
     [
         cells::time(Some(run.started_at)),
         cells::result(run.result),
-        Cell::or_dash(took.map(rounded).map(Cell::plain)),
+        cells::took(run),
         Cell::plain(&run.holder),
         Cell::or_dash(run.occurrence.as_ref().map(Cell::plain)),
         Cell::plain(run.attempt.to_string()),

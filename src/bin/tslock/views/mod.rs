@@ -1,9 +1,10 @@
-//! The subcommands that read the store: `status`, `history`, `list` and `check`.
+//! The subcommands that read the store: `describe`, `status`, `history`, `list` and `check`.
 
-mod cells;
+pub mod cells;
 pub mod check;
+pub mod describe;
 pub mod history;
 pub mod list;
-mod prometheus;
+pub mod prometheus;
 pub mod status;
 mod table;

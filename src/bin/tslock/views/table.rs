@@ -39,12 +39,24 @@ pub fn answer_in_table<const N: usize>(
     headings: [&str; N],
     rows: impl Iterator<Item = [Cell; N]>,
 ) -> Result<(), CommandError> {
+    answer_in_colour(&table(headings, rows))
+}
+
+pub fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [Cell; N]>) -> String {
     let headings = headings.map(|heading| Cell::styled(heading, Style::new().bold()));
-    let lines = [headings].into_iter().chain(rows).map(|row| row.map(|cell| cell.0).join("\t"));
-    let table = aligned(&lines.collect::<Vec<_>>().join("\n")).expect("memory takes any write");
+    columns([headings].into_iter().chain(rows))
+}
+
+pub fn columns<const N: usize>(rows: impl Iterator<Item = [Cell; N]>) -> String {
+    let lines: Vec<_> = rows.map(|row| row.map(|cell| cell.0).join("\t")).collect();
+    aligned(&lines.join("\n")).expect("memory takes any write")
+}
+
+/// The colours go only to a terminal.
+pub fn answer_in_colour(text: &str) -> Result<(), CommandError> {
     match AutoStream::choice(&io::stdout()) {
-        ColorChoice::Never => answer(anstream::adapter::strip_str(&table)),
-        _ => answer(table),
+        ColorChoice::Never => answer(anstream::adapter::strip_str(text)),
+        _ => answer(text),
     }
 }
 
