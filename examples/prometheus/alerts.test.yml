@@ -33,7 +33,7 @@ tests:
           - exp_labels: { env: prod, name: report, severity: critical }
             exp_annotations: { summary: report has not run when it should have }
 
-  - name: a failure raises an alert unless another attempt soon follows
+  - name: a failure raises an alert unless another attempt soon succeeds
     interval: 1m
     input_series:
       - series: tslock_job_state{env="prod",name="report",state="failed"}
@@ -45,7 +45,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: { env: prod, name: report, severity: critical }
-            exp_annotations: { summary: The latest run of report failed }
+            exp_annotations: { summary: "report has failed, and has not succeeded since" }
 
   - name: a run raises an alert after an hour, until it ends
     interval: 1m
@@ -61,11 +61,34 @@ tests:
             exp_annotations: { summary: report has been running for 1h 10m 0s }
       - { alertname: TslockJobRunningTooLong, eval_time: 82m }
 
+  - name: a store that is wiped, and then one that is down, each raise an alert
+    interval: 1m
+    input_series:
+      - series: tslock_up{env="prod"}
+        values: 1x19 0x10
+      - series: tslock_job_state{env="prod",name="report",state="ok"}
+        values: 1x9 stale
+    alert_rule_test:
+      - { alertname: TslockNoJobs, eval_time: 14m }
+      - alertname: TslockNoJobs
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { env: prod, severity: critical }
+            exp_annotations: { summary: "tslock's store has no jobs, so it may have lost its data" }
+      - { alertname: TslockNoJobs, eval_time: 26m }
+      - alertname: TslockStoreDown
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: { env: prod, severity: critical }
+            exp_annotations: { summary: "tslock can't read its store, so jobs may not be running" }
+
   - name: metrics that stop changing raise an alert
     interval: 1m
     input_series:
       - series: tslock_check_timestamp_seconds{env="prod"}
         values: 0+60x20 1200x20
+      - series: tslock_up{env="prod"}
+        values: 1x40
     alert_rule_test:
       - { alertname: TslockCheckStopped, eval_time: 24m }
       - alertname: TslockCheckStopped
@@ -73,7 +96,7 @@ tests:
         exp_alerts:
           - exp_labels: { env: prod, severity: critical }
             exp_annotations:
-              summary: tslock check is not reporting, so jobs are not being watched
+              summary: tslock is not reporting, so jobs are not being watched
 
   - name: so do metrics that never came
     interval: 1m
@@ -83,4 +106,4 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations:
-              summary: tslock check is not reporting, so jobs are not being watched
+              summary: tslock is not reporting, so jobs are not being watched

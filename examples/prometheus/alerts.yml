@@ -1,4 +1,4 @@
-# Alerts on what `tslock check --prometheus` writes. List this file under `rule_files`.
+# Alerts on what `tslock metrics` serves. List this file under `rule_files`.
 # `max by` gives one alert for a job, however many machines report on it.
 groups:
   - name: tslock
@@ -12,14 +12,14 @@ groups:
         annotations:
           summary: "{{ $labels.name }} has not run when it should have"
 
-      # The delay leaves time for another attempt to start.
+      # The delay leaves time for another attempt to succeed.
       - alert: TslockJobFailed
         expr: max by (env, name) (tslock_job_state{state="failed"}) == 1
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: "The latest run of {{ $labels.name }} failed"
+          summary: "{{ $labels.name }} has failed, and has not succeeded since"
 
       # For a job with a limit of its own, copy this rule and select it by name.
       - alert: TslockJobRunningTooLong
@@ -29,13 +29,27 @@ groups:
         annotations:
           summary: "{{ $labels.name }} has been running for {{ $value | humanizeDuration }}"
 
-      # Without this, a dead store or a dead cron would silence the rules above.
-      - alert: TslockCheckStopped
-        expr: >-
-          time() - max by (env) (tslock_check_timestamp_seconds) > 300
-          or absent(tslock_check_timestamp_seconds)
+      # Without these three, a store that is dead or wiped, or a dead exporter, would silence the rest.
+      - alert: TslockStoreDown
+        expr: max by (env) (tslock_up) == 0
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: "tslock check is not reporting, so jobs are not being watched"
+          summary: "tslock can't read its store, so jobs may not be running"
+
+      - alert: TslockNoJobs
+        expr: max by (env) (tslock_up) == 1 unless on (env) tslock_job_state
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "tslock's store has no jobs, so it may have lost its data"
+
+      - alert: TslockCheckStopped
+        expr: time() - max by (env) (tslock_check_timestamp_seconds) > 300 or absent(tslock_up)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "tslock is not reporting, so jobs are not being watched"

@@ -11,8 +11,9 @@ shift
 draft=$file.$$
 trap 'rm -f "$draft"' EXIT
 
-tslock check --require-url --prometheus "$@" >"$draft"
+tslock check --prometheus "$@" >"$draft"
 status=$?
-# 1 only says that a job is unwell. After a real error the old file stays, and its age raises the alarm.
+# 1 only says that a job is unwell, or that there is none.
+# After a real error the old file stays, and its age raises the alarm.
 [ "$status" -le 1 ] || exit "$status"
 mv "$draft" "$file"

@@ -16,7 +16,7 @@ spec:
           containers:
             - name: report
               image: your-image-with-tslock
-              command: [tslock, run, nightly-report, --require-url, --schedule, "0 3 * * *", --timezone, UTC, --attempts, "3", --wait, 3h, --at-most, 1h, --lease, 30s, --, /opt/report.sh]
+              command: [tslock, run, nightly-report, --schedule, "0 3 * * *", --timezone, UTC, --attempts, "3", --, /opt/report.sh]
               env:
                 - name: TSLOCK_URL
                   valueFrom:

@@ -11,8 +11,8 @@ from programs import EXAMPLES, until
 def replicas(start, tmp_path):
     def replicas(name, *arguments):
         text = (EXAMPLES / "command" / name).read_text().replace("/opt/", f"{tmp_path}/")
-        # So that the test doesn't wait as long for a dead holder.
-        text = text.replace("--lease 10s", "--lease 3s").replace("--grace 5s", "--grace 1s")
+        # So that the test doesn't wait as long for a dead holder, or after a failure.
+        text = text.replace(" -- ", " --lease 3s --attempt-delay 0 -- ")
         (tmp_path / name).write_text(text)
         return [start("sh", tmp_path / name, *arguments) for _ in range(3)]
 

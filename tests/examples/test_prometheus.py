@@ -1,11 +1,14 @@
-"""The alert rules, and the metrics that they read, under Prometheus's own promtool."""
+"""The alert rules, and the metrics that they read, under Prometheus and its promtool."""
 
 import json
 import re
 import subprocess
+import time
+import urllib.request
 
+import harness
 from harness.server import program
-from programs import EXAMPLES
+from programs import EXAMPLES, until
 
 FOLDER = EXAMPLES / "prometheus"
 
@@ -53,6 +56,58 @@ def test_real_metrics_raise_each_alert_for_the_right_job(start, new_clock, tmp_p
     suite = tmp_path / "real.yml"
     suite.write_text(json.dumps({"rule_files": [str(FOLDER / "alerts.yml")], "tests": [test]}))
     promtool("test", "rules", suite)
+
+
+def test_prometheus_alerts_on_failed_and_overdue_jobs_and_a_dead_store_but_not_on_a_pause(
+    start, memcached, new_clock, tmp_path
+):
+    hours_ago = new_clock()
+    hours_ago.run_ahead_by(-3 * 3600)
+    for name, command in [("late", "true"), ("paused", "false")]:
+        run = ["tslock", "run", name, "--schedule", "@hourly", "--", command]
+        start(*run, **hours_ago.environment).finish()
+    assert start("tslock", "pause", "paused").finish() == 0
+    assert start("tslock", "run", "fine", "--once", "v1", "--", "true").finish() == 0
+    # It is nearly always running, and starts several times before its alert may fire.
+    failing = "tslock run failing --schedule '@every 1s' -- sh -c 'sleep 1; exit 1'"
+    start("sh", "-c", f"while :; do {failing}; done")
+
+    def exporter(*options):
+        serving = start("tslock", "metrics", "--listen", "127.0.0.1:0", *options)
+        serving.wait_for("serving")
+        return re.search(r"http://(.*)/", serving.said("serving")[0])[1]
+
+    def alerts():
+        time.sleep(0.2)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://{address}/api/v1/alerts") as answer:
+            found = json.load(answer)["data"]["alerts"]
+        states = [(alert["labels"], alert["state"]) for alert in found]
+        return {(it["alertname"], it.get("name", it.get("env"))): state for it, state in states}
+
+    with harness.start("memcached") as doomed:
+        targets = [exporter("--timeout", "20s"), exporter("--url", doomed.url, "--env", "cut")]
+        doomed.kill()
+        rules, config = tmp_path / "alerts.yml", tmp_path / "prometheus.yml"
+        rules.write_text((FOLDER / "alerts.yml").read_text().replace("for: 5m", "for: 4s"))
+        settings = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "500ms"},
+            "rule_files": [str(rules)],
+            "scrape_configs": [{"job_name": "tslock", "static_configs": [{"targets": targets}]}],
+        }
+        config.write_text(json.dumps(settings))
+        address = f"127.0.0.1:{memcached.free_port()}"
+        flags = [f"--config.file={config}", f"--storage.tsdb.path={tmp_path / 'data'}"]
+        server = start(
+            program("prometheus", "prometheus"), *flags, f"--web.listen-address={address}"
+        )
+        server.wait_for("Server is ready")
+        expected = {
+            ("TslockJobFailed", "failing"): "firing",
+            ("TslockJobOverdue", "late"): "firing",
+            ("TslockStoreDown", "cut"): "firing",
+        }
+        until(lambda: alerts() == expected, server)
 
 
 def test_a_store_that_fails_leaves_the_last_metrics_to_grow_old(start, memcached, tmp_path):

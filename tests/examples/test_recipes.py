@@ -139,4 +139,21 @@ def test_a_recipes_command_runs_the_job_once_and_never_without_a_url(start, reci
     assert refused.finish() == 2 and refused.said("TSLOCK_URL")
     for expected in (["ran"], []):
         called = start(*command)
-        assert (called.finish(), called.lines) == (0, expected)
+        assert (called.finish(), called.said("^ran$")) == (0, expected)
+
+
+def test_the_crontabs_line_for_a_reboot_makes_up_for_a_missed_night(
+    start, recipe, script, new_clock
+):
+    script("report.sh", "echo $TSLOCK_DATE")
+    nightly, at_boot = re.findall(r"tslock .*report\.sh", recipe("crontab"))
+    clock = new_clock()
+    for hours, line, dates in [
+        (0, nightly, ["2030-03-03"]),
+        (5, at_boot, []),
+        (29, at_boot, ["2030-03-04"]),
+        (30, at_boot, []),
+    ]:
+        clock.hold_at(THREE_AM + hours * 3600)
+        called = start(*shlex.split(line), **clock.environment)
+        assert (called.finish(), called.lines) == (0, dates)
