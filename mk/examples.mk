@@ -12,10 +12,10 @@ demo-packages:
 demo: demo-packages examples-dev
 	@PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" PYTHONPATH=tests $(VENV)/bin/python examples/demo/demo.py
 
-# The picture of `tslock list` in the README.
+# The picture of `tslock describe` in the docs.
 picture: packages
 	$(CARGO) build --locked --bin tslock
-	PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" $(PYTHON) scripts/draw_list.py > docs/list.svg
+	PATH="$(CARGO_TARGET_DIR)/debug:$$PATH" $(PYTHON) scripts/draw_picture.py > docs/describe.svg
 
 TESTS += test-examples
 test-examples: packages examples-dev
@@ -25,4 +25,4 @@ test-examples: packages examples-dev
 lint: lint-examples
 lint-examples: python-dev lint-node
 	MYPYPATH=tests $(VENV)/bin/mypy --strict --follow-imports=silent --untyped-calls-exclude=harness \
-		examples/python examples/demo scripts/draw_list.py
+		examples/python examples/demo scripts/draw_picture.py

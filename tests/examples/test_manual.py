@@ -53,31 +53,31 @@ def test_the_examples_of_each_option_do_what_the_page_says(run):
     assert [run(*rehearsal), run(*rehearsal)] == [["three ticks ahead"], []]
 
 
-def test_an_operator_finds_reruns_and_retires_a_failed_job(run):
-    lists, unlock, history, rerun, retire, forget_key, prune, check = examples("operating.md")
-    fail = "tslock run nightly-report --schedule '0 3 * * *' --attempts 2 -- sh -c 'exit 3' || :\n"
-    run("sh", fail * 2 + "tslock run migrate --once v42 -- true")
+def test_an_operator_finds_mends_and_retires_a_failed_job(run):
+    describe, listing, stop, pause, rerun, catch_up, retire, prune, check = examples("operating.md")
+    nightly = "tslock run nightly-report --schedule '0 3 * * *' --"
+    run("sh", f"faketime --exclude-monotonic -m -f -3d {nightly} true; {nightly} false || :")
     run("sh", "tslock run invoices --once 2026-03 -- true")
 
-    assert sum("nightly-report" in line and "✗✗" in line for line in run(*lists)) == 2
-    assert run(*unlock) == ['"nightly-report" was already free']
-    heading, *runs = run(*history)
-    page = (ROOT / "docs/operating.md").read_text()
-    assert re.search(" +".join(heading.split()), page) and len(runs) == 2
+    page = "\n".join(run(*describe))
+    assert re.findall(r"[✓✗○] (\w+)", page) == ["failed", "missed", "missed", "succeeded"]
+    assert any("nightly-report" in line and "✗" in line for line in run(*listing))
+    assert run(*stop) == ['"nightly-report" is not running']
     assert run(*check)[-1] == "a job needs attention"
+    assert "is paused until" in run(*pause)[0]
     assert run(*rerun) == ["report.sh"]
+    run("sh", "tslock resume nightly-report")
     assert run(*check)[-1] != "a job needs attention"
+    assert run(*catch_up) == ["report.sh", "report.sh"]
     assert run(*retire) == ['forgot "nightly-report"']
-    assert run(*forget_key) == ['forgot the key "v42" of "migrate"']
     assert run(*prune) == ["deleted 0 expired records"]
 
 
 def test_the_picture_shows_what_the_command_prints_today(start):
     def words(svg):
-        # Seconds pass while it is drawn, so numbers may differ.
-        return re.sub(r"\d+", "N", " ".join(ElementTree.fromstring(svg).itertext())).split()
+        return " ".join(ElementTree.fromstring(svg).itertext()).split()
 
-    drawn = start(sys.executable, ROOT / "scripts/draw_list.py")
+    drawn = start(sys.executable, ROOT / "scripts/draw_picture.py")
     assert drawn.finish() == 0
-    committed = (ROOT / "docs/list.svg").read_text()
+    committed = (ROOT / "docs/describe.svg").read_text()
     assert words("\n".join(drawn.lines)) == words(committed), "run `make picture`"
