@@ -61,3 +61,22 @@ fn without_a_quorum_even_a_held_lock_is_an_error_and_not_a_skip() {
     assert!(lock.unlock().unwrap());
     locks(&holder);
 }
+
+#[test]
+fn a_planned_election_neither_prolongs_a_minimum_nor_ends_it_early() {
+    let server = Server::start_with("etcd", &["three"]);
+    let (client, rival) = (connect(&server.url), connect(&server.url));
+    let held = client.acquire("held", &hour()).unwrap();
+    drop(client.acquire("long", &hour().lock_at_least_for(secs(600))).unwrap());
+    drop(client.acquire("job", &hour().lock_at_least_for(secs(8))).unwrap());
+    // Each election starts every lease again, so by itself the key would never run out.
+    for _ in 0..6 {
+        server.send(json!(["etcd.hand_over", leader(&server)]));
+        sleep(secs(2));
+    }
+    assert_eq!(rival.status("job").unwrap(), None);
+    locks(&rival);
+    assert_eq!(rival.acquire("long", &hour()).unwrap_err().holder(), Some("me"));
+    assert!(rival.try_lock("held", &hour()).unwrap().is_none());
+    assert!(held.unlock().unwrap());
+}

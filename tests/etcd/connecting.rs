@@ -44,8 +44,12 @@ fn the_manuals_role_is_enough_and_what_is_missing_is_named() {
 
     // This ends every login.
     as_root("etcdctl auth disable");
+    let early = connect(&server.url);
+    locks(&early);
     etcdctl(&server, &["auth", "enable"]);
     locks(&client);
+    locks(&early);
+    assert_eq!(doctor(&server.url), (true, vec!["unencrypted", "few_members"]));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 use tslock::{Client, Options};
 
-use crate::database::{connect, fails_with, hour, locks};
+use crate::database::{connect, doctor, fails_with, hour, locks};
 use crate::etcdctl;
 use crate::support::{Server, eventually, secs};
 
@@ -110,4 +110,29 @@ fn a_long_list_comes_a_page_at_a_time() {
 fn a_full_database_is_an_error_that_says_what_to_do() {
     let server = Server::start_with("etcd", &["--quota-backend-bytes=1"]);
     fails_with(&connect(&server.url), "etcdctl alarm disarm");
+}
+
+#[test]
+fn doctor_names_a_database_that_is_filling_up() {
+    let server = Server::start_with("etcd", &["--quota-backend-bytes=8000000"]);
+    assert_eq!(doctor(&server.url).1, ["few_members"]);
+    let put = json!({"key": STANDARD.encode("other"), "value": STANDARD.encode([0; 500_000])});
+    (0..4).for_each(|_| drop(server.send(json!(["etcd.call", "kv/put", put]))));
+    eventually("it is named", || doctor(&server.url).1 == ["few_members", "no_compaction"]);
+    etcdctl(&server, &["compact", "3"]);
+    assert_eq!(doctor(&server.url).1, ["few_members"]);
+}
+
+#[test]
+fn compacting_and_defragmenting_cost_no_lock_and_no_record() {
+    let server = Server::start("etcd");
+    let client = connect(&server.url);
+    let once = || client.run("bill", &Options::new().once("v1"), |_| Ok::<_, ()>(())).unwrap();
+    let lock = client.acquire("job", &hour()).unwrap();
+    assert!(once().executed);
+    let status = server.send(json!(["etcd.call", "maintenance/status", {}]));
+    etcdctl(&server, &["compact", "--physical", status["header"]["revision"].as_str().unwrap()]);
+    etcdctl(&server, &["defrag"]);
+    assert!(connect(&server.url).try_lock("job", &hour()).unwrap().is_none());
+    assert!(!once().executed && lock.unlock().unwrap());
 }

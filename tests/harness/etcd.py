@@ -68,6 +68,12 @@ class Cluster:
                     return number
         return None
 
+    def hand_over(self, leader):
+        """Has the leader pass its post to the next member."""
+        heir = self.members[(leader + 1) % len(self.members)].call("maintenance/status")
+        target = {"targetID": heir["header"]["member_id"]}
+        self.members[leader].call("maintenance/transfer-leadership", target)
+
     def signal(self, number, signal):
         self.members[number].signal(signal)
 

@@ -42,7 +42,7 @@ impl Cluster {
         let Settings { members, login, .. } = &self.settings;
         let mut gateway = Gateway::open(&members[member], login.as_ref(), deadline)?;
         // A member that is frozen or cut off still accepts connections. Reading takes a quorum.
-        if self.has_spares() && login.is_none() {
+        if self.has_spares() && (login.is_none() || gateway.has_unused_login) {
             gateway.call::<Empty>("kv/range", &json!({"key": encode("shedlock:")}))?;
         }
         Ok(gateway)

@@ -5,6 +5,7 @@ use tslock_store::api::{Failure, FailureKind};
 use tslock_store::net::Response;
 
 pub const NO_QUORUM: &str = "check that most of its members are up and can reach each other";
+pub const NO_USER: &str = "user name is empty";
 const WRONG_PORT: &str = "check that this is etcd's client port; for TLS write etcds://, with \
     ?cert= and &key= if it wants a client certificate";
 const RIGHTS: &str = "the user needs readwrite on the prefixes shedlock: and tslock:";
@@ -25,6 +26,10 @@ pub fn of_connection(failure: Failure) -> Failure {
     if failure.kind == FailureKind::TimedOut { failure } else { failure.hint(WRONG_PORT) }
 }
 
+pub fn says(response: &Response, phrase: &str) -> bool {
+    serde_json::from_slice(&response.body).is_ok_and(|it: Status| it.message.contains(phrase))
+}
+
 pub fn of(response: &Response) -> Failure {
     let Ok(Status { code, message }) = serde_json::from_slice(&response.body) else {
         return of_stranger(response);
@@ -40,11 +45,9 @@ pub fn of(response: &Response) -> Failure {
         _ if has("permission denied") => {
             saying("refused the request", FailureKind::Denied).hint(RIGHTS)
         }
-        _ if has("user name is empty") => {
-            Failure::new("wants a login").kind(FailureKind::Denied).hint(LOGIN)
-        }
-        _ if has("authentication is not enabled") => {
-            saying("refused the login", FailureKind::Denied).hint("leave it out of the URL")
+        _ if has(NO_USER) => Failure::new("wants a login").kind(FailureKind::Denied).hint(LOGIN),
+        _ if has("not supported for learner") => {
+            saying("refused the request", FailureKind::Dropped).hint("list its voting members")
         }
         _ if has("authentication failed") => {
             saying("refused the login", FailureKind::Denied).hint(LOGIN)

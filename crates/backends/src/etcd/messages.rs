@@ -12,6 +12,15 @@ pub const NO_LEASE: u64 = 0;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+pub struct Header {
+    #[serde(deserialize_with = "from_decimal")]
+    pub raft_term: u64,
+    #[serde(deserialize_with = "from_decimal")]
+    pub revision: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct KeyValue {
     #[serde(deserialize_with = "from_base64")]
     pub key: Vec<u8>,
@@ -94,6 +103,6 @@ fn from_base64<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<u8>, D::Error> 
 }
 
 /// Another client may have chosen a negative id.
-fn from_decimal<'de, D: Deserializer<'de>>(json: D) -> Result<u64, D::Error> {
+pub fn from_decimal<'de, D: Deserializer<'de>>(json: D) -> Result<u64, D::Error> {
     String::deserialize(json)?.parse().map(i64::cast_unsigned).map_err(D::Error::custom)
 }

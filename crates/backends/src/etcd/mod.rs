@@ -4,6 +4,7 @@ mod connection;
 mod errors;
 mod gateway;
 mod messages;
+mod minimum;
 mod operations;
 mod risks;
 mod settings;
@@ -44,8 +45,10 @@ impl Store for Etcd {
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let connection = EtcdConnection::open(&self.0, deadline);
-        connection.map(|mut it| risks::find(&mut it.gateway, &self.0.settings)).unwrap_or_default()
+        match EtcdConnection::open(&self.0, deadline) {
+            Ok(mut connection) => risks::find(&mut connection.gateway, &self.0.settings),
+            Err(failure) => vec![Risk::unchecked("its settings", &failure)],
+        }
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

@@ -25,17 +25,23 @@ pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
     let (key, kind) = (request.key.text.as_str(), request.key.kind);
     let lease = request.receipt.map(|receipt| receipt.version);
     match &request.op {
-        Op::Take { record, ttl } => {
-            match swap(gateway, key, Expected::Nothing, Some((&record.to_value(), *ttl)))? {
-                Swap::Done { lease } => Ok(done(lease)),
-                Swap::Refused(found) => found.map(held).ok_or_else(Failure::contended),
-            }
+        Op::Take { record, ttl } => take(gateway, key, &record.to_value(), *ttl),
+        Op::Extend { token, record, ttl } => {
+            rewrite(gateway, key, *token, lease, record, Some((&record.to_value(), *ttl)))
         }
-        Op::Extend { token, record, ttl } => rewrite(gateway, key, *token, lease, record, *ttl),
-        Op::Release { record, keep } => match lease.filter(|_| keep.is_zero()) {
+        Op::Release { record, keep } if keep.is_zero() => match lease {
             Some(lease) => release(gateway, key, record, lease),
-            None => rewrite(gateway, key, record.token, lease, record, *keep),
+            None => rewrite(gateway, key, record.token, lease, record, None),
         },
+        Op::Release { record, keep } => {
+            if gateway.moment.is_none() {
+                get(gateway, key)?;
+            }
+            let (value, now) = (record.to_value(), tslock_runtime::now());
+            let value =
+                gateway.moment.and_then(|it| it.annotate(&value, *keep, now)).unwrap_or(value);
+            rewrite(gateway, key, record.token, lease, record, Some((&value, *keep)))
+        }
         Op::Clear => {
             let delete = messages::swap(key, Expected::Anything, None, NO_LEASE);
             let Some(old) = gateway.call::<Transaction>("kv/txn", &delete)?.found() else {
@@ -65,16 +71,35 @@ pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
 pub fn read(gateway: &mut Gateway, requests: &[Request]) -> Result<Vec<Answer>, Failure> {
     let step = |request: &Request| json!({"request_range": {"key": encode(&request.key.text)}});
     let steps = json!({"success": Vec::from_iter(requests.iter().map(step))});
+    let transaction = gateway.call::<Transaction>("kv/txn", &steps)?;
     let answer = |found: Option<KeyValue>| match (found, &requests[0].op) {
         (None, _) => Ok(Reply::Missing),
+        (Some(found), Op::Inspect) if is_overdue(gateway, &found) => Ok(Reply::Missing),
         (Some(found), Op::Inspect) => Ok(held(found)),
         (Some(found), _) => Ok(Reply::Value(side_record(&found.value)?, None)),
     };
-    Ok(gateway.call::<Transaction>("kv/txn", &steps)?.each_found().map(answer).collect())
+    Ok(transaction.each_found().map(answer).collect())
 }
 
 pub fn inspect(gateway: &mut Gateway, key: &str) -> Answer {
-    Ok(get(gateway, key)?.map_or(Reply::Missing, held))
+    Ok(get(gateway, key)?.filter(|it| !is_overdue(gateway, it)).map_or(Reply::Missing, held))
+}
+
+fn is_overdue(gateway: &Gateway, lock: &KeyValue) -> bool {
+    gateway.moment.is_some_and(|now| now.is_past_the_end_of(&lock.value))
+}
+
+fn take(gateway: &mut Gateway, key: &str, value: &str, ttl: Duration) -> Answer {
+    let swapped = match swap(gateway, key, Expected::Nothing, Some((value, ttl)))? {
+        Swap::Refused(Some(old)) if is_overdue(gateway, &old) => {
+            swap(gateway, key, Expected::Leased(&old.value, old.lease), Some((value, ttl)))?
+        }
+        swapped => swapped,
+    };
+    match swapped {
+        Swap::Done { lease } => Ok(done(lease)),
+        Swap::Refused(found) => found.map(held).ok_or_else(Failure::contended),
+    }
 }
 
 fn get(gateway: &mut Gateway, key: &str) -> Result<Option<KeyValue>, Failure> {
@@ -100,12 +125,12 @@ fn rewrite(
     token: Uuid,
     lease: Option<u64>,
     record: &Record,
-    ttl: Duration,
+    new: Option<(&str, Duration)>,
 ) -> Answer {
-    let value = record.to_value();
-    let new = (!ttl.is_zero()).then_some((value.as_str(), ttl));
     let mut stored = match lease.filter(|_| token == record.token) {
-        Some(lease) => Some(KeyValue { value: value.clone().into(), lease, ..KeyValue::default() }),
+        Some(lease) => {
+            Some(KeyValue { value: record.to_value().into(), lease, ..KeyValue::default() })
+        }
         None => get(gateway, key)?,
     };
     for _ in 0..2 {
