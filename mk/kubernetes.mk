@@ -20,6 +20,18 @@ test-kubernetes: packages holders $(KUBERNETES)/kube-apiserver
 		kubernetes::a_restart kubernetes::a_holder_from_before_a_restart kubernetes::a_dead_or_frozen
 	PYTHONPATH=tests $(VENV)/bin/python -m torture --store kubernetes
 
+.PHONY: soak-old-kubernetes
+soak: soak-old-kubernetes
+soak-old-kubernetes: packages $(foreach it,1.24 1.25,$(CARGO_TARGET_DIR)/kubernetes-$(it)/bin/kube-apiserver)
+	for version in 1.24 1.25; do \
+		TSLOCK_TEST_KUBERNETES=$(CARGO_TARGET_DIR)/kubernetes-$$version/bin \
+			$(KUBERNETES_TESTS) --test kubernetes -- --ignored a_renewal_either || exit; \
+	done
+
+$(CARGO_TARGET_DIR)/kubernetes-%/bin/kube-apiserver:
+	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/kubernetes-$* \
+		--channel conda-forge kubernetes-server=$* kubernetes-client=$*
+
 soak-torture: $(KUBERNETES)/kube-apiserver
 
 BENCHES += bench-kubernetes

@@ -63,6 +63,9 @@ class Cluster:
         environment = {"HOME": str(self.folder), "KUBECONFIG": os.devnull}
         return subprocess.check_output(command, env=environment, text=True).strip()
 
+    def minor_version(self):
+        return json.loads(self.call("GET", "/version")[1])["minor"]
+
     def token(self):
         """A new one, for the manifest's service account."""
         path = f"/api/v1/namespaces/{self.namespace}/serviceaccounts/tslock/token"

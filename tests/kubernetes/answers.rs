@@ -40,7 +40,8 @@ fn an_error_or_another_servers_answer_is_never_a_grant_a_skip_or_a_free_lock() {
 fn only_the_servers_clock_decides_when_a_lease_runs_out() {
     // One server is decades behind this machine, and the other decades ahead.
     for (day, date) in [("2001-01-01", "Mon, 01 Jan 2001"), ("2091-01-01", "Mon, 01 Jan 2091")] {
-        let writes = [5, 10].map(|second| json!({"time": format!("{day}T00:00:{second:02}Z")}));
+        let writes = [("tslock", 10), ("kubectl-label", 35)]
+            .map(|(who, second)| json!({"manager": who, "time": format!("{day}T00:00:{second}Z")}));
         let lease = json!({
             "metadata": {"name": "x", "resourceVersion": "1", "managedFields": writes},
             "spec": {"leaseDurationSeconds": 30, "renewTime": "2040-01-01T00:00:00.000000Z"},
@@ -50,5 +51,19 @@ fn only_the_servers_clock_decides_when_a_lease_runs_out() {
             client.status("job").unwrap().is_some()
         };
         assert!(is_held_at("00:00:39") && !is_held_at("00:00:40"), "{day}");
+    }
+}
+
+#[test]
+fn a_write_whose_time_was_not_noted_is_no_grant() {
+    for writes in [json!([{"manager": "tslock", "time": "2001-01-01T00:00:00Z"}]), json!([])] {
+        let lease = json!({
+            "metadata": {"name": "x", "resourceVersion": "1", "managedFields": writes},
+            "spec": {"leaseDurationSeconds": 3602},
+        });
+        fails_with(
+            &client_of(answer(200, "Mon, 01 Jan 2001 00:00:30 GMT", &lease)),
+            "1.25 or later",
+        );
     }
 }

@@ -24,7 +24,7 @@ users: null
 }
 
 #[test]
-fn the_url_comes_first_then_the_pod_then_the_variable_then_the_home_folder() {
+fn the_url_comes_first_and_a_pod_must_agree_with_its_kubeconfig() {
     let machine = Machine::new();
     let leads_to = |url: &str, variables: &[(&str, &str)], place: &str| {
         let (_, printed) = machine.tslock(url, variables, &["status", "job"]);
@@ -49,7 +49,21 @@ fn the_url_comes_first_then_the_pod_then_the_variable_then_the_home_folder() {
     let url = format!("kubernetes:?service_account_dir={}", machine.path("account").display());
     leads_to(&url, &pod, "automountServiceAccountToken");
     machine.write("account/namespace", "of-pod\n");
-    leads_to(&url, &pod, "[::1]:4 (namespace of-pod)");
+    leads_to(
+        &url,
+        &pod,
+        r#""of-pod" at [::1]:4, but the kubeconfig's context "a" leads to "of-a""#,
+    );
+    leads_to(&format!("{url}&in_cluster=true"), &pod, "[::1]:4 (namespace of-pod)");
+    let same = kubeconfig("pod", 4).replace("127.0.0.1", "[::1]");
+    for (content, place) in [
+        ("", "[::1]:4 (namespace of-pod)"),
+        (&same, "[::1]:4 (namespace of-pod)"),
+        (&same.replace("of-pod", "other"), r#"leads to "other""#),
+    ] {
+        let file = machine.write("in-pod", content);
+        leads_to(&url, &[("KUBECONFIG", &file), pod[1], pod[2]], place);
+    }
     leads_to(&format!("kubernetes:?kubeconfig={b}"), &pod, "127.0.0.1:3 (namespace of-staging)");
 }
 
@@ -74,4 +88,24 @@ fn mistakes_are_named_and_no_secret_is_shown() {
     ] {
         is_refused(&machine.url(cluster.clone(), user), cause);
     }
+}
+
+#[test]
+fn merge_keys_are_followed_unless_an_older_release_locks_elsewhere() {
+    let machine = Machine::new();
+    let text = "clusters:
+- {name: k, cluster: {<<: {server: 'https://127.0.0.1:1'}}}
+contexts:
+- {name: base, context: &base {cluster: k, namespace: jobs}}
+- {name: copy, context: &copy {<<: *base}}
+- {name: 123, context: {<<: *copy}}
+- {name: partly, context: {<<: *base, cluster: k}}
+";
+    let url = format!("kubernetes:?kubeconfig={}&context=", machine.write("config", text));
+    for url in [url.clone() + "copy", url.clone() + "123", url.replace(":?", "://jobs?") + "partly"]
+    {
+        let (_, printed) = machine.tslock(&url, &[], &["status", "job"]);
+        assert!(printed.contains("127.0.0.1:1 (namespace jobs)"), "{url}: {printed}");
+    }
+    is_refused(&(url + "partly"), "through a YAML merge key");
 }

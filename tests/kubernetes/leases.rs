@@ -5,9 +5,9 @@ use std::thread::sleep;
 use serde_json::{Value, json};
 use tslock::{ErrorKind, Options};
 
-use crate::database::{connect, examples, fails_with, hour, locks};
+use crate::database::{connect, doctor, examples, fails_with, hour, locks};
 use crate::support::{Server, at_most, eventually, secs};
-use crate::{MANUAL, kubectl};
+use crate::{MANUAL, Machine, ask, kubectl};
 
 fn leases(server: &Server, kind: &str) -> Vec<Value> {
     let list =
@@ -101,4 +101,44 @@ fn list_and_prune_go_a_page_at_a_time_and_keep_to_their_env() {
     let hurried = tslock::Client::builder().url(server.relay_url()).timeout(secs(3));
     assert_eq!(hurried.connect().unwrap().prune().unwrap(), 110);
     assert_eq!(leases(&server, "lock").len(), 111);
+}
+
+#[test]
+#[ignore = "make test-kubernetes"]
+fn neither_a_label_nor_a_restore_revives_a_lock_or_costs_one() {
+    let server = Server::start("kubernetes");
+    let (client, rival) = (connect(&server.url), connect(&server.url));
+    let once = || client.run("bill", &Options::new().once("v1"), |_| Ok::<_, ()>(())).unwrap();
+    assert!(once().executed);
+    let live = client.acquire("live", &hour()).unwrap();
+    std::mem::forget(client.acquire("job", &at_most(secs(4))).unwrap());
+    eventually("it has run out", || client.status("job").unwrap().is_none());
+    kubectl(&server, &["label", "lease", "--all", "team=x"]);
+    assert_eq!(client.status("job").unwrap(), None);
+
+    let backup = Machine::new();
+    let path = backup.write("leases.json", kubectl(&server, &["get", "lease", "-o", "json"]));
+    kubectl(&server, &["delete", "lease", "--all"]);
+    kubectl(&server, &["create", "--validate=false", "-f", &path]);
+    assert_eq!(client.status("job").unwrap(), None);
+    locks(&rival);
+    assert!(!once().executed);
+    assert!(rival.try_lock("live", &hour()).unwrap().is_none());
+    live.extend(secs(3600)).unwrap();
+    assert!(live.unlock().unwrap());
+}
+
+/// `make soak` runs it on the last version that is too old, and on the first that is not.
+#[test]
+#[ignore = "make test-kubernetes"]
+fn a_renewal_either_counts_or_is_refused() {
+    let server = Server::start("kubernetes");
+    let lock = connect(&server.url).acquire("job", &hour()).unwrap();
+    sleep(secs(4));
+    let is_old = ask(&server, "minor_version").parse::<u32>().unwrap() < 25;
+    match lock.extend(secs(3600)) {
+        Ok(()) => assert!(!is_old),
+        Err(error) => assert!(is_old && error.to_string().contains("1.25 or later"), "{error}"),
+    }
+    assert_eq!(doctor(&server.url).1.contains(&"old_version"), is_old);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tslock_rules::Instant;
 use tslock_store::api::Failure;
-use tslock_store::net::{Buffered, Endpoint, Http, Response};
+use tslock_store::net::{Buffered, Endpoint, Http, JSON, Response};
 
 use super::credentials::Credentials;
 use super::errors;
@@ -53,6 +53,16 @@ impl Api {
 
     pub fn call(&mut self, call: Call, deadline: Instant) -> Result<Response, Failure> {
         Ok(self.call_all(&[call], deadline)?.remove(0))
+    }
+
+    /// The `N` of its version, `1.N`.
+    pub fn minor_version(&mut self) -> Result<u32, Failure> {
+        self.http.request("GET", &format!("{}/version", self.settings.server.prefix), JSON, "");
+        let response = self.http.response()?;
+        let version = serde_json::from_slice::<Value>(&response.body).unwrap_or_default();
+        // A managed cluster adds a plus.
+        let minor = version["minor"].as_str().and_then(|it| it.trim_end_matches('+').parse().ok());
+        minor.ok_or_else(|| errors::stranger(&response))
     }
 
     /// In one round trip. If the login is refused, all are sent once more with a fresh one, so

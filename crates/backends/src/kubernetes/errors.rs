@@ -59,6 +59,14 @@ fn of(verb: Verb, response: &Response) -> Failure {
     }
 }
 
+/// The lock would run out while its holder went on renewing it.
+pub fn undated() -> Failure {
+    Failure::new("did not note the time of a write in managedFields, so it can't keep locks")
+        .kind(FailureKind::Denied)
+        .hint("use Kubernetes 1.25 or later, with no webhook that strips managedFields from Leases")
+        .in_doubt()
+}
+
 pub fn stranger(response: &Response) -> Failure {
     Failure::new(format!("did not answer as an API server does (HTTP status {})", response.status))
         .hint("check the server's URL")

@@ -23,6 +23,8 @@ pub struct Context {
     pub server: String,
     pub tls_name: Option<String>,
     pub namespace: Option<String>,
+    /// Whether the namespace comes through a merge key, which older releases did not follow.
+    pub has_merged_namespace: bool,
     pub sources: Sources,
     pub origin: String,
 }
@@ -32,6 +34,9 @@ pub struct Context {
 struct File {
     #[serde(skip)]
     folder: PathBuf,
+    /// The contexts that name a cluster themselves, and no namespace.
+    #[serde(skip)]
+    without_namespace: Vec<String>,
     current_context: Option<String>,
     contexts: Option<Vec<Named>>,
     clusters: Option<Vec<Named>>,
@@ -45,40 +50,57 @@ struct Named {
     fields: Option<BTreeMap<String, Value>>,
 }
 
-/// A context, a cluster or a user, with the folder that its paths are relative to.
+/// A context, a cluster or a user, with the file that its paths are relative to.
 struct Section<'a> {
     named: &'a Named,
-    folder: &'a Path,
+    file: &'a File,
+}
+
+/// What kubectl would use, if it finds a kubeconfig with a current context.
+pub fn load_usual() -> Result<Option<Context>> {
+    let files = read_all(&paths(None).unwrap_or_default())?;
+    files.iter().find_map(current).map(|name| choose(&files, Some(name))).transpose()
 }
 
 pub fn load(file: Option<PathBuf>, context: Option<String>) -> Result<Context> {
-    let files = paths(file)?.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
-    let current = |file: &File| file.current_context.clone().filter(|name| !name.is_empty());
+    choose(&read_all(&paths(file)?)?, context)
+}
+
+fn read_all(paths: &[PathBuf]) -> Result<Vec<File>> {
+    paths.iter().map(|path| read(path)).collect()
+}
+
+fn current(file: &File) -> Option<String> {
+    file.current_context.clone().filter(|name| !name.is_empty())
+}
+
+fn choose(files: &[File], context: Option<String>) -> Result<Context> {
     let name = context.or_else(|| files.iter().find_map(current)).ok_or_else(|| {
         Error::invalid("the kubeconfig has no current context")
             .with_hint("add ?context= to the URL")
     })?;
-    let context = Section::find(&files, "context", &name, |file| &file.contexts)?;
+    let context = Section::find(files, "context", &name, |file| &file.contexts)?;
     let cluster = context.text("cluster").unwrap_or_default();
-    let cluster = Section::find(&files, "cluster", &cluster, |file| &file.clusters)?;
+    let cluster = Section::find(files, "cluster", &cluster, |file| &file.clusters)?;
     let mut sources = Sources {
         authority: cluster.secret("certificate-authority")?,
         is_unverified: cluster.get("insecure-skip-tls-verify") == Some(&Value::Bool(true)),
         ..Sources::default()
     };
     if let Some(user) = context.text("user") {
-        let user = Section::find(&files, "user", &user, |file| &file.users)?;
+        let user = Section::find(files, "user", &user, |file| &file.users)?;
         let token = || Some(Secret::Inline(user.text("token")?.into()));
         sources.token = user.file("tokenFile").or_else(token);
         sources.identity = user.secret("client-certificate")?.zip(user.secret("client-key")?);
         if let Some(exec) = user.get("exec") {
-            let plugin = Plugin::new(exec, user.folder, &cluster.for_plugin(&sources));
+            let plugin = Plugin::new(exec, &user.file.folder, &cluster.for_plugin(&sources));
             sources.plugin = Some(plugin.ok_or_else(|| user.wrong("exec", "is not valid"))?);
         }
     }
     Ok(Context {
         server: cluster.text("server").unwrap_or_default(),
         tls_name: cluster.text("tls-server-name"),
+        has_merged_namespace: context.file.without_namespace.contains(&name),
         namespace: context.text("namespace"),
         sources,
         origin: format!("the kubeconfig's context {}", quoted(&name)),
@@ -108,12 +130,34 @@ fn read(path: &Path) -> Result<File> {
     let unreadable = |error| wrong(format!("can't be read: {error}"));
     let text = fs::read_to_string(path).map_err(unreadable)?;
     // The parser's own message could quote a token.
-    let file = yaml_serde::from_str::<Option<File>>(&text).map_err(|error| {
+    let invalid = |error: yaml_serde::Error| {
         wrong(format!("is not valid at line {}", error.location().map_or(1, |at| at.line())))
-    })?;
+    };
+    let written: Value = yaml_serde::from_str(&text).map_err(invalid)?;
+    let merged = merge(written.clone()).map_err(invalid)?;
+    // Only text lets a name that looks like a number be read as a name.
+    let text =
+        if merged == written { text } else { yaml_serde::to_string(&merged).map_err(invalid)? };
+    let file = yaml_serde::from_str::<Option<File>>(&text).map_err(invalid)?;
+    let contexts = written["contexts"].as_sequence().into_iter().flatten();
+    let without_namespace = contexts
+        .filter(|it| !it["context"]["cluster"].is_null() && it["context"]["namespace"].is_null())
+        .filter_map(|it| it["name"].as_str().map(String::from))
+        .collect();
     let mut folder = path::absolute(path).map_err(unreadable)?;
     folder.pop();
-    Ok(File { folder, ..file.unwrap_or_default() })
+    Ok(File { folder, without_namespace, ..file.unwrap_or_default() })
+}
+
+/// Follows the `<<` keys. What one brings in may have another.
+fn merge(mut value: Value) -> Result<Value, yaml_serde::Error> {
+    loop {
+        let before = value.clone();
+        value.apply_merge()?;
+        if value == before {
+            return Ok(value);
+        }
+    }
 }
 
 impl<'a> Section<'a> {
@@ -126,7 +170,7 @@ impl<'a> Section<'a> {
     ) -> Result<Self> {
         let in_file = |file: &'a File| {
             let named = list(file).iter().flatten().find(|named| named.name == name)?;
-            Some(Self { named, folder: &file.folder })
+            Some(Self { named, file })
         };
         let missing = || Error::invalid(format!("the kubeconfig has no {what} {}", quoted(name)));
         let section = files.iter().find_map(in_file).ok_or_else(missing)?;
@@ -149,7 +193,7 @@ impl<'a> Section<'a> {
     }
 
     fn file(&self, field: &str) -> Option<Secret> {
-        Some(Secret::File(self.folder.join(self.text(field)?)))
+        Some(Secret::File(self.file.folder.join(self.text(field)?)))
     }
 
     /// What is in `FIELD-data`, or else the file that `FIELD` names.

@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use tslock_store::api::{Entry, Failure, Key, Kind, Op, Record};
 use tslock_store::damage::damaged;
 
+/// Who the server says made our writes.
+pub const MANAGER: &str = "tslock";
 const NAME: &str = "tslock/name";
 const TOKEN: &str = "tslock/token";
 const VALUE: &str = "tslock/value";
@@ -117,6 +119,8 @@ pub struct Metadata {
 
 #[derive(Deserialize)]
 struct Write {
+    #[serde(default)]
+    manager: String,
     time: Option<Timestamp>,
 }
 
@@ -125,6 +129,7 @@ struct Write {
 struct Spec {
     holder_identity: String,
     acquire_time: Option<Timestamp>,
+    renew_time: Option<Timestamp>,
     lease_duration_seconds: Option<i32>,
 }
 
@@ -132,11 +137,23 @@ impl Lease {
     /// When it runs out, by the server's clock.
     pub fn end(&self) -> Result<Timestamp, Failure> {
         let Some(seconds) = self.spec.lease_duration_seconds else { return Ok(Timestamp::MAX) };
-        let written = self.metadata.managed_fields.iter().filter_map(|write| write.time).max();
-        let written = written.ok_or_else(|| {
+        let written = self.last_written().or_else(|| self.copied()).ok_or_else(|| {
             damaged("has a Lease with no managedFields, which alone tell when it runs out")
         })?;
         Ok(written.checked_add(SignedDuration::from_secs(seconds.into())).unwrap_or(Timestamp::MAX))
+    }
+
+    /// When tslock last wrote it. Another program's label doesn't make it last longer.
+    pub fn last_written(&self) -> Option<Timestamp> {
+        let ours = self.metadata.managed_fields.iter().filter(|write| write.manager == MANAGER);
+        ours.filter_map(|write| write.time).max()
+    }
+
+    /// A restore makes a copy with new `managedFields`, so only a lock's holder can say when the
+    /// original was written. That lock was free while it was gone, so no exclusion rests on this.
+    fn copied(&self) -> Option<Timestamp> {
+        let copied = self.metadata.managed_fields.iter().filter_map(|write| write.time).min()?;
+        Some(self.spec.renew_time.map_or(copied, |renewed| renewed.min(copied)))
     }
 
     pub fn name(&self) -> Option<&str> {

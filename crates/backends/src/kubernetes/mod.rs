@@ -21,6 +21,9 @@ use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Stor
 use tslock_store::sequential::sequential;
 use tslock_store::url::Address;
 
+/// The first that notes the time of every write.
+const OLDEST_MINOR_VERSION: u32 = 25;
+
 /// The configuration is read here, once, so that a change of context can't move a held lock.
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
     Ok(Arc::new(Kubernetes(Arc::new(Settings::from_address(address)?))))
@@ -50,11 +53,20 @@ impl Store for Kubernetes {
         Ok(sequential(Leases::new(Api::open(&self.0, deadline)?)))
     }
 
-    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
         let problem = "its TLS certificate is not verified, so an impostor could grant any lock";
         let remedy = "in the kubeconfig, replace insecure-skip-tls-verify with its authority";
         let risk = Risk::new("unverified", problem, remedy);
-        Vec::from_iter(self.0.credentials.is_unverified().then_some(risk))
+        let mut risks = Vec::from_iter(self.0.credentials.is_unverified().then_some(risk));
+        match Api::open(&self.0, deadline).and_then(|mut api| api.minor_version()) {
+            Ok(OLDEST_MINOR_VERSION..) => {}
+            Ok(minor) => {
+                let problem = format!("it is version 1.{minor}, where no lock can be renewed");
+                risks.push(Risk::new("old_version", problem, "upgrade it to 1.25 or later"));
+            }
+            Err(failure) => risks.push(Risk::unchecked("its version", &failure)),
+        }
+        risks
     }
 
     fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {

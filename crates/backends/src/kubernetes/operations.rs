@@ -150,15 +150,22 @@ impl Leases {
         deadline: Instant,
     ) -> Result<Option<Reply>, Stop> {
         let (name, asked) = (lease::object_name(key), tslock_runtime::now());
+        let signed = format!("?fieldManager={}", lease::MANAGER);
         let call = match (lease::to_json(key, op, version), version) {
             (None, None) => return Ok(Some(Reply::Done(None))),
             (None, Some(version)) => {
                 return Ok(self.delete(&name, version, deadline)?.then_some(Reply::Done(None)));
             }
-            (body, None) => Call { verb: Verb::Create, path: String::new(), body },
-            (body, Some(_)) => Call { verb: Verb::Patch, path: format!("/{name}"), body },
+            (body, None) => Call { verb: Verb::Create, path: signed, body },
+            (body, Some(_)) => Call { verb: Verb::Patch, path: format!("/{name}{signed}"), body },
         };
-        Ok(self.fetch(call, deadline)?.map(|seen| Reply::Done(receipt(&seen, asked))))
+        let Some(seen) = self.fetch::<Lease>(call, deadline)? else { return Ok(None) };
+        let took = asked.until(tslock_runtime::now()) + GRAIN;
+        let age = seen.content.last_written().map(|written| seen.now.duration_since(written));
+        if age.is_none_or(|age| Duration::try_from(age).is_ok_and(|age| age > took)) {
+            return Err(errors::undated().into());
+        }
+        Ok(Some(Reply::Done(receipt(&seen, asked))))
     }
 
     fn delete(&mut self, name: &str, version: &str, deadline: Instant) -> Result<bool, Stop> {
