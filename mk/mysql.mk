@@ -1,12 +1,13 @@
 # The MySQL store. Its tests run with the crate's, on MariaDB.
 
-APT += mariadb-server
+APT += mariadb-server galera-4 rsync
 ORACLE_MYSQL ?= $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld
 .PHONY: test-oracle-mysql
 
 # Debian has no Oracle MySQL, so this is not part of `make test`.
 test-oracle-mysql: packages $(ORACLE_MYSQL)
-	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(CARGO) test --locked --features full --test mysql
+	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(CARGO) test --locked --features full --test mysql \
+		-- --skip galera
 	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(CARGO) test --locked --features full --test conformance \
 		-- --test-threads=4 mysql::
 
@@ -15,3 +16,22 @@ $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld:
 		{ echo "install micromamba, or set ORACLE_MYSQL to the path of a mysqld" >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/oracle-mysql \
 		--channel conda-forge mysql-server=9.6
+
+# The long runs on Galera and on Group Replication, and the rest on the oldest MySQL, whose
+# build can't use the harness's certificates.
+OLDEST_MYSQL := $(CARGO_TARGET_DIR)/oldest-mysql/bin/mysqld
+MYSQL_TESTS := $(CARGO) test --locked --features full --test mysql --test conformance -- --test-threads=2
+.PHONY: soak-mysql
+soak: soak-mysql
+soak-mysql: packages $(ORACLE_MYSQL) $(OLDEST_MYSQL)
+	for server in "" $(ORACLE_MYSQL); do \
+		TSLOCK_TEST_MYSQL=$$server $(MYSQL_TESTS) --ignored backups:: thousands_of_keys \
+			mysql_cluster:: || exit; \
+	done
+	TSLOCK_TEST_MYSQL=$(OLDEST_MYSQL) $(CARGO) test --locked --features full --test mysql \
+		-- --skip galera --skip tls
+	TSLOCK_TEST_MYSQL=$(OLDEST_MYSQL) $(MYSQL_TESTS) mysql::
+
+$(OLDEST_MYSQL):
+	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/oldest-mysql \
+		--channel conda-forge mysql=5.7

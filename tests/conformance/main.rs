@@ -146,6 +146,8 @@ stores! {
     #[cfg(feature = "postgres")] postgres_replicated: remote Subject::server("postgres-replicated");
 
     #[cfg(feature = "mysql")] mysql: remote Subject::server("mysql");
+    #[cfg(feature = "mysql")]
+    mysql_cluster: local Subject::server("mysql-cluster"), ignore = "make soak";
     #[cfg(feature = "etcd")] etcd: remote Subject::server("etcd");
     #[cfg(feature = "kubernetes")]
     kubernetes: remote Subject::server("kubernetes"), ignore = "make test-kubernetes";

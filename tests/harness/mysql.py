@@ -29,14 +29,16 @@ SETTINGS = [
     "--performance-schema=0",
     "--skip-log-bin",
     *(
-        ["--innodb-redo-log-capacity=8M", "--mysqlx=0", "--innodb-flush-method=nosync"]
+        # MySQL 5.7 lacks the loose ones.
+        ["--loose-innodb-redo-log-capacity=8M", "--loose-mysqlx=0", "--innodb-flush-method=nosync"]
         if ORACLE
         else ["--innodb-log-file-size=4M", "--innodb-log-buffer-size=2M", "--debug-no-sync"]
     ),
 ]
 ACCOUNTS = f"""CREATE DATABASE IF NOT EXISTS app;
 CREATE USER IF NOT EXISTS {USER}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';
-GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON app.* TO {USER}@'127.0.0.1';
+GRANT SELECT, INSERT, UPDATE, DELETE, CREATE{", CREATE ROUTINE" if ORACLE else ""}
+    ON app.* TO {USER}@'127.0.0.1';
 """
 
 
@@ -85,18 +87,25 @@ class Daemon(Process):
                 raise RuntimeError(f"{self.command[0]} did not start:\n{self.log.read_text()}")
 
 
+def run_node(server, folder, arguments):
+    """Gives its port."""
+    data, port = folder / "data", server.free_port()
+    make_data(data)
+    command = [daemon(), *SETTINGS, f"--datadir={data}", f"--tmpdir={folder}"]
+    command += ["--bind-address=127.0.0.1", f"--port={port}", "--skip-name-resolve"]
+    command += [f"--socket={folder / 'mysql.sock'}"]
+    server.run([*command, *arguments(data)], port, process=Daemon)
+    return port
+
+
 @kind("mysql")
 def plain(server, *arguments):
     """The argument `tls` gives it a certificate, and has the URL verify that."""
-    data, port = server.folder / "data", server.free_port()
-    make_data(data)
-    command = [daemon(), *SETTINGS, f"--datadir={data}", f"--tmpdir={server.folder}"]
-    command += ["--bind-address=127.0.0.1", f"--port={port}", "--skip-name-resolve"]
-    command += [f"--socket={server.folder / 'mysql.sock'}"]
+    own = [it for it in arguments if it != "tls"]
     server.template = f"mysql://{LOGIN}127.0.0.1:{{}}/app"
     if "tls" in arguments:
         authority, chain, key = server.certificates()
-        command += [f"--ssl-ca={authority}", f"--ssl-cert={chain}", f"--ssl-key={key}"]
+        own += [f"--ssl-ca={authority}", f"--ssl-cert={chain}", f"--ssl-key={key}"]
         server.template += f"?ca_file={authority}"
-    server.run([*command, *(it for it in arguments if it != "tls")], port, process=Daemon)
-    server.addresses, server.socket = [port], str(server.folder / "mysql.sock")
+    server.addresses = [run_node(server, server.folder, lambda _: own)]
+    server.socket = str(server.folder / "mysql.sock")

@@ -8,7 +8,7 @@ use crate::support::Server;
 pub const USER: &str = "app@'127.0.0.1'";
 
 pub fn is_oracles() -> bool {
-    std::env::var_os("TSLOCK_TEST_MYSQL").is_some()
+    std::env::var_os("TSLOCK_TEST_MYSQL").is_some_and(|path| !path.is_empty())
 }
 
 pub fn socket(server: &Server) -> String {
@@ -25,10 +25,31 @@ fn client(server: &Server) -> Command {
 /// Gives a line for each row, with tabs between its columns.
 #[track_caller]
 pub fn sql(server: &Server, statements: &str) -> String {
+    try_sql(server, statements).unwrap()
+}
+
+pub fn try_sql(server: &Server, statements: &str) -> Result<String, String> {
     let output = client(server).args(["-e", statements]).output();
     let output = output.expect("mariadb is missing: apt-get install mariadb-server");
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into_owned());
+    }
+    Ok(String::from_utf8(output.stdout).unwrap().trim_end_matches('\n').to_owned())
+}
+
+/// What `mysqldump` gives with its stock options.
+pub fn dump(server: &Server) -> String {
+    let mut command = Command::new("mariadb-dump");
+    command.args(["--no-defaults", "-uroot", "app"]).arg(format!("--socket={}", socket(server)));
+    let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim_end_matches('\n').to_owned()
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn restore(server: &Server, dump: &str) {
+    let mut child = client(server).stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(dump.as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success());
 }
 
 /// A transaction that stays open until this is dropped.

@@ -45,14 +45,34 @@ fn a_renewal_that_waited_for_its_row_does_not_revive_a_lock_that_ended_meanwhile
 }
 
 #[test]
-fn a_replica_is_an_error_and_a_dropped_table_is_made_again() {
+fn a_read_only_server_is_an_error_even_to_a_user_who_may_write() {
     let server = Server::start("mysql");
+    sql(&server, &format!("GRANT ALL ON *.* TO {USER}"));
     let client = connect(&server.url);
-    let _held = client.acquire("job", &hour()).unwrap();
+    let held = client.acquire("held", &hour().fence(true)).unwrap();
+    let rows =
+        || sql(&server, "SELECT * FROM shedlock; SELECT * FROM shedlock_tslock; SHOW TABLES");
+    let before = rows();
     sql(&server, "SET GLOBAL read_only = ON");
-    fails_with(&client, "is read-only");
-    sql(&server, "SET GLOBAL read_only = OFF; DROP TABLE shedlock");
-    locks(&client);
+    for client in [&client, &connect(&server.url), &connect(&format!("{}?table=new", server.url))] {
+        fails_with(client, "is read-only");
+        assert!(client.status("job").is_err() && client.prune().is_err());
+    }
+    assert!(held.extend(secs(7200)).is_err());
+    assert_eq!(rows(), before);
+    sql(&server, "SET GLOBAL read_only = OFF");
+    assert!(held.unlock().unwrap());
+}
+
+#[test]
+fn a_full_table_is_an_error_and_not_a_skip() {
+    let server = Server::start_with("mysql", &["--max-heap-table-size=16384"]);
+    let columns = "name VARCHAR(64) PRIMARY KEY, lock_until DATETIME, locked_at DATETIME, \
+        locked_by VARCHAR(255)";
+    sql(&server, &format!("CREATE TABLE shedlock ({columns}) ENGINE=MEMORY"));
+    let client = connect(&server.url);
+    let error = (0..5000).find_map(|number| client.acquire(&format!("{number}"), &hour()).err());
+    assert_eq!(error.unwrap().kind(), tslock::ErrorKind::Store);
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! What is particular to MySQL and MariaDB. The conformance suite has the rest.
 
-#![cfg(feature = "mysql")]
+#![cfg(all(feature = "mysql", feature = "cli"))]
 
 mod admin;
+mod backups;
+mod cluster;
 mod connecting;
 #[path = "../support/database.rs"]
 mod database;
 mod faults;
+mod logins;
 mod shedlock;
 #[path = "../support/mod.rs"]
 mod support;

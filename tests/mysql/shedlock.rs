@@ -5,8 +5,8 @@ use std::thread;
 
 use tslock::Options;
 
-use crate::admin::sql;
-use crate::database::{connect, doctor, hour};
+use crate::admin::{sql, try_sql};
+use crate::database::{connect, doctor, fails_with, hour, locks};
 use crate::support::{Server, ms, secs};
 
 fn with_table(options: &str) -> Server {
@@ -31,6 +31,15 @@ fn shedlock_takes(server: &Server, name: &str) -> bool {
         ),
     );
     counts.contains('1')
+}
+
+/// Its UPDATE alone, which it takes as refused if that fails.
+pub fn shedlock_tries(server: &Server, name: &str) -> bool {
+    let update = format!(
+        "UPDATE shedlock SET lock_until = UTC_TIMESTAMP(3) + INTERVAL 1 HOUR, locked_by = 'jvm' \
+         WHERE name = '{name}' AND lock_until <= UTC_TIMESTAMP(3); SELECT ROW_COUNT()"
+    );
+    try_sql(server, &update).is_ok_and(|count| count == "1")
 }
 
 fn shedlock_unlocks(server: &Server) {
@@ -104,4 +113,38 @@ fn spellings_that_compete_for_one_row_never_have_two_holders() {
             scope.spawn(|| contend(spelling));
         }
     });
+}
+
+#[test]
+fn prune_leaves_a_row_whose_holder_only_looks_like_ours() {
+    let server = with_table("");
+    let holder = "pod:1b4e28ba-2fa1-41d2-883f-0016d3cca427";
+    sql(
+        &server,
+        &format!("INSERT shedlock VALUES ('job', '2020-01-01', '2020-01-01', '{holder}')"),
+    );
+    assert_eq!(connect(&server.url).prune().unwrap(), 0);
+}
+
+#[test]
+fn a_row_in_local_time_is_an_error_and_the_remedy_works() {
+    let server = Server::start("mysql");
+    let client = connect(&server.url);
+    locks(&client);
+    // As its jOOQ provider does, with the session's own clock.
+    let jooq_takes = |zone: &str| {
+        let hold =
+            "lock_until = NOW(3) + INTERVAL 10 MINUTE, locked_at = NOW(3), locked_by = 'jvm'";
+        let update = format!("UPDATE shedlock SET {hold} WHERE lock_until <= NOW(3)");
+        sql(&server, &format!("SET time_zone = '{zone}'; {update}; SELECT ROW_COUNT()")) != "0"
+    };
+    assert!(jooq_takes("+01:00"));
+    fails_with(&client, "forceConnectionTimeZoneToSession=true");
+    assert!(doctor(&server.url).1.contains(&"time_zone"));
+
+    assert!(client.force_unlock("job").unwrap());
+    sql(&server, "DELETE FROM shedlock WHERE name <> 'job'");
+    let lock = client.acquire("job", &hour()).unwrap();
+    assert!(!jooq_takes("+00:00") && lock.unlock().unwrap() && jooq_takes("+00:00"));
+    assert!(client.try_lock("job", &hour()).unwrap().is_none());
 }

@@ -91,7 +91,8 @@ fn whole_seconds_neither_shorten_a_lock_nor_keep_a_released_one() {
         assert!(lock.unlock().unwrap());
         std::thread::sleep(ms(130));
     }
-    assert_eq!(doctor(&server.url), (true, vec!["fsync", "engine"]));
+    let risks = vec!["unencrypted", "engine", "fsync"];
+    assert_eq!(doctor(&format!("{}?ssl=false", server.url)), (true, risks));
 }
 
 #[test]
@@ -100,7 +101,9 @@ fn long_lists_and_prunes_go_a_page_at_a_time() {
     let client = connect(&server.url);
     drop(client.acquire("job", &hour().fence(true)).unwrap());
     let rows = |row: fn(u32) -> String| Vec::from_iter((0..600).map(row)).join(", ");
-    let locks = rows(|n| format!("('job-{n}', '2999-01-01', '2020-01-01', CONCAT('a:', UUID()))"));
+    let locks = rows(|n| {
+        format!("('job-{n}', '2999-01-01', '2020-01-01', 'a:00000000-0000-8000-8000-{n:012}')")
+    });
     let records = rows(|n| format!("('default+fence:job-{n}', '{{}}', '2020-01-01')"));
     sql(
         &server,

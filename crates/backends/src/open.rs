@@ -95,6 +95,12 @@ fn parse(url: &str) -> Result<Address> {
         Some((start, rest)) if start.eq_ignore_ascii_case("jdbc:") && rest.contains(':') => rest,
         _ => url,
     };
+    // Go's MySQL driver writes its server as tcp(host:port).
+    if let Some((login, rest)) = url.split_once("@tcp(")
+        && let Some((server, tail)) = rest.split_once(')')
+    {
+        return Address::parse(&format!("{login}@{server}{tail}"));
+    }
     let servers = url.split('?').next().unwrap_or_default();
     // This is what file://$FOLDER becomes where the variable is not set.
     if servers.eq_ignore_ascii_case("file://") {

@@ -1,16 +1,14 @@
-//! Finds or creates the table of locks, and learns how its columns treat what is stored in them.
+//! Learns how the columns of the table of locks treat what is stored in them.
 
 use std::time::Duration;
 
-use tslock_store::api::{Failure, FailureKind};
+use tslock_store::api::Failure;
 
-use super::errors::NO_SUCH_TABLE;
-use super::settings::Settings;
-use super::wire::{Row, Wire, cell};
+use super::schema::LOCK_COLUMNS;
+use super::session::Server;
+use super::wire::{ResultSet, Row, cell};
 
 pub const LONGEST_NAME: usize = 64;
-const COLUMNS: &str = "name VARCHAR(64) NOT NULL PRIMARY KEY, lock_until DATETIME(3) NOT NULL, \
-    locked_at DATETIME(3) NOT NULL, locked_by VARCHAR(255) NOT NULL";
 
 pub struct LockTable {
     /// Quoted, ready for SQL.
@@ -21,23 +19,28 @@ pub struct LockTable {
     pub follows_zone: bool,
     pub fits_in_name: fn(char) -> bool,
     pub fits_in_holder: fn(char) -> bool,
+    /// Whether other nodes write it too.
+    pub is_multi_primary: bool,
+    /// Whether a session's lock on a row keeps every writer out.
+    pub has_row_locks: bool,
 }
 
 impl LockTable {
-    pub fn open(wire: &mut Wire, settings: &Settings) -> Result<Self, Failure> {
-        let name = settings.lock_table();
-        let describe = format!("SHOW FULL COLUMNS FROM {name}; SHOW INDEX FROM {name}");
-        let results = match wire.query(&describe)? {
-            Err(error) if error.code == NO_SUCH_TABLE || error.lacks_privilege() => {
-                create(wire, settings)?;
-                wire.query(&describe)??
-            }
-            results => results?,
-        };
+    pub fn describe(name: &str) -> String {
+        format!("SHOW FULL COLUMNS FROM {name}; SHOW INDEX FROM {name}")
+    }
+
+    /// Takes the results of `describe`.
+    pub fn new(
+        name: String,
+        results: &[ResultSet],
+        engine: Option<&str>,
+        server: Server,
+    ) -> Result<Self, Failure> {
         let rows = |statement: usize| results.get(statement).map_or(&[][..], |it| &it.rows);
         let unfit = |why: &str| {
             Failure::new(format!("has a table {name} that can't keep locks: {why}"))
-                .hint(format!("its columns should be: {COLUMNS}"))
+                .hint(format!("its columns should be: {LOCK_COLUMNS}"))
         };
         // Gives the type, the number in its brackets, and the collation.
         let column = |wanted: &str| {
@@ -63,7 +66,14 @@ impl LockTable {
         if !["datetime", "timestamp"].contains(&until.0) {
             return Err(unfit("lock_until is neither a DATETIME nor a TIMESTAMP"));
         }
+        let is_innodb = engine == Some("InnoDB");
+        if server.is_multi_primary && !is_innodb {
+            return Err(unfit("a cluster keeps only InnoDB in step")
+                .hint("run ALTER TABLE with ENGINE=InnoDB"));
+        }
         Ok(Self {
+            is_multi_primary: server.is_multi_primary,
+            has_row_locks: is_innodb && !server.is_multi_primary,
             step: Duration::from_secs(1) / 10u32.pow(until.1.min(6) as u32),
             follows_zone: until.0 == "timestamp",
             fits_in_name: repertoire(key.2),
@@ -91,33 +101,5 @@ fn repertoire(collation: &str) -> fn(char) -> bool {
         Some("utf8mb3" | "utf8") => |c| c <= '\u{ffff}',
         Some("latin1") => |c| c <= '\u{ff}',
         _ => |c| c.is_ascii(),
-    }
-}
-
-fn create(wire: &mut Wire, settings: &Settings) -> Result<(), Failure> {
-    let table = settings.lock_table();
-    // Locks in a second table would exclude none of those in the first.
-    let tables = wire.rows("SHOW TABLES")??;
-    let is_twin = |name: &&str| name.eq_ignore_ascii_case(&settings.table);
-    let twins = Vec::from_iter(tables.iter().map(|row| cell(row, 0)).filter(is_twin));
-    if let Some(twin) = twins.first().filter(|_| !twins.contains(&&*settings.table)) {
-        return Err(Failure::new(format!("has no table {table}, but has {twin}"))
-            .hint("letter case counts in ?table="));
-    }
-    // Each server's name for the collation in which trailing spaces count too.
-    let is_mariadb = wire.rows("SELECT VERSION()")??.iter().any(|it| cell(it, 0).contains("Maria"));
-    let collation = if is_mariadb { "utf8mb4_nopad_bin" } else { "utf8mb4_0900_bin" };
-    let definition =
-        format!("CREATE TABLE IF NOT EXISTS {table} ({COLUMNS}) ENGINE=InnoDB COLLATE={collation}");
-    match wire.query(&definition)? {
-        Err(error) if error.lacks_privilege() => {
-            Err(Failure::new(format!("has no table {table} that this user may use or create"))
-                .kind(FailureKind::Denied)
-                .hint(format!(
-                    "have its administrator run: {definition}; \
-                     GRANT SELECT, INSERT, UPDATE ON {table} TO the user"
-                )))
-        }
-        created => Ok(created.map(drop)?),
     }
 }

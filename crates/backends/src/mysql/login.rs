@@ -1,9 +1,17 @@
-//! The greeting, TLS and the two password methods that the servers use by default.
+//! The greeting, TLS and the login, whose methods are `mysql_common`'s.
 
 use std::io::{Read, Write};
 
-use aws_lc_rs::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
-use aws_lc_rs::rsa::{OAEP_SHA1_MGF1SHA1, OaepPublicEncryptingKey, PublicEncryptingKey};
+use aws_lc_rs::rsa::PublicEncryptingKey;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use mysql_common::auth::plugins::{AuthProc, ChallengeResponsePlugin, Context, Response};
+use mysql_common::constants::CapabilityFlags as Can;
+use mysql_common::io::ParseBuf;
+use mysql_common::packets::{
+    AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest,
+};
+use mysql_common::proto::MySerialize;
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use tslock_rules::Instant;
@@ -11,126 +19,184 @@ use tslock_store::api::{Failure, FailureKind};
 use tslock_store::net::{Buffered, Endpoint, Stream};
 
 use super::settings::Settings;
-use super::wire::{EOF, ERR, Fields, OK, ServerError, Wire, frame, garbled};
+use super::wire::{EOF, ERR, Fields, OK, ServerError, Transport, Wire, frame, garbled};
 
-/// LONG_PASSWORD, FOUND_ROWS, CONNECT_WITH_DB, PROTOCOL_41, TRANSACTIONS, SECURE_CONNECTION,
-/// MULTI_STATEMENTS, MULTI_RESULTS and PLUGIN_AUTH.
-const CAPABILITIES: u32 = 1 | 1 << 1 | 1 << 3 | 1 << 9 | 1 << 13 | 1 << 15 | 3 << 16 | 1 << 19;
+const CAPABILITIES: Can = Can::CLIENT_LONG_PASSWORD
+    .union(Can::CLIENT_FOUND_ROWS)
+    .union(Can::CLIENT_CONNECT_WITH_DB)
+    .union(Can::CLIENT_PROTOCOL_41)
+    .union(Can::CLIENT_TRANSACTIONS)
+    .union(Can::CLIENT_SECURE_CONNECTION)
+    .union(Can::CLIENT_MULTI_STATEMENTS)
+    .union(Can::CLIENT_MULTI_RESULTS)
+    .union(Can::CLIENT_PLUGIN_AUTH);
 const PROTOCOL_VERSION: u8 = 10;
-const SSL: u32 = 1 << 11;
+const OLDEST_SERVER: (u16, u16, u16) = (5, 7, 0);
+const LARGEST_PACKET: u32 = 1 << 24;
 const UTF8MB4: u8 = 45;
-const NATIVE: &[u8] = b"mysql_native_password";
-const CACHING_SHA2: &[u8] = b"caching_sha2_password";
 const MORE_DATA: u8 = 1;
-const SEND_PUBLIC_KEY: u8 = 2;
-const PASSWORD_WAS_CACHED: u8 = 3;
-const SEND_PASSWORD: u8 = 4;
-
-struct Greeting {
-    offers_tls: bool,
-    nonce: Vec<u8>,
-    method: &'static [u8],
-}
+/// What RSA's padding takes of a block, with the zero that ends the password.
+const PADDING: usize = 43;
+const VERIFY: &str = "give the server TLS, and add ?ssl-mode=VERIFY_IDENTITY to the URL";
 
 pub fn log_in(settings: &Settings, deadline: Instant) -> Result<Wire, Failure> {
-    let mut stream = settings.endpoint.connect(deadline)?;
-    let Greeting { offers_tls, mut nonce, method } = read_greeting(&mut stream)?;
-    let (mut start, mut sequence) = (response_start(CAPABILITIES), 1);
-    let mut is_private = matches!(settings.endpoint, Endpoint::Unix(_));
-    if let (Some(tls), Endpoint::Tcp { host, .. }, true) =
-        (&settings.tls, &settings.endpoint, offers_tls)
-    {
-        start = response_start(CAPABILITIES | SSL);
-        stream.write_all(&frame(&start, sequence))?;
-        (stream, sequence, is_private) = (stream.start_tls(tls, host)?, 2, true);
-    } else if settings.requires_tls {
-        return Err(Failure::new("does not offer TLS, which the URL requires"));
-    }
-
-    let mut wire = Wire { stream: Buffered::new(stream), sequence };
     let password = settings.login.password.read()?;
-    let (user, password) = (settings.login.user.as_bytes(), password.as_bytes());
-    let (proof, database) = (prove(method, password, &nonce)?, settings.database.as_bytes());
-    let proof = [&[proof.len() as u8], &proof[..]].concat();
-    wire.write(&[&start, user, &[0], &proof, database, &[0], method, &[0]].concat());
-    let terminated = [password, &[0]].concat();
+    let mut stream = settings.endpoint.connect(deadline)?;
+    let greeting = read_greeting(&mut stream)?;
+    let (mut capabilities, mut sequence) = (CAPABILITIES, 1);
+    let offers_tls = greeting.capabilities().contains(Can::CLIENT_SSL);
+    let transport = match (&settings.endpoint, &settings.tls) {
+        (Endpoint::Unix(_), _) => Transport::Socket,
+        (Endpoint::Tcp { host, .. }, Some(tls)) if offers_tls => {
+            (capabilities, sequence) = (CAPABILITIES | Can::CLIENT_SSL, 2);
+            let request = SslRequest::new(capabilities, LARGEST_PACKET, UTF8MB4);
+            stream.write_all(&frame(&serialize(&request), 1))?;
+            stream = stream.start_tls(tls, host)?;
+            if tls.risk().is_none() { Transport::VerifiedTls } else { Transport::Tls }
+        }
+        _ if settings.requires_tls => {
+            return Err(Failure::new("does not offer TLS, which the URL requires"));
+        }
+        _ => Transport::Plain,
+    };
+
+    let mut wire = Wire::new(Buffered::new(stream), sequence, transport, greeting.connection_id());
+    // The server switches to any other method that the user has.
+    let method = match greeting.auth_plugin() {
+        Some(AuthPlugin::CachingSha2Password) => AuthPlugin::CachingSha2Password,
+        _ => AuthPlugin::MysqlNativePassword,
+    };
+    let mut login = Login { settings, password, transport, nonce: greeting.nonce() };
+    let mut steps = login.start(&method)?;
+    let mut response = login.step(&mut steps, &login.nonce)?;
+    wire.write(&serialize(&HandshakeResponse::new(
+        response.data(),
+        OLDEST_SERVER,
+        Some(settings.login.user.as_bytes()),
+        Some(settings.database.as_bytes()),
+        Some(method),
+        capabilities,
+        None,
+        LARGEST_PACKET,
+    )));
     loop {
-        match wire.read()??.as_slice() {
+        let packet = wire.read()??;
+        response = match packet.as_slice() {
             [OK, ..] => return Ok(wire),
-            // The user has another method than the server's default.
-            [EOF, rest @ ..] => {
-                let mut fields = Fields(rest);
-                let method = fields.terminated();
-                nonce = fields.0.iter().copied().take(20).collect();
-                wire.write(&prove(method, password, &nonce)?);
+            [EOF, ..] => {
+                let switch: AuthSwitchRequest = ParseBuf(&packet).parse(()).or(Err(garbled()))?;
+                login.nonce = switch.plugin_data().to_vec();
+                steps = login.start(&switch.auth_plugin())?;
+                login.step(&mut steps, &login.nonce)?
             }
-            [MORE_DATA, PASSWORD_WAS_CACHED] => {}
-            [MORE_DATA, SEND_PASSWORD] if is_private => wire.write(&terminated),
-            [MORE_DATA, SEND_PASSWORD] => {
-                wire.write(&[SEND_PUBLIC_KEY]);
-                let key = wire.read()??;
-                let encrypted = encrypt(&xor(&terminated, &nonce), &key[1..]).ok_or_else(|| {
-                    Failure::new("gave no key that can encrypt the password").hint("use TLS")
-                })?;
-                wire.write(&encrypted);
+            [MORE_DATA, key @ ..] if asks_for_key(&response) => {
+                login.step(&mut steps, login.checked_key(key)?.as_bytes())?
             }
+            [MORE_DATA, challenge @ ..] => login.step(&mut steps, challenge)?,
             _ => return Err(garbled()),
+        };
+        if let Some(data) = response.data() {
+            wire.write(data);
         }
     }
 }
 
+struct Login<'a> {
+    settings: &'a Settings,
+    password: String,
+    transport: Transport,
+    nonce: Vec<u8>,
+}
+
+impl Login<'_> {
+    fn start(&self, method: &AuthPlugin) -> Result<AuthProc, Failure> {
+        use AuthPlugin::*;
+        let lacking = || {
+            Failure::saying("wants a login method that tslock lacks", method.as_bytes())
+                .kind(FailureKind::Denied)
+                .hint("give the user caching_sha2_password, ed25519 or mysql_native_password")
+        };
+        match method {
+            MysqlClearPassword if matches!(self.transport, Transport::Plain | Transport::Tls) => {
+                Err(Failure::new("wants the password itself, which goes only over verified TLS")
+                    .kind(FailureKind::Denied)
+                    .hint(VERIFY))
+            }
+            MysqlClearPassword | MysqlNativePassword | CachingSha2Password | Sha256Password
+            | Ed25519 => AuthProc::init(method).map_err(|_| lacking()),
+            _ => Err(lacking()),
+        }
+    }
+
+    fn step(&self, steps: &mut AuthProc, challenge: &[u8]) -> Result<Response, Failure> {
+        let response = steps.run(self, challenge).or(Err(garbled()))?;
+        let may_ask = self.settings.may_fetch_key || self.transport == Transport::Socket;
+        if asks_for_key(&response) && !may_ask {
+            let why = "needs its public key fetched, which allowPublicKeyRetrieval=false forbids";
+            return Err(Failure::new(why).kind(FailureKind::Denied).hint(VERIFY));
+        }
+        Ok(response)
+    }
+
+    /// `mysql_common` panics on a key that is malformed, or too short for the password.
+    fn checked_key(&self, pem: &[u8]) -> Result<String, Failure> {
+        let key = SubjectPublicKeyInfoDer::from_pem_slice(pem).ok().filter(|der| {
+            PublicEncryptingKey::from_der(der)
+                .is_ok_and(|key| self.password.len() + PADDING <= key.key_size_bytes())
+        });
+        let key = key
+            .ok_or_else(|| Failure::new("gave no key that can encrypt the password").hint(VERIFY));
+        Ok(format!("-----BEGIN PUBLIC KEY-----{}-----END PUBLIC KEY-----", STANDARD.encode(key?)))
+    }
+}
+
+impl Context for &Login<'_> {
+    fn pass(&self) -> &[u8] {
+        self.password.as_bytes()
+    }
+
+    fn is_ipc_transport(&self) -> bool {
+        self.transport == Transport::Socket
+    }
+
+    fn is_tls_transport(&self) -> bool {
+        matches!(self.transport, Transport::Tls | Transport::VerifiedTls)
+    }
+
+    fn scramble(&self) -> &[u8] {
+        &self.nonce
+    }
+
+    fn server_key_pem(&self) -> Option<&[u8]> {
+        None
+    }
+}
+
+/// Both methods that encrypt the password ask for the server's key with a single byte.
+fn asks_for_key(response: &Response) -> bool {
+    matches!(response, Response::Next { packet: Some(packet) } if packet.len() == 1)
+}
+
 /// Unbuffered, since TLS may start right after it.
-fn read_greeting(stream: &mut Stream) -> Result<Greeting, Failure> {
+fn read_greeting(stream: &mut Stream) -> Result<HandshakePacket<'static>, Failure> {
     let mut header = [0; 4];
     stream.read_exact(&mut header)?;
     let [low, high, 0, 0] = header else { return Err(garbled()) };
     let mut payload = vec![0; u16::from_le_bytes([low, high]).into()];
     stream.read_exact(&mut payload)?;
-    let mut fields = Fields(&payload);
-    match fields.bytes(1)?[0] {
-        PROTOCOL_VERSION => {}
-        ERR => return Err(ServerError::parse(fields)?.into()),
-        _ => return Err(garbled()),
-    }
-    let (_version, _connection_id) = (fields.terminated(), fields.bytes(4)?);
-    let (nonce_start, _filler) = (fields.bytes(8)?, fields.bytes(1)?);
-    let (capabilities, _unused) = (fields.integer(2)? as u32, fields.bytes(16)?);
-    let nonce = [nonce_start, &fields.bytes(13)?[..12]].concat();
-    let method = if fields.terminated() == CACHING_SHA2 { CACHING_SHA2 } else { NATIVE };
-    Ok(Greeting { offers_tls: capabilities & SSL != 0, nonce, method })
-}
-
-fn response_start(capabilities: u32) -> Vec<u8> {
-    let largest_packet = 1u32 << 24;
-    [&capabilities.to_le_bytes()[..], &largest_packet.to_le_bytes(), &[UTF8MB4], &[0; 23]].concat()
-}
-
-fn prove(method: &[u8], password: &[u8], nonce: &[u8]) -> Result<Vec<u8>, Failure> {
-    let algorithm: &'static Algorithm = match method {
-        NATIVE => &SHA1_FOR_LEGACY_USE_ONLY,
-        CACHING_SHA2 => &SHA256,
-        _ => {
-            return Err(Failure::saying("wants a login method that tslock lacks", method)
-                .kind(FailureKind::Denied)
-                .hint("give the user caching_sha2_password or mysql_native_password"));
+    // The parser overflows on a nonce whose length is over 127.
+    let nonce_length = payload.iter().skip_while(|&&byte| byte != 0).nth(21);
+    match payload.as_slice() {
+        [ERR, rest @ ..] => Err(ServerError::parse(Fields(rest))?.into()),
+        [PROTOCOL_VERSION, ..] if nonce_length.is_some_and(|&length| length < 128) => {
+            ParseBuf(&payload).parse(()).map(HandshakePacket::into_owned).or(Err(garbled()))
         }
-    };
-    if password.is_empty() {
-        return Ok(Vec::new());
+        _ => Err(garbled()),
     }
-    let hash = |bytes: &[u8]| digest(algorithm, bytes).as_ref().to_vec();
-    let (once, twice) = (hash(password), hash(&hash(password)));
-    let salted = if method == NATIVE { [nonce, &twice] } else { [&twice, nonce] };
-    Ok(xor(&once, &hash(&salted.concat())))
 }
 
-fn xor(bytes: &[u8], mask: &[u8]) -> Vec<u8> {
-    bytes.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask).collect()
-}
-
-fn encrypt(secret: &[u8], pem: &[u8]) -> Option<Vec<u8>> {
-    let der = SubjectPublicKeyInfoDer::from_pem_slice(pem).ok()?;
-    let key = OaepPublicEncryptingKey::new(PublicEncryptingKey::from_der(&der).ok()?).ok()?;
-    let mut output = vec![0; key.ciphertext_size()];
-    Some(key.encrypt(&OAEP_SHA1_MGF1SHA1, secret, &mut output, None).ok()?.to_vec())
+fn serialize(packet: &impl MySerialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    packet.serialize(&mut bytes);
+    bytes
 }

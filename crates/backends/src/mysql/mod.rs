@@ -1,19 +1,25 @@
 //! MySQL and MariaDB: locks in ShedLock's table, and side records in a table beside it.
 
+mod backup;
 mod connection;
 mod doctor;
 mod errors;
+mod lock_rows;
 mod lock_table;
 mod locks;
 mod login;
 mod records;
+mod schema;
+mod session;
 mod settings;
 mod sql;
+mod ssl_mode;
 mod wire;
 
 use std::sync::Arc;
 
-use connection::MysqlConnection;
+use connection::{Database, MysqlConnection};
+use schema::Table;
 use settings::Settings;
 use tslock_rules::Instant;
 use tslock_rules::Result;
@@ -22,20 +28,20 @@ use tslock_store::sequential::sequential;
 use tslock_store::url::Address;
 
 pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
-    Ok(Arc::new(Mysql(Settings::from_address(address)?)))
+    Ok(Arc::new(Mysql(Arc::new(Database::new(Settings::from_address(address)?)))))
 }
 
-struct Mysql(Settings);
+struct Mysql(Arc<Database>);
 
 impl Store for Mysql {
     fn servers(&self) -> Vec<String> {
-        vec![format!("{} at {}", self.0.product, self.0.endpoint)]
+        vec![format!("{} at {}", self.0.settings.product, self.0.settings.endpoint)]
     }
 
     fn capabilities(&self) -> Capabilities {
         let usual = Capabilities::default();
         Capabilities {
-            connections: self.0.max_connections.unwrap_or(usual.connections),
+            connections: self.0.settings.max_connections.unwrap_or(usual.connections),
             has_slow_writes: true,
             lists: true,
             needs_pruning: true,
@@ -53,12 +59,22 @@ impl Store for Mysql {
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let connection = MysqlConnection::open(&self.0, deadline);
-        connection.and_then(|mut it| doctor::risks(&mut it, &self.0)).unwrap_or_default()
+        match MysqlConnection::open(&self.0, deadline) {
+            Ok(mut connection) => doctor::risks(&mut connection, &self.0.settings),
+            Err(failure) => vec![Risk::unchecked("its settings", &failure)],
+        }
     }
 
     fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {
-        vec![format!("locks are in the table {}", self.0.lock_table())]
+        vec![format!("locks are in the table {}", Table::Locks.quoted(&self.0.settings))]
+    }
+
+    fn init(&self, deadline: Instant) -> Result<Vec<String>, Failure> {
+        self.0.init(deadline)
+    }
+
+    fn init_script(&self) -> Option<String> {
+        Some(Table::ALL.map(|table| table.script(&self.0.settings, "\n")).join("\n"))
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

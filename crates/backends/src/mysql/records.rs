@@ -1,11 +1,11 @@
-//! Each operation on the table of side records, which is made when the first is written.
+//! Each operation on the table of side records.
 
 use std::time::Duration;
 
 use tslock_store::api::{Answer, LARGEST_SIDE_RECORD, Op, Reply, Request};
 use tslock_store::damage::side_record;
 
-use super::errors::{DUPLICATE_KEY, NO_SUCH_TABLE};
+use super::errors::DUPLICATE_KEY;
 use super::sql::{NOW, PAGE, after, bytes};
 use super::wire::{Queried, ResultSet, Wire, cell};
 
@@ -16,34 +16,14 @@ pub fn row_name(namespace: &str, name: &str) -> String {
     format!("{namespace}:{name}")
 }
 
-pub fn definition(table: &str) -> String {
-    format!(
-        "CREATE TABLE IF NOT EXISTS {table} (name VARBINARY(3000) NOT NULL PRIMARY KEY, \
-         value MEDIUMBLOB NOT NULL, expires_at DATETIME(3) NULL) ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
-    )
-}
-
 pub fn read(wire: &mut Wire, table: &str, requests: &[Request]) -> Queried<Vec<Answer>> {
     let selects = Vec::from_iter(requests.iter().map(|request| statements(table, request)));
-    Ok(match wire.query(&selects.join("; "))? {
-        Ok(results) => Ok(results.into_iter().map(|result| answer(&Op::Read, result)).collect()),
-        Err(error) if error.code == NO_SUCH_TABLE => Ok(vec![Ok(Reply::Missing); requests.len()]),
-        Err(error) => Err(error),
-    })
+    let results = wire.query(&selects.join("; "))?;
+    Ok(results.map(|results| results.into_iter().map(|it| answer(&Op::Read, it)).collect()))
 }
 
 pub fn carry_out(wire: &mut Wire, table: &str, request: &Request) -> Queried<Answer> {
-    let statements = statements(table, request);
-    let mut outcome = wire.query(&statements)?;
-    if outcome.as_ref().is_err_and(|error| error.code == NO_SUCH_TABLE) {
-        outcome = match request.op {
-            Op::Replace { expected: None, value: Some(_), .. } => {
-                wire.query(&format!("{}; {statements}", definition(table)))?
-            }
-            _ => Ok(Vec::new()),
-        };
-    }
-    Ok(match outcome {
+    Ok(match wire.query(&statements(table, request))? {
         Err(error) if error.code == DUPLICATE_KEY => Ok(Ok(Reply::Missing)),
         outcome => {
             outcome.map(|mut results| answer(&request.op, results.pop().unwrap_or_default()))
@@ -94,7 +74,7 @@ fn statements(table: &str, Request { key, op, .. }: &Request) -> String {
     }
 }
 
-fn answer(op: &Op, ResultSet { matched, rows }: ResultSet) -> Answer {
+pub fn answer(op: &Op, ResultSet { matched, rows }: ResultSet) -> Answer {
     let done_if = |is_done| if is_done { Reply::Done(None) } else { Reply::Missing };
     Ok(match op {
         Op::Read => match rows.iter().flatten().next() {

@@ -1,13 +1,11 @@
 //! What a `mysql://` URL says.
 
-use std::path::PathBuf;
-
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
-use tslock_store::net::{Endpoint, Tls, Verify};
+use tslock_store::net::{Endpoint, Tls};
 use tslock_store::url::{Address, Login, Password, invalid};
 
-use super::sql::identifier;
+use super::ssl_mode::{SWITCH, take_tls};
 
 const DEFAULT_PORT: u16 = 3306;
 const FORMS: &str = "write mysql://USER:PASSWORD@host/DATABASE, with ?socket=PATH for a socket";
@@ -15,7 +13,7 @@ const RECORDS_SUFFIX: &str = "_tslock";
 const LONGEST_TABLE: usize = 64 - RECORDS_SUFFIX.len();
 
 /// Parameters that make no difference to a lock: those of Python's clients, Prisma, mysql2, Go's
-/// driver and Connector/J.
+/// driver, Connector/J and Rails.
 const IGNORED: &str = "\
     allow_local_infile autocommit binary_prefix buffered charset collation compress \
     connect_timeout connection_timeout consume_results get_warnings local_infile \
@@ -31,14 +29,15 @@ const IGNORED: &str = "\
     writeTimeout \
     allowMultiQueries autoReconnect cachePrepStmts characterEncoding connectionTimeZone \
     prepStmtCacheSize prepStmtCacheSqlLimit rewriteBatchedStatements serverTimezone socketTimeout \
-    tcpKeepAlive tinyInt1isBit useServerPrepStmts useUnicode zeroDateTimeBehavior";
+    tcpKeepAlive tinyInt1isBit useServerPrepStmts useUnicode zeroDateTimeBehavior \
+    checkout_timeout encoding pool reaping_frequency reconnect \
+    allowCleartextPasswords allowNativePasswords enable_cleartext_plugin";
 
 /// Parameters that matter, and that tslock can't honour.
 const REFUSED: [(&str, &str); 6] = [
     (
-        "ssl ssl_disabled ssl_check_hostname ssl_verify_cert ssl_verify_identity useSSL requireSSL \
-         verifyServerCertificate allowFallbackToPlaintext serverPubKey serverPublicKey \
-         server_public_key",
+        "ssl_disabled ssl_check_hostname ssl_verify_cert ssl_verify_identity \
+         allowFallbackToPlaintext serverPubKey serverPublicKey server_public_key",
         "say what to encrypt and check with ssl-mode",
     ),
     (
@@ -46,7 +45,7 @@ const REFUSED: [(&str, &str); 6] = [
         "give ssl-ca, ssl-cert and ssl-key as plain PEM files",
     ),
     ("ssl_cipher ssl_crl", "tslock's ciphers and checks can't be adjusted"),
-    ("user password passwd host port database db", FORMS),
+    ("passwd host port database db", FORMS),
     ("read_default_file read_default_group", "write those settings in the URL"),
     ("init_command sessionVariables", "tslock sets up its own sessions"),
 ];
@@ -65,14 +64,6 @@ const SPELLINGS: [(&str, &str); 10] = [
     ("ssl_key", "ssl-key"),
 ];
 
-/// From weakest to strongest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum SslMode {
-    Disabled,
-    Preferred,
-    Required(Verify),
-}
-
 pub struct Settings {
     pub product: &'static str,
     pub endpoint: Endpoint,
@@ -82,6 +73,8 @@ pub struct Settings {
     /// Used if the server offers it.
     pub tls: Option<Tls>,
     pub requires_tls: bool,
+    /// Whether a login without TLS may ask for the key with which to encrypt the password.
+    pub may_fetch_key: bool,
     pub max_connections: Option<usize>,
 }
 
@@ -90,8 +83,7 @@ impl Settings {
         address.refuse(&REFUSED)?;
         address.ignore(IGNORED);
         address.rename(&SPELLINGS)?;
-        // Without TLS, a login asks the server for its key.
-        address.take_choice("allowPublicKeyRetrieval", &[("true", ())])?;
+        let may_fetch_key = address.take_choice("allowPublicKeyRetrieval", &SWITCH)? != Some(false);
         let socket = address.take("socket");
         let endpoint = match (socket, address.hosts.as_slice()) {
             (Some(path), [] | [_]) => Endpoint::Unix(path.into()),
@@ -99,7 +91,7 @@ impl Settings {
             (None, []) => return Err(invalid("it names no server").with_hint(FORMS)),
             _ => return Err(invalid("MySQL takes one server").with_hint("give the primary")),
         };
-        let login = address.take_login()?.filter(|login| !login.user.is_empty());
+        let login = take_login(address)?.filter(|login| !login.user.is_empty());
         let login = login.ok_or_else(|| invalid("it names no user").with_hint(FORMS))?;
         let database = address.path.trim_matches('/').to_owned();
         if database.is_empty() {
@@ -134,73 +126,25 @@ impl Settings {
             table,
             tls,
             requires_tls,
+            may_fetch_key,
         })
     }
 
-    /// Quoted, ready for SQL.
-    pub fn lock_table(&self) -> String {
-        format!("{}.{}", identifier(&self.database), identifier(&self.table))
-    }
-
     pub fn record_table(&self) -> String {
-        let table = self.table.clone() + RECORDS_SUFFIX;
-        format!("{}.{}", identifier(&self.database), identifier(&table))
+        self.table.clone() + RECORDS_SUFFIX
     }
 }
 
-/// `tls` is Go's way to say it, and `sslaccept` is Prisma's.
-fn take_mode(address: &mut Address) -> Result<Option<SslMode>> {
-    use SslMode::{Disabled, Preferred, Required};
-    let (unchecked, checked) = (Required(Verify::Nothing), Required(Verify::Everything));
-    let modes = [
-        ("DISABLED", Disabled),
-        ("PREFERRED", Preferred),
-        ("REQUIRED", unchecked),
-        ("VERIFY_CA", Required(Verify::Authority)),
-        ("VERIFY_IDENTITY", checked),
-    ];
-    let flags = [
-        ("false", Disabled),
-        ("preferred", Preferred),
-        ("skip-verify", unchecked),
-        ("true", checked),
-    ];
-    let strictness = [("accept_invalid_certs", unchecked), ("strict", checked)];
-    let given = [
-        address.take_choice("ssl-mode", &modes)?,
-        address.take_choice("tls", &flags)?,
-        address.take_choice("sslaccept", &strictness)?,
-    ];
-    let strongest = given.into_iter().flatten().max();
-    if given.contains(&Some(Disabled)) && strongest != Some(Disabled) {
-        return Err(invalid("its TLS parameters contradict each other"));
-    }
-    Ok(strongest)
-}
-
-/// Also gives whether a server without TLS is refused.
-fn take_tls(address: &mut Address) -> Result<(Option<Tls>, bool)> {
-    let mode = take_mode(address)?;
-    let ca_file = address.take("ca_file").map(PathBuf::from);
-    let (certificate, key) = (address.take("ssl-cert"), address.take("ssl-key"));
-    let verify = match (mode, &ca_file) {
-        (Some(SslMode::Disabled), _) => return Ok((None, false)),
-        (None | Some(SslMode::Preferred), None) => None,
-        (Some(SslMode::Required(Verify::Nothing) | SslMode::Preferred), Some(_)) => {
-            Some(Verify::Authority)
+/// A JDBC URL has the login among its parameters.
+fn take_login(address: &mut Address) -> Result<Option<Login>> {
+    let (mut user, mut password) = address.login.take().unwrap_or_default();
+    for (name, part) in [("user", &mut user), ("password", &mut password)] {
+        match address.take_literal(name) {
+            Some(_) if !part.is_empty() => return Err(invalid(format!("it gives {name} twice"))),
+            Some(given) => *part = given,
+            None => {}
         }
-        (Some(SslMode::Required(verify)), _) => Some(verify),
-        (None, Some(_)) => Some(Verify::Everything),
-    };
-    // Any of the system's authorities would vouch for a stranger's name.
-    if verify == Some(Verify::Authority) && ca_file.is_none() {
-        return Err(invalid("ssl-mode=VERIFY_CA needs a ca_file"));
     }
-    let tls = Tls::new(ca_file, verify.unwrap_or(Verify::Nothing));
-    let tls = match (certificate, key) {
-        (None, None) => tls,
-        (Some(certificate), Some(key)) => tls.with_identity(certificate.into(), key.into()),
-        _ => return Err(invalid("ssl-cert and ssl-key go together")),
-    };
-    Ok((Some(tls), verify.is_some()))
+    address.login = (!user.is_empty()).then_some((user, password));
+    address.take_login()
 }

@@ -1,6 +1,7 @@
 //! The packets of the client/server protocol, and its text queries.
 
 use std::io::Read;
+use std::time::Duration;
 
 use tslock_store::api::{Failure, LARGEST_SIDE_RECORD};
 use tslock_store::net::Buffered;
@@ -9,10 +10,19 @@ pub const OK: u8 = 0x00;
 pub const EOF: u8 = 0xfe;
 pub const ERR: u8 = 0xff;
 const NULL: u8 = 0xfb;
+const COM_QUIT: u8 = 0x01;
 const COM_QUERY: u8 = 0x03;
 const MORE_RESULTS: usize = 0x0008;
 /// No query asks for more, and nothing that is sent comes near the 16 MB at which packets split.
 const LARGEST_PACKET: usize = 2 * LARGEST_SIDE_RECORD;
+/// Of one reply: the most reads that go together, each of the largest record.
+const LARGEST_REPLY: usize = 80 * LARGEST_SIDE_RECORD;
+/// What a value takes up in memory besides its bytes.
+const OVERHEAD: usize = 64;
+/// Overflows on a read-only server, whose rows may be stale, and which lets its administrators
+/// write. In brackets, it also keeps a proxy that looks for SELECT from choosing a replica.
+const ON_THE_PRIMARY: &str = "(SELECT EXP(1000 * \
+    (CONCAT(@@global.read_only, @@global.innodb_read_only) NOT IN ('00', 'OFFOFF'))))";
 
 /// NULL reads as empty.
 pub type Row = Vec<Vec<u8>>;
@@ -44,13 +54,30 @@ impl ServerError {
 /// The outer failure ends the connection.
 pub type Queried<T> = Result<Result<T, ServerError>, Failure>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    Plain,
+    Tls,
+    VerifiedTls,
+    Socket,
+}
+
 pub struct Wire {
     pub stream: Buffered,
+    pub transport: Transport,
+    /// As the greeting gave it. A proxy that speaks the protocol gives one of its own.
+    pub connection_id: u32,
     /// The number of the next packet.
-    pub sequence: u8,
+    sequence: u8,
+    /// Whether the server has answered a query, and owes no other answer.
+    is_idle: bool,
 }
 
 impl Wire {
+    pub fn new(stream: Buffered, sequence: u8, transport: Transport, connection_id: u32) -> Self {
+        Self { stream, transport, connection_id, sequence, is_idle: false }
+    }
+
     pub fn write(&mut self, payload: &[u8]) {
         self.stream.outgoing.extend(frame(payload, self.sequence));
     }
@@ -71,17 +98,45 @@ impl Wire {
         }
     }
 
-    /// Runs statements in one round trip. The first error skips the rest.
+    /// Runs statements in one round trip, unless the server is read-only. The first error skips
+    /// the rest.
     pub fn query(&mut self, statements: &str) -> Queried<Vec<ResultSet>> {
-        self.sequence = 0;
+        self.send(&format!("{ON_THE_PRIMARY}; {statements}"));
+        let mut results = Vec::new();
+        Ok(self.receive(&mut results)?.map(|()| results.into_iter().skip(1).collect()))
+    }
+
+    /// Queues statements as they are.
+    pub fn send(&mut self, statements: &str) {
+        (self.sequence, self.is_idle) = (0, false);
         self.write(&[&[COM_QUERY], statements.as_bytes()].concat());
-        let (mut results, mut current) = (Vec::new(), ResultSet::default());
-        let mut expected = Expected::Start;
+    }
+
+    /// Queues the message that ends a session in good order.
+    pub fn quit(&mut self) {
+        (self.sequence, self.is_idle) = (0, false);
+        self.write(&[COM_QUIT]);
+    }
+
+    /// Adds what each statement gave to `results`, as far as the first error.
+    pub fn receive(&mut self, results: &mut Vec<ResultSet>) -> Queried<()> {
+        let outcome = self.read_results(results);
+        self.is_idle = outcome.is_ok();
+        outcome
+    }
+
+    fn read_results(&mut self, results: &mut Vec<ResultSet>) -> Queried<()> {
+        let (mut current, mut expected, mut size) = (ResultSet::default(), Expected::Start, 0);
         loop {
             let packet = match self.read()? {
                 Ok(packet) => packet,
                 Err(error) => return Ok(Err(error)),
             };
+            let values = if let Expected::Rows(count) = expected { count } else { 1 };
+            size += packet.len() + values.min(packet.len()) * OVERHEAD;
+            if size > LARGEST_REPLY {
+                return Err(Failure::new("sent a reply that is far too large").in_doubt());
+            }
             let mut fields = Fields(&packet[1..]);
             // A longer packet that starts so is a row with a huge first value.
             let is_eof = packet[0] == EOF && packet.len() < 9;
@@ -111,7 +166,7 @@ impl Wire {
             }
             results.push(std::mem::take(&mut current));
             if fields.integer(2)? & MORE_RESULTS == 0 {
-                return Ok(Ok(results));
+                return Ok(Ok(()));
             }
             expected = Expected::Start;
         }
@@ -120,6 +175,18 @@ impl Wire {
     /// The rows of the last statement.
     pub fn rows(&mut self, statements: &str) -> Queried<Vec<Row>> {
         Ok(self.query(statements)?.map(|mut results| results.pop().unwrap_or_default().rows))
+    }
+}
+
+/// The server logs a connection that just ends as aborted.
+impl Drop for Wire {
+    fn drop(&mut self) {
+        if self.is_idle {
+            self.quit();
+            self.stream.set_deadline(tslock_runtime::now() + Duration::from_secs(1));
+            self.stream.set_nonblocking(true);
+            let _ = self.stream.send();
+        }
     }
 }
 
@@ -149,19 +216,12 @@ pub fn garbled() -> Failure {
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
-    pub fn bytes(&mut self, count: usize) -> Result<&'a [u8], Failure> {
+    fn bytes(&mut self, count: usize) -> Result<&'a [u8], Failure> {
         self.0.split_off(..count).ok_or_else(garbled)
     }
 
-    pub fn integer(&mut self, width: usize) -> Result<usize, Failure> {
+    fn integer(&mut self, width: usize) -> Result<usize, Failure> {
         Ok(self.bytes(width)?.iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte)))
-    }
-
-    /// Up to a zero byte, or the end.
-    pub fn terminated(&mut self) -> &'a [u8] {
-        let text = self.0.split(|&byte| byte == 0).next().unwrap_or_default();
-        self.0 = self.0.get(text.len() + 1..).unwrap_or_default();
-        text
     }
 
     fn length(&mut self) -> Result<usize, Failure> {

@@ -1,0 +1,105 @@
+//! Three nodes that all take writes: Galera on MariaDB, and Group Replication on MySQL.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::thread::scope;
+
+use serde_json::json;
+use tslock::{Client, Options};
+
+use crate::admin::sql;
+use crate::database::{connect, fails_with, hour, locks};
+use crate::support::{Server, ms, secs};
+
+fn patient(url: &str) -> Client {
+    Client::builder().url(url).timeout(secs(60)).connect().unwrap()
+}
+
+fn nodes(server: &Server) -> Vec<String> {
+    serde_json::from_value(server.tell("cluster.urls")).unwrap()
+}
+
+fn on_each(urls: &[String], work: impl Fn(usize, Client) + Sync) {
+    let work = &work;
+    scope(|scope| {
+        for (number, url) in urls.iter().enumerate() {
+            scope.spawn(move || work(number, patient(url)));
+        }
+    });
+}
+
+/// Every client tries every key, at about the same moment.
+fn each_key_runs_once(urls: &[String], job: &str, keys: usize) {
+    let runs = Vec::from_iter((0..keys).map(|_| AtomicU32::new(0)));
+    on_each(urls, |_, client| {
+        for (key, count) in runs.iter().enumerate() {
+            let options = Options::new().once(key.to_string()).wait(secs(60)).retry_interval(ms(2));
+            drop(client.run(job, &options, |_| Ok::<_, ()>(count.fetch_add(1, SeqCst))).unwrap());
+        }
+    });
+    assert_eq!(runs.iter().filter(|count| count.load(SeqCst) != 1).count(), 0, "of {keys} keys");
+}
+
+/// The clients share the names out among them.
+fn holders_never_overlap(urls: &[String], names: &[&str], tries: usize) {
+    let inside = Vec::from_iter(names.iter().map(|_| AtomicBool::new(false)));
+    let grants = AtomicU32::new(0);
+    on_each(urls, |number, client| {
+        let (name, inside) = (names[number % names.len()], &inside[number % names.len()]);
+        for _ in 0..tries {
+            let Some(lock) = client.try_lock(name, &hour()).unwrap() else { continue };
+            assert!(!inside.swap(true, SeqCst), "two holders");
+            grants.fetch_add(1, SeqCst);
+            lock.extend(secs(3600)).unwrap();
+            inside.store(false, SeqCst);
+            assert!(lock.unlock().unwrap(), "a false loss");
+        }
+    });
+    assert!(grants.load(SeqCst) > 0);
+}
+
+fn the_cluster_keeps_its_word(rounds: usize) {
+    let server = Server::start("mysql-cluster");
+    let (nodes, proxied) = (nodes(&server), vec![server.url.clone(); 3]);
+    locks(&patient(&server.url));
+    each_key_runs_once(&nodes, "direct", rounds);
+    each_key_runs_once(&proxied, "proxied", rounds);
+    holders_never_overlap(&nodes, &["job"], rounds * 5);
+
+    // What one node has just confirmed, the next shows.
+    let clients = Vec::from_iter(nodes.iter().map(|url| patient(url)));
+    for round in 0..rounds {
+        let lock = clients[round % 3].acquire("job", &hour()).unwrap();
+        assert!(clients[(round + 1) % 3].status("job").unwrap().is_some());
+        assert!(lock.unlock().unwrap());
+    }
+
+    let columns = "name VARCHAR(64) PRIMARY KEY, lock_until DATETIME(3), locked_at DATETIME(3), \
+        locked_by VARCHAR(255)";
+    sql(&server, &format!("CREATE TABLE loose ({columns}) COLLATE utf8mb4_general_ci"));
+    let loose =
+        Vec::from_iter(nodes.iter().cycle().take(6).map(|url| format!("{url}?table=loose")));
+    holders_never_overlap(&loose, &["job", "Job"], rounds * 2);
+    sql(&server, &format!("CREATE TABLE apart ({columns}) ENGINE=MyISAM"));
+    fails_with(&connect(&format!("{}?table=apart", nodes[0])), "only InnoDB");
+
+    let client = patient(&server.url);
+    let lock = client.acquire("job", &hour()).unwrap();
+    for number in [1, 2] {
+        server.send(json!(["cluster.stop", number]));
+        lock.extend(secs(3600)).unwrap();
+        assert!(patient(&server.url).try_lock("job", &hour()).unwrap().is_none());
+    }
+    assert!(lock.unlock().unwrap());
+}
+
+#[test]
+#[ignore = "make soak"]
+fn thousands_of_keys_run_once_each_on_three_nodes() {
+    the_cluster_keeps_its_word(1250);
+}
+
+/// `make test-oracle-mysql` skips it, since three of those servers are slow to start.
+#[test]
+fn keys_run_once_each_on_three_galera_nodes() {
+    the_cluster_keeps_its_word(40);
+}
