@@ -70,7 +70,7 @@ fn a_planned_election_neither_prolongs_a_minimum_nor_ends_it_early() {
     drop(client.acquire("long", &hour().lock_at_least_for(secs(600))).unwrap());
     drop(client.acquire("job", &hour().lock_at_least_for(secs(8))).unwrap());
     // Each election starts every lease again, so by itself the key would never run out.
-    for _ in 0..6 {
+    for _ in 0..7 {
         server.send(json!(["etcd.hand_over", leader(&server)]));
         sleep(secs(2));
     }

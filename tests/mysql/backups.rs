@@ -7,7 +7,7 @@ use tslock::{Client, Options, binding};
 use crate::admin::{Transaction, USER, dump, is_oracles, restore, sql};
 use crate::database::{connect, fails_with, hour, locks};
 use crate::shedlock::shedlock_tries;
-use crate::support::{Server, at_most, eventually, leased, secs};
+use crate::support::{Server, eventually, leased, secs};
 
 /// What a stock `mysqldump` does, and what one with `--lock-all-tables` does.
 const BACKUPS: [&str; 2] = ["LOCK TABLES shedlock READ LOCAL", "FLUSH TABLES WITH READ LOCK"];
@@ -20,6 +20,12 @@ fn bills(client: &Client) -> Result<bool, String> {
     outcome.map(|it| it.executed).map_err(|error| error.to_string())
 }
 
+/// Starts a backup when the lock has only seconds left.
+fn start_near_the_end(server: &Server, backup: &str) -> Transaction {
+    let shorten = "UPDATE shedlock SET lock_until = UTC_TIMESTAMP(3) + INTERVAL 5 SECOND";
+    Transaction::begin(server, &format!("{shorten}; COMMIT; {backup}"))
+}
+
 fn init(server: &Server) -> Vec<String> {
     binding::connect(Client::builder().url(&server.url).timeout(secs(20))).unwrap().init().unwrap()
 }
@@ -29,8 +35,8 @@ fn a_lock_is_renewed_while_a_backup_has_locked_its_table() {
     for backup in BACKUPS {
         let server = Server::start("mysql");
         let (holder, rival) = (connect(&server.relay_url()), connect(&server.url));
-        let lock = holder.acquire("job", &at_most(secs(4))).unwrap();
-        let backup = Transaction::begin(&server, backup);
+        let lock = holder.acquire("job", &hour()).unwrap();
+        let backup = start_near_the_end(&server, backup);
         lock.extend(secs(600)).unwrap();
         eventually("the row has run out", || sql(&server, HAS_RUN_OUT) == "1");
         lock.extend(secs(600)).unwrap();
@@ -58,8 +64,8 @@ fn a_lock_is_renewed_while_a_backup_has_locked_its_table() {
 fn a_holder_that_goes_silent_during_a_backup_loses_its_lock() {
     let server = Server::start("mysql");
     let (holder, rival) = (connect(&server.url), connect(&server.url));
-    let lock = holder.acquire("job", &at_most(secs(4))).unwrap();
-    let backup = Transaction::begin(&server, BACKUPS[0]);
+    let lock = holder.acquire("job", &hour()).unwrap();
+    let backup = start_near_the_end(&server, BACKUPS[0]);
     lock.extend(secs(5)).unwrap();
     eventually("it is free", || rival.status("job").unwrap().is_none());
     assert!(lock.is_lost());

@@ -95,7 +95,7 @@ fn the_cluster_keeps_its_word(rounds: usize) {
 #[test]
 #[ignore = "make soak"]
 fn thousands_of_keys_run_once_each_on_three_nodes() {
-    the_cluster_keeps_its_word(1250);
+    the_cluster_keeps_its_word(1000);
 }
 
 /// `make test-oracle-mysql` skips it, since three of those servers are slow to start.

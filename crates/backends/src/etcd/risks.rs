@@ -38,11 +38,9 @@ pub fn find(gateway: &mut Gateway, settings: &Settings) -> Vec<Risk> {
         let problem = "the password is sent in clear, so anyone on the way can read it";
         risks.push(Risk::new("unencrypted", problem, "turn on TLS, and write etcds://"));
     }
-    let checks: [(&str, fn(&mut Gateway) -> _); 2] =
-        [("its members", of_members), ("how full it is", of_space)];
-    for (what, check) in checks {
-        // After a timeout, the next response would be the last check's.
-        let found = if gateway.unanswered > 0 { Err(Failure::timed_out()) } else { check(gateway) };
+    for (what, found) in
+        [("its members", of_members(gateway)), ("how full it is", of_space(gateway))]
+    {
         risks.extend(found.unwrap_or_else(|failure| Some(Risk::unchecked(what, &failure))));
     }
     risks

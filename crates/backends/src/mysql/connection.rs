@@ -1,5 +1,6 @@
 //! One session, from its login to each request's answer.
 
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -93,7 +94,7 @@ impl MysqlConnection {
         let is_blocked = outcome.as_ref().is_err_and(ServerError::is_table_locked);
         match &request.op {
             Op::Take { .. } if is_blocked => {
-                let found = locks::inspect(&mut self.wire, &self.locks, &[request.clone()])?;
+                let found = locks::inspect(&mut self.wire, &self.locks, slice::from_ref(request))?;
                 if let Ok(Some(held @ Ok(Reply::Held(_)))) = found.map(|mut it| it.pop()) {
                     return Ok(Ok(held));
                 }

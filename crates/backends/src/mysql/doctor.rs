@@ -19,10 +19,11 @@ pub fn risks(connection: &mut MysqlConnection, settings: &Settings) -> Vec<Risk>
             risks.push(Risk::new("engine", problem, "run ALTER TABLE with ENGINE=InnoDB"));
         }
     }
-    let checks: [(&str, fn(&mut MysqlConnection) -> _); 2] =
-        [("when commits reach the disk", of_commits), ("its time zones", of_zones)];
-    for (what, check) in checks {
-        risks.extend(check(connection).unwrap_or_else(|it| Some(Risk::unchecked(what, &it))));
+    for (what, found) in [
+        ("when commits reach the disk", of_commits(connection)),
+        ("its time zones", of_zones(connection)),
+    ] {
+        risks.extend(found.unwrap_or_else(|failure| Some(Risk::unchecked(what, &failure))));
     }
     risks
 }
