@@ -1,5 +1,5 @@
 /*
- * tslock: a lock that makes a scheduled job run on one machine at a time.
+ * tslock: gets a job on many replicas done once.
  * SPDX-License-Identifier: Apache-2.0
  *
  * These rules hold for every function.
@@ -39,13 +39,16 @@
 
 /// Initializes a tslock_options to the defaults.
 #define TSLOCK_OPTIONS_INIT \
-    {sizeof(tslock_options), 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0}
+    {sizeof(tslock_options), 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0}
 
 /// Initializes a tslock_client_options to the defaults.
 #define TSLOCK_CLIENT_OPTIONS_INIT {sizeof(tslock_client_options), NULL, NULL, 0, NULL, NULL, 0}
 
 /// Initializes a tslock_check_options to the defaults.
 #define TSLOCK_CHECK_OPTIONS_INIT {sizeof(tslock_check_options), 0, 0}
+
+/// A duration of zero, for a field in which 0 means the default. As wait_ms, it tries only once.
+#define TSLOCK_ZERO 9223372036854775805
 
 /// The wait_ms that has no end. It is not INT64_MAX, which an overflow may give by accident.
 #define TSLOCK_FOREVER 9223372036854775806
@@ -70,7 +73,8 @@ enum tslock_result
     TSLOCK_CLOSED = -3,
     /// A bug in tslock.
     TSLOCK_INTERNAL_ERROR = -4,
-    /// The task of tslock_run ran, and returned something other than 0.
+    /// The task ran, but its work is not done: it returned something other than 0, or it had been
+    /// told that its lock was lost or that it should stop.
     TSLOCK_TASK_FAILED = -5,
 };
 #ifndef __cplusplus
@@ -99,9 +103,9 @@ enum tslock_event_kind
     TSLOCK_EVENT_LOST = 5,
     /// The lock was given back; elapsed_ms is how long it was held.
     TSLOCK_EVENT_RELEASED = 6,
-    /// A task began.
+    /// A task began, for occurrence.
     TSLOCK_EVENT_TASK_STARTED = 7,
-    /// A task ended; elapsed_ms is how long it ran.
+    /// A task ended, with result; elapsed_ms is how long it ran.
     TSLOCK_EVENT_TASK_FINISHED = 8,
     /// The store failed; see error.
     TSLOCK_EVENT_ERROR = 9,
@@ -138,6 +142,12 @@ typedef struct {
     int64_t elapsed_ms;
     /// Why the call was skipped, as tslock_last_reason gives it, or else NULL.
     const char *reason;
+    /// The occurrence of a task that has one, as tslock_lock_occurrence gives it, or else NULL.
+    const char *occurrence;
+    /// Which attempt at its occurrence the task is, counted from 1, or else 0.
+    int64_t attempt;
+    /// How the task ended, as in a tslock_run_record, or else NULL.
+    const char *result;
 } tslock_event;
 
 /// Called on a thread of tslock's, for one event at a time. Its delay never touches a lock. The
@@ -162,14 +172,15 @@ typedef struct {
     tslock_event_callback on_event;
     /// Passed to on_event. It must last until the client is freed.
     void *user_data;
-    /// Refuses to connect with no URL, instead of locking in a local folder.
+    /// Refuses to connect with no URL. It is on by default. With TSLOCK_OFF, locks then go in a
+    /// local folder, with a warning, and exclude no other machine.
     tslock_flag require_url;
 } tslock_client_options;
 
 /// The terms of a lock, for any number of calls. Start from TSLOCK_OPTIONS_INIT. In any field, 0
-/// or NULL means the default.
+/// or NULL means the default, and TSLOCK_ZERO is a duration of zero.
 ///
-/// By default a lock is held while its process lives, and is free about 30 seconds after a crash.
+/// By default a lock is held while its process lives, and is free about 40 seconds after a crash.
 typedef struct {
     /// Set by TSLOCK_OPTIONS_INIT, so that the struct can grow.
     size_t size;
@@ -178,12 +189,15 @@ typedef struct {
     /// The minimum: an earlier unlock or crash leaves the lock taken until then.
     int64_t lock_at_least_for_ms;
     /// Stores the lock for only this long, and extends it in the background until unlock or the
-    /// limit. The default is 30 seconds if there is no limit, else no lease.
+    /// limit. The default is 30 seconds, or up to 2 minutes for the last attempt at a due time. A
+    /// plain lock with a limit has none.
     int64_t lease_ms;
     /// Keeps trying for this long, or TSLOCK_FOREVER, while the lock is held or the occurrence is
-    /// running. The default is to try once.
+    /// running. By default, a call with once waits until its key is done or out of attempts, a
+    /// scheduled call until the next due time, and a plain lock not at all. TSLOCK_ZERO tries once.
     int64_t wait_ms;
-    /// The longest pause between attempts while waiting. The default is 500 ms.
+    /// The longest pause between attempts while waiting. The default is 500 ms, which a long wait
+    /// for an occurrence slows down to 5 seconds.
     int64_t retry_interval_ms;
     /// The shortest gap in the job's schedule. With it, the job runs once per tick of that
     /// schedule, even if the machines' clocks are minutes apart.
@@ -213,12 +227,113 @@ typedef struct {
     /// Waits in a queue, and is served in order of arrival.
     tslock_flag fair;
     /// Has the store keep the lock this much longer than the holder counts on, so that a holder
-    /// whose lease ran out has time to stop before a rival starts.
+    /// whose lease ran out has time to stop before a rival starts. With a lease, the default is a
+    /// third of it, and at most 10 seconds.
     int64_t grace_ms;
+    /// For tasks: the due time that the call is for, in place of the latest. It is an instant, as
+    /// in "2026-03-03T08:00:00Z", or a local date that has just one, as in "2026-03-03".
+    const char *due;
+    /// For tasks: the due time after that one. A call that gives both needs no schedule.
+    const char *next_due;
+    /// For tslock_run: how long a call that was already waiting pauses before it takes over a run
+    /// that failed. The default is 10 seconds, and it doubles with each attempt.
+    int64_t attempt_delay_ms;
 } tslock_options;
+
+/// A pause that is in force.
+typedef struct {
+    /// The size of this struct in the running library. Fields may be added at its end.
+    size_t size;
+    /// When it ends, in Unix time.
+    int64_t until_ms;
+    /// The reason that was given, or NULL.
+    const char *reason;
+    /// Who paused the job.
+    const char *holder;
+} tslock_pause_record;
+
+/// One run of a task.
+typedef struct {
+    /// The size of this struct in the running library. Fields may be added at its end.
+    size_t size;
+    /// Its once key, or its due time or tick as in "2026-03-03T08:00:00Z", or else NULL.
+    const char *occurrence;
+    /// Which attempt at the occurrence it was, counted from 1.
+    int64_t attempt;
+    /// Who ran it.
+    const char *holder;
+    /// When it started, in Unix time by its holder's clock.
+    int64_t started_at_ms;
+    /// When it ended, or -1 while it runs and after a crash.
+    int64_t finished_at_ms;
+    /// "running", "succeeded", "failed", "lost" or "crashed", or a word that a later release stored.
+    const char *result;
+    /// The exit status or the error's type, or else NULL.
+    const char *detail;
+} tslock_run_record;
+
+/// What became of one due time.
+typedef struct {
+    /// The size of this struct in the running library. Fields may be added at its end.
+    size_t size;
+    /// The due time, in Unix time.
+    int64_t at_ms;
+    /// "succeeded", "failed", "crashed", "running", "missed" or "paused". More states may come.
+    const char *state;
+} tslock_due_state;
+
+/// What tslock_describe gives.
+typedef struct {
+    /// The size of this struct in the running library. Fields may be added at its end.
+    size_t size;
+    /// The job's name.
+    const char *name;
+    /// What tslock_check makes of it.
+    const char *state;
+    /// Its stored schedule, or NULL.
+    const char *schedule;
+    /// The zone of its due times, or NULL.
+    const char *timezone;
+    /// The coming due time or the first one after its pause, in Unix time, or -1.
+    int64_t next_due_at_ms;
+    /// The pause that is in force, or NULL.
+    const tslock_pause_record *pause;
+    /// Who holds its lock, or NULL.
+    const char *holder;
+    /// Its latest run, or NULL.
+    const tslock_run_record *last_run;
+    /// How many items due has.
+    size_t due_count;
+    /// Its last 20 due times, newest first.
+    const tslock_due_state *const *due;
+    /// How many items unfinished_keys has.
+    size_t unfinished_keys_count;
+    /// Its once keys that have failed or crashed, and are not done.
+    const char *const *unfinished_keys;
+    /// The once key that was asked about, or NULL.
+    const char *key;
+    /// What became of that key, as for a due time, or NULL if it was never started.
+    const char *key_state;
+} tslock_description;
 
 /// A task, or a callback for a lost lock.
 typedef void (*tslock_lock_callback)(tslock_lock *lock, void *user_data);
+
+/// The due time that a task is for, in its schedule's zone.
+typedef struct {
+    /// The size of this struct in the running library. Fields may be added at its end.
+    size_t size;
+    /// The instant, in Unix time.
+    int64_t at_ms;
+    /// The instant with the zone's offset, as in "2026-03-03T09:00:00+01:00".
+    const char *text;
+    /// The local date, as in "2026-03-03".
+    const char *date;
+    /// The zone's IANA name, or NULL if it is a machine's zone that has none.
+    const char *timezone;
+    /// How many seconds the zone is ahead of UTC at that instant.
+    int64_t offset_seconds;
+} tslock_due_time;
 
 /// Gets a message, on any thread and perhaps on several at once. The message has no final newline,
 /// and lasts until the callback returns.
@@ -244,25 +359,26 @@ typedef struct {
 /// except that INT_MIN, which is for wrappers in other languages, goes in as "exception".
 typedef int (*tslock_task)(tslock_lock *lock, void *user_data);
 
-/// One run of a task.
+/// How one of tslock_catch_up's calls went.
 typedef struct {
     /// The size of this struct in the running library. Fields may be added at its end.
     size_t size;
-    /// Its once key, or its due time or tick as in "2026-03-03T08:00:00Z", or else NULL.
-    const char *occurrence;
-    /// Which attempt at the occurrence it was, counted from 1.
-    int64_t attempt;
-    /// Who ran it.
+    /// Whether the task ran.
+    bool executed;
+    /// What the task returned, or 0 if it was skipped.
+    int value;
+    /// Who had the lock or the occurrence, if the task was skipped, or else NULL.
     const char *holder;
-    /// When it started, in Unix time by its holder's clock.
-    int64_t started_at_ms;
-    /// When it ended, or -1 while it runs and after a crash.
-    int64_t finished_at_ms;
-    /// "running", "succeeded", "failed", "lost" or "crashed". More results may come.
-    const char *result;
-    /// The exit status or the error's type, or else NULL.
-    const char *detail;
-} tslock_run_record;
+    /// Why it was skipped, as tslock_last_reason gives it, or else NULL.
+    const char *reason;
+    /// Whether the lock was lost before the task ended, so that another run may have overlapped it.
+    bool lock_lost;
+    /// Whether the work is left undone, with nobody known to do it.
+    bool is_failure;
+} tslock_outcome;
+
+/// Called on the calling thread. The outcome and its strings last until it returns.
+typedef void (*tslock_outcome_callback)(const tslock_outcome *outcome, void *user_data);
 
 /// What tslock_history gives.
 typedef struct {
@@ -294,6 +410,10 @@ typedef struct {
     const tslock_run_record *last_run;
     /// What is wrong with its lock or its history, if one of them can't be read, or else NULL.
     const char *error;
+    /// How many items recent has.
+    size_t recent_count;
+    /// The results of its recent runs, with "missed" and "paused" due times, newest first.
+    const char *const *recent;
 } tslock_listing;
 
 /// What tslock_list gives.
@@ -325,7 +445,7 @@ typedef struct {
     size_t size;
     /// The job's name.
     const char *name;
-    /// "ok", "running", "failed", "overdue", or "unknown" with no history. More states may come.
+    /// "ok", "running", "failed", "overdue", "paused", or "unknown" with no history. More may come.
     const char *state;
     /// Whether that state is no cause for alarm.
     bool is_healthy;
@@ -337,6 +457,10 @@ typedef struct {
     int64_t next_due_at_ms;
     /// What is wrong with its history, if that can't be read, or else NULL.
     const char *error;
+    /// How many runs in a row have failed, crashed or lost their lock.
+    uint64_t consecutive_failures;
+    /// How many due times have had no run by the time that the next one came.
+    uint64_t missed_total;
 } tslock_health;
 
 /// What tslock_check gives.
@@ -383,21 +507,34 @@ const char *tslock_last_holder(void);
 /// - "running"    this occurrence is running elsewhere
 /// - "done"       this occurrence has succeeded
 /// - "exhausted"  every allowed attempt at it has failed or crashed
+/// - "missed"     the lock was still held when the next due time came
+/// - "paused"     the job is paused
 ///
 /// The string is tslock's, and lasts as long as that call's message. Each thread has its own.
 const char *tslock_last_reason(void);
 
 /// Whether that call skipped a task whose work is left undone, which a program should report as a
-/// failure. With schedule, once or attempts, that is so when the attempts are exhausted, and when a
-/// wait ends before the occurrence is done.
+/// failure: its attempts are exhausted, say, or its wait ended before the occurrence was done.
 ///
 /// Each thread has its own answer.
 bool tslock_last_skip_is_failure(void);
 
+/// Whether that call ran a task whose lock was lost, so that another run may have overlapped it.
+///
+/// Each thread has its own answer.
+bool tslock_last_lock_lost(void);
+
+/// Whether a program should report this result as a failure: it is an error, a failed task, or a
+/// skip that leaves the work undone. Pass what tslock_run, tslock_execute_with_lock or
+/// tslock_catch_up has just returned.
+///
+/// Call it on the thread that made that call.
+bool tslock_is_failure(int32_t result);
+
 /// Checks the URL and makes a client. It does no I/O, so it works while the store is down.
 ///
-/// A NULL url reads TSLOCK_URL; without that too, locks go in a local folder, with a warning,
-/// unless require_url is set. NULL options are the defaults.
+/// A NULL url reads TSLOCK_URL, and without that too the call is refused; see require_url. NULL
+/// options are the defaults.
 ///
 /// You own the client: pass it to tslock_client_free. Any thread may call this.
 tslock_result tslock_connect(const char *url,
@@ -439,6 +576,40 @@ tslock_result tslock_drain(const tslock_client *client, int64_t drain_ms);
 /// Events so far are delivered first, for at most the client's timeout, and none after this has
 /// returned. Any thread may call this, from the client's own callback or task too.
 void tslock_client_free(tslock_client *client);
+
+/// Lets no run of the job start, on any replica, for duration_ms. A run in progress goes on. A job
+/// with no history is refused. reason is for tslock_describe to show, and may be NULL.
+/// out_until_ms tells when the pause ends, in Unix time, and may be NULL.
+///
+/// There is nothing to free. Any thread may call this.
+tslock_result tslock_pause(const tslock_client *client,
+                           const char *name,
+                           int64_t duration_ms,
+                           const char *reason,
+                           int64_t *out_until_ms);
+
+/// Ends the job's pause. out_was_paused may be NULL.
+///
+/// There is nothing to free. Any thread may call this.
+tslock_result tslock_resume(const tslock_client *client, const char *name, bool *out_was_paused);
+
+/// Asks the job's current run to stop, wherever it is. Within one renewal, its tslock_is_lost turns
+/// true, but it keeps its lock until its task returns. Nobody takes it over. out_was_running may be
+/// NULL.
+///
+/// There is nothing to free. Any thread may call this.
+tslock_result tslock_stop(const tslock_client *client, const char *name, bool *out_was_running);
+
+/// Tells why a job did or didn't run. If once is not NULL, it also tells what became of that key.
+///
+/// You own the description: pass it to tslock_description_free. Any thread may call this.
+tslock_result tslock_describe(const tslock_client *client,
+                              const char *name,
+                              const char *once,
+                              tslock_description **out_description);
+
+/// Frees what tslock_describe gave, with all that it points to. Any thread may call this.
+void tslock_description_free(tslock_description *description);
 
 /// Stops renewal, releases the lock if it is still ours, and frees the handle.
 ///
@@ -490,13 +661,16 @@ tslock_result tslock_auto_renew(const tslock_lock *lock,
 bool tslock_is_held(const tslock_lock *lock);
 
 /// Whether exclusivity was ever in doubt: the deadline passed, or the store showed the lock gone or
-/// another's. Once true it stays true. A normal release is not a loss. True for NULL.
+/// another's. It is also true once tslock_stop has reached the run. Once true it stays true, and a
+/// task that has read it as true has not done its occurrence. A normal release is not a loss. True
+/// for NULL.
 ///
 /// The handle stays yours. Any thread may call this.
 bool tslock_is_lost(const tslock_lock *lock);
 
-/// Adds a callback for when the lock is first lost. It runs on a thread of tslock's, or here and
-/// now if the lock is already lost. A loss that tslock_unlock finds is told by its result alone.
+/// Adds a callback for when tslock_is_lost turns true. It runs on a thread of tslock's, or here and
+/// now if that is already so, and the task has then not done its occurrence. A loss that
+/// tslock_unlock finds is told by its result alone.
 ///
 /// user_data must last until the handle is freed; for a task's lock, until the call that runs the
 /// task returns. Any thread may call this.
@@ -512,6 +686,11 @@ const char *tslock_lock_name(const tslock_lock *lock);
 ///
 /// The string is the handle's, and lasts as long. Any thread may call this.
 const char *tslock_lock_occurrence(const tslock_lock *lock);
+
+/// The due time that this task is for. NULL if it has none, and for NULL.
+///
+/// It is the handle's, and lasts as long. Any thread may call this.
+const tslock_due_time *tslock_lock_due(const tslock_lock *lock);
 
 /// Which attempt at its occurrence this task is, counted from 1. 0 if it has none, and for NULL.
 ///
@@ -585,9 +764,10 @@ tslock_result tslock_parse_duration(const char *text, int64_t *out_ms);
 /// the lock; a failure to record or release is logged. Inside a task for the same name and client,
 /// this just runs the task. NULL options are the defaults.
 ///
-/// TSLOCK_OK means that the task returned 0, and TSLOCK_TASK_FAILED that it did not.
-/// TSLOCK_LOST means that it returned 0, but that another run may have overlapped it. With any
-/// other result it did not run. After TSLOCK_UNAVAILABLE, ask tslock_last_skip_is_failure.
+/// TSLOCK_OK means that the task succeeded, and TSLOCK_LOST that it succeeded but that another run
+/// may have overlapped it. TSLOCK_TASK_FAILED means that it returned something other than 0, or
+/// that it has an occurrence and was told of a loss or a stop. With any other result it did not
+/// run. tslock_is_failure tells whether to report the result.
 ///
 /// The task runs on the calling thread, and only borrows its lock, until it returns. Any thread may
 /// call this.
@@ -597,11 +777,8 @@ tslock_result tslock_run(const tslock_client *client,
                          tslock_task task,
                          void *user_data);
 
-/// Like tslock_run, for a task that always succeeds. It refuses once and attempts, which need to
-/// know of a failure.
-///
-/// TSLOCK_OK means that the task ran. TSLOCK_LOST means that it ran, but that another run may have
-/// overlapped it. With any other result it did not run.
+/// Like tslock_run, for a task that counts as returning 0. It refuses once and attempts, which need
+/// to know of a failure.
 ///
 /// The task runs on the calling thread, and only borrows its lock, until it returns. Any thread may
 /// call this.
@@ -610,6 +787,26 @@ tslock_result tslock_execute_with_lock(const tslock_client *client,
                                        const tslock_options *options,
                                        tslock_lock_callback task,
                                        void *user_data);
+
+/// Calls tslock_run for what the job owes from the last within_ms: its latest due time, or with
+/// each all of them, oldest first. A due time is owed if it was missed, or failed or crashed with an
+/// attempt left. A job with no history owes nothing. If the options have no schedule, the job's
+/// stored one applies.
+///
+/// It stops at the first call that is a failure, and returns that call's result. Otherwise it
+/// returns TSLOCK_OK. on_outcome may be NULL, and is told of each run and each skip. It gets the
+/// same user_data as the task.
+///
+/// The task runs on the calling thread, and only borrows its lock, until it returns. Any thread may
+/// call this.
+tslock_result tslock_catch_up(const tslock_client *client,
+                              const char *name,
+                              const tslock_options *options,
+                              int64_t within_ms,
+                              bool each,
+                              tslock_task task,
+                              tslock_outcome_callback on_outcome,
+                              void *user_data);
 
 /// Gives a job's last 20 runs. Tasks with tick, schedule, once or keep_for have a history.
 ///

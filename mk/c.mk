@@ -8,7 +8,7 @@ BENCHES += bench-c
 C_PROFILE ?= release
 C_BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(C_PROFILE))
 C_INSTALL := tslock-ffi/package/install "$(C_BUILT)" $(VERSION)
-C_SOURCES := include/tslock.hpp benches/c.c \
+C_SOURCES := include/tslock.hpp $(wildcard include/tslock/*.hpp) benches/c.c \
 	$(wildcard tests/c/*.[ch] tests/c/*.[ch]pp examples/c/*.c examples/cpp/*.cpp)
 
 build: build-c

@@ -1,5 +1,5 @@
-/* Start this on every machine at 02:00, and one of them builds the report. If that fails, a
- * later start builds it, up to three times in all.
+/* Start this on every machine at 02:00, and one of them builds the report. If that fails,
+ * another takes over, up to three attempts in all.
  *
  *     cc nightly_report.c $(pkg-config --cflags --libs tslock) -o nightly_report
  *     TSLOCK_URL=memcached://cache:11211 ./nightly_report
@@ -11,8 +11,8 @@
 
 static int build_report(tslock_lock *lock, void *user_data) {
     int *pages = user_data;
-    /* A long job checks between its steps that it is still alone. */
-    while (*pages < 3 && tslock_is_held(lock))
+    /* A long job checks between its steps that it is still alone, and still wanted. */
+    while (*pages < 3 && !tslock_is_lost(lock))
         ++*pages;
     return *pages == 3 ? 0 : 1;
 }

@@ -4,20 +4,17 @@
 //     cmake -B build && cmake --build build
 //     TSLOCK_URL=memcached://cache:11211 build/migrate
 
-#include <chrono>
 #include <iostream>
 
 #include <tslock.hpp>
 
-using namespace std::chrono_literals;
-
 int main() try {
     const auto client = tslock::Client::connect();
-    const auto options = tslock::Options().once("v42").lease(10s).wait(2min);
+    const auto options = tslock::Options().once("v42");
 
     const auto outcome = client.run("migrations", options, [](const tslock::Lock &lock) {
         for (const char *step : {"create tables", "add indexes"}) {
-            if (!lock.is_held())
+            if (lock.is_lost())
                 return 1;
             std::cout << step << '\n';
         }

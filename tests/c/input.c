@@ -41,6 +41,10 @@ CASE(null_is_refused_wherever_it_is_not_allowed) {
     REFUSED(tslock_check(a, &no_name, 1, NULL, &jobs), "name is NULL");
     REFUSED(tslock_forget(a, NULL, NULL, NULL), "name is NULL");
     REFUSED(tslock_prune(NULL, NULL), "client is NULL");
+    REFUSED(tslock_describe(a, "job", NULL, NULL), "description is NULL");
+    REFUSED(tslock_pause(a, NULL, HOUR, NULL, NULL), "name is NULL");
+    REFUSED(tslock_resume(NULL, "job", NULL), "client is NULL");
+    REFUSED(tslock_stop(a, NULL, NULL), "name is NULL");
     CHECK(!tslock_lock_occurrence(NULL) && !tslock_lock_attempt(NULL));
     CHECK(!tslock_lock_fence(NULL) && !tslock_lock_slot(NULL));
     CHECK(!tslock_is_held(NULL) && tslock_is_lost(NULL) && !tslock_lock_name(NULL));
@@ -54,6 +58,7 @@ CASE(null_is_refused_wherever_it_is_not_allowed) {
     tslock_history_free(NULL);
     tslock_list_free(NULL);
     tslock_check_free(NULL);
+    tslock_description_free(NULL);
     SAME(tslock_last_error(), "callback is NULL");
 }
 
@@ -129,7 +134,7 @@ CASE(a_struct_of_an_unknown_size_is_refused_unread) {
 
 CASE(an_older_struct_is_read_only_as_far_as_its_size) {
     tslock_options options = TSLOCK_OPTIONS_INIT;
-    options.size = offsetof(tslock_options, schedule);
+    options.size = offsetof(tslock_options, due);
     memset((char *)&options + options.size, 0x5a, sizeof options - options.size);
     options.lock_at_least_for_ms = HOUR;
     OK(tslock_unlock(take(a, &options)));

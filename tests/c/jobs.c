@@ -63,7 +63,6 @@ CASE(a_due_time_is_in_its_zone_and_running_out_of_attempts_is_a_failure) {
 static int meet_rivals(tslock_lock *lock, void *it) {
     (void)lock;
     tslock_options options = once("v1");
-    skipped(tslock_run(b, "job", &options, work, it), "running", "a", false);
     options.wait_ms = 50;
     skipped(tslock_run(b, "job", &options, work, it), "running", "a", true);
     tslock_lock *other;

@@ -80,6 +80,6 @@ CASE(a_lock_has_a_fence_or_a_slot) {
 
     const std::string url = getenv("TSLOCK_URL");
     unsetenv("TSLOCK_URL");
-    THROWS(Client::builder().require_url().connect(), InvalidInput, "TSLOCK_URL");
+    THROWS(Client::connect(), InvalidInput, "TSLOCK_URL");
     setenv("TSLOCK_URL", url.c_str(), 1);
 }

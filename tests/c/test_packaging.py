@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness.server import program
 
+ROOT = Path(__file__).resolve().parents[2]
 SHARED_AND_STATIC = pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
 
 
@@ -54,6 +56,7 @@ def test_destdir_stages_every_file_for_its_prefix(make, installation_at, version
     assert {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()} == {
         "include/tslock.h",
         "include/tslock.hpp",
+        *(f"include/tslock/{header.name}" for header in (ROOT / "include/tslock").iterdir()),
         "lib/cmake/tslock/tslock-config-version.cmake",
         "lib/cmake/tslock/tslock-config.cmake",
         "lib/libtslock.a",
@@ -94,16 +97,18 @@ def test_cmake_refuses_a_version_that_is_too_old(installed, version, tmp_path):
 
 
 @SHARED_AND_STATIC
-def test_c_by_pkg_config_and_the_command_exclude_each_other(
+def test_c_by_pkg_config_and_the_command_repeat_none_of_each_others_work(
     installed, server, command, tmp_path, static
 ):
     source = installed.checkout / "examples/c/nightly_report.c"
     example = installed.compile(source, tmp_path / "example", static=static)
     assert is_shared(installed, example) != static
-    run = [command, "run", "nightly-report", "--holder", "cron"]
-    assert output(server, *run, "--", example) == "left to cron\n"
+    run = [command, "run", "nightly-report", "--holder", "cron", "--schedule", "0 2 * * *"]
+    assert output(server, *run, "--", "echo", "ran") == "ran\n"
+    assert output(server, example) == "left to cron\n"
+    output(server, command, "forget", "nightly-report")
     assert output(server, example) == "built 3 pages\n"
-    assert output(server, *run, "--schedule", "0 2 * * *", "--", "echo", "ran twice") == ""
+    assert output(server, *run, "--", "echo", "ran twice") == ""
 
 
 @SHARED_AND_STATIC
@@ -125,12 +130,34 @@ def test_a_lock_held_in_c_makes_the_command_skip(installed, server, command, tmp
     assert output(server, installed.compile(source, tmp_path / "hold")) == "9\n"
 
 
-def test_with_no_url_it_locks_locally_and_warns(installed, tmp_path):
+def test_with_no_url_it_is_refused_unless_it_asks_to_lock_locally(installed, tmp_path):
+    def run(source):
+        example = installed.compile(source, tmp_path / "example")
+        return subprocess.run([example], env={"HOME": tmp_path}, capture_output=True, text=True)
+
     source = installed.checkout / "examples/c/nightly_report.c"
-    example = installed.compile(source, tmp_path / "example")
-    ran = subprocess.run([example], env={"HOME": tmp_path}, capture_output=True, text=True)
+    ran = run(source)
+    assert (ran.returncode, ran.stdout) == (2, "")
+    assert "file:" in ran.stderr
+
+    local = "&(tslock_client_options){sizeof(tslock_client_options), .require_url = TSLOCK_OFF}"
+    text = source.read_text().replace("connect(NULL, NULL", f"connect(NULL, {local}")
+    (tmp_path / "local.c").write_text(text)
+    ran = run(tmp_path / "local.c")
     assert ran.stdout == "built 3 pages\n"
-    assert re.fullmatch(r"tslock: no store is set, .* on this machine only; .*\n", ran.stderr)
+    assert re.match(r"tslock: no store is set, .* on this machine only; .*\n", ran.stderr)
+
+
+def test_a_result_that_a_later_release_stored_is_shown_as_it_is(installed, tmp_path):
+    store = tmp_path / "locks"
+    [text] = in_manual(installed, "cpp")
+    source = tmp_path / "app.cpp"
+    source.write_text(text.replace("memcached://localhost:11211", store.as_uri()))
+    app = installed.compile(source, tmp_path / "app")
+    assert installed.run(app).endswith("\nsucceeded\n")
+    for record in filter(Path.is_file, store.rglob("*")):
+        record.write_bytes(record.read_bytes().replace(b"succeeded", b"reprieved"))
+    assert installed.run(app).endswith("\nreprieved\n")
 
 
 def test_the_manuals_programs_run(installed, server, tmp_path):
@@ -143,6 +170,7 @@ def test_the_manuals_programs_run(installed, server, tmp_path):
     assert printed == [
         "building the report\n",
         "migrating, attempt 1\n",
+        "",
         "migrate: ok\n",
         "",
         "building the report\n42\nsending the digest\nsucceeded\n",

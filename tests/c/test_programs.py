@@ -50,12 +50,12 @@ def test_clean_under_valgrind(built, server, valgrind, source):
     drive(server, *valgrind, built(source), *CASES[source])
 
 
-@pytest.mark.parametrize("source", ["calls.c", "callbacks.c", "wrapper.cpp"])
-def test_a_program_built_with_the_first_releases_headers_works(installed, server, tmp_path, source):
-    """So these three must keep to the calls of that release. Its headers never change."""
-    headers, used = HERE / "first-release", tmp_path / "headers.d"
+@pytest.mark.parametrize("source", ["calls.c", "callbacks.c", "jobs.c", "wrapper.cpp"])
+def test_a_program_built_with_the_last_releases_headers_works(installed, server, tmp_path, source):
+    """So these four must keep to the calls of that release."""
+    headers, used = HERE / "last-release", tmp_path / "headers.d"
     old = installed.compile(HERE / source, tmp_path / "old", f"-I{headers}", "-MMD", "-MF", used)
-    assert "first-release/tslock.h" in used.read_text()
+    assert "last-release/tslock.h" in used.read_text()
     drive(server, old, *CASES[source])
 
 

@@ -78,6 +78,8 @@ pub extern "C" fn tslock_last_holder() -> *const c_char {
 /// - "running"    this occurrence is running elsewhere
 /// - "done"       this occurrence has succeeded
 /// - "exhausted"  every allowed attempt at it has failed or crashed
+/// - "missed"     the lock was still held when the next due time came
+/// - "paused"     the job is paused
 ///
 /// The string is tslock's, and lasts as long as that call's message. Each thread has its own.
 #[unsafe(no_mangle)]
@@ -86,13 +88,31 @@ pub extern "C" fn tslock_last_reason() -> *const c_char {
 }
 
 /// Whether that call skipped a task whose work is left undone, which a program should report as a
-/// failure. With schedule, once or attempts, that is so when the attempts are exhausted, and when a
-/// wait ends before the occurrence is done.
+/// failure: its attempts are exhausted, say, or its wait ended before the occurrence was done.
 ///
 /// Each thread has its own answer.
 #[unsafe(no_mangle)]
 pub extern "C" fn tslock_last_skip_is_failure() -> bool {
     last(|error| error.skip_is_failure).unwrap_or(false)
+}
+
+/// Whether that call ran a task whose lock was lost, so that another run may have overlapped it.
+///
+/// Each thread has its own answer.
+#[unsafe(no_mangle)]
+pub extern "C" fn tslock_last_lock_lost() -> bool {
+    last(|error| error.lock_lost).unwrap_or(false)
+}
+
+/// Whether a program should report this result as a failure: it is an error, a failed task, or a
+/// skip that leaves the work undone. Pass what tslock_run, tslock_execute_with_lock or
+/// tslock_catch_up has just returned.
+///
+/// Call it on the thread that made that call.
+#[unsafe(no_mangle)]
+pub extern "C" fn tslock_is_failure(result: i32) -> bool {
+    let is_skip = result == tslock_result::TSLOCK_UNAVAILABLE as i32;
+    result < 0 || (is_skip && tslock_last_skip_is_failure())
 }
 
 #[cfg(test)]

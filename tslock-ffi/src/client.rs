@@ -34,8 +34,8 @@ impl tslock_client {
 
 /// Checks the URL and makes a client. It does no I/O, so it works while the store is down.
 ///
-/// A NULL url reads TSLOCK_URL; without that too, locks go in a local folder, with a warning,
-/// unless require_url is set. NULL options are the defaults.
+/// A NULL url reads TSLOCK_URL, and without that too the call is refused; see require_url. NULL
+/// options are the defaults.
 ///
 /// You own the client: pass it to tslock_client_free. Any thread may call this.
 #[unsafe(no_mangle)]

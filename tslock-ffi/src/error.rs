@@ -25,7 +25,8 @@ pub enum tslock_result {
     TSLOCK_CLOSED = -3,
     /// A bug in tslock.
     TSLOCK_INTERNAL_ERROR = -4,
-    /// The task of tslock_run ran, and returned something other than 0.
+    /// The task ran, but its work is not done: it returned something other than 0, or it had been
+    /// told that its lock was lost or that it should stop.
     TSLOCK_TASK_FAILED = -5,
 }
 
@@ -38,12 +39,13 @@ pub struct CallError {
     pub holder: CString,
     pub reason: CString,
     pub skip_is_failure: bool,
+    pub lock_lost: bool,
 }
 
 impl CallError {
     pub fn new(code: tslock_result, message: &str) -> Self {
-        let (holder, reason, skip_is_failure) = Default::default();
-        Self { code, message: c_string(message), holder, reason, skip_is_failure }
+        let (holder, reason, skip_is_failure, lock_lost) = Default::default();
+        Self { code, message: c_string(message), holder, reason, skip_is_failure, lock_lost }
     }
 
     pub fn invalid(message: &str) -> Self {

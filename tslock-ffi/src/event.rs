@@ -23,9 +23,9 @@ pub enum tslock_event_kind {
     TSLOCK_EVENT_LOST = 5,
     /// The lock was given back; elapsed_ms is how long it was held.
     TSLOCK_EVENT_RELEASED = 6,
-    /// A task began.
+    /// A task began, for occurrence.
     TSLOCK_EVENT_TASK_STARTED = 7,
-    /// A task ended; elapsed_ms is how long it ran.
+    /// A task ended, with result; elapsed_ms is how long it ran.
     TSLOCK_EVENT_TASK_FINISHED = 8,
     /// The store failed; see error.
     TSLOCK_EVENT_ERROR = 9,
@@ -50,6 +50,12 @@ pub struct tslock_event {
     pub elapsed_ms: i64,
     /// Why the call was skipped, as tslock_last_reason gives it, or else NULL.
     pub reason: *const c_char,
+    /// The occurrence of a task that has one, as tslock_lock_occurrence gives it, or else NULL.
+    pub occurrence: *const c_char,
+    /// Which attempt at its occurrence the task is, counted from 1, or else 0.
+    pub attempt: i64,
+    /// How the task ended, as in a tslock_run_record, or else NULL.
+    pub result: *const c_char,
 }
 
 /// Called on a thread of tslock's, for one event at a time. Its delay never touches a lock. The
@@ -68,6 +74,8 @@ pub fn listener(
         let holder = event.holder.as_deref().map(c_string);
         let error = event.error.as_ref().map(|error| c_string(&error.to_string()));
         let reason = event.reason.map(|reason| c_string(reason.as_str()));
+        let occurrence = event.occurrence.as_deref().map(c_string);
+        let result = event.result.map(|result| c_string(result.as_str()));
         let event = tslock_event {
             size: size_of::<tslock_event>(),
             kind,
@@ -77,6 +85,9 @@ pub fn listener(
             error: pointer_or_null(error.as_deref()),
             elapsed_ms: event.elapsed.map_or(-1, milliseconds),
             reason: pointer_or_null(reason.as_deref()),
+            occurrence: pointer_or_null(occurrence.as_deref()),
+            attempt: event.attempt.map_or(0, i64::from),
+            result: pointer_or_null(result.as_deref()),
         };
         // SAFETY: the strings outlive the call, and callbacks stop before the user's data ends.
         callbacks.run(|| unsafe { callback(&event, user_data.get()) });

@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use crate::error::{CallError, Result};
 
+/// A duration of zero, for a field in which 0 means the default. As wait_ms, it tries only once.
+pub const TSLOCK_ZERO: i64 = 9_223_372_036_854_775_805;
+
 /// An out-parameter, which C sees as a plain pointer.
 pub fn out<'a, T>(
     what: &str,
@@ -34,7 +37,9 @@ pub unsafe fn text<'a>(what: &str, string: *const c_char) -> Result<&'a str> {
 
 pub fn duration(what: &str, ms: i64) -> Result<Duration> {
     let negative = |_| CallError::invalid(&format!("{what} is {ms} ms, but must not be negative"));
-    u64::try_from(ms).map(Duration::from_millis).map_err(negative)
+    u64::try_from(if ms == TSLOCK_ZERO { 0 } else { ms })
+        .map(Duration::from_millis)
+        .map_err(negative)
 }
 
 /// A field in which 0 stands for the default.
@@ -48,8 +53,8 @@ pub fn optional_duration(what: &str, ms: i64) -> Result<Option<Duration>> {
 /// All zeroes is a valid value of the type.
 pub unsafe trait Growable: Sized {
     const NAME: &str;
-    /// Its size in the first release that had it.
-    const FIRST_SIZE: usize;
+    /// Its size in the oldest header that is supported.
+    const OLDEST_SIZE: usize;
 }
 
 /// Copies a struct of any release's size. The fields that it lacks are zero, which means their
@@ -66,9 +71,9 @@ pub unsafe fn growable<T: Growable>(given: *const T) -> Result<T> {
     // SAFETY: by this function's contract.
     if let Some(&size) = unsafe { given.cast::<usize>().as_ref() } {
         let (name, known) = (T::NAME, size.min(size_of::<T>()));
-        if !(T::FIRST_SIZE..=LARGEST).contains(&size) || size % align_of::<T>() != 0 {
+        if !(T::OLDEST_SIZE..=LARGEST).contains(&size) || size % align_of::<T>() != 0 {
             return Err(CallError::invalid(&format!(
-                "{name} has the size {size}, which no release has\n  hint: start from {}_INIT",
+                "{name} has the size {size}, which no supported release has\n  hint: start from {}_INIT",
                 name.to_ascii_uppercase(),
             )));
         }

@@ -10,6 +10,9 @@
 mod boundary;
 mod callback;
 mod client;
+mod control;
+mod description;
+mod due;
 mod error;
 mod event;
 mod input;

@@ -9,6 +9,7 @@ use tslock::binding::{Io, LockHandle, block_on};
 
 use crate::boundary::{ask, call};
 use crate::callback::{CallbackTracker, UserData};
+use crate::due::{Due, tslock_due_time};
 use crate::error::{CallError, Result, tslock_result};
 use crate::input::duration;
 use crate::output::{c_string, pointer_or_null};
@@ -18,6 +19,7 @@ pub struct tslock_lock {
     handle: LockHandle,
     name: CString,
     occurrence: Option<CString>,
+    due: Option<Due>,
     callbacks: CallbackTracker,
     /// Whether C has a reference to give up. A task's lock has none.
     is_owned: AtomicBool,
@@ -31,7 +33,8 @@ impl tslock_lock {
     fn new(handle: LockHandle, is_owned: bool) -> Arc<Self> {
         let (name, is_owned) = (c_string(handle.name()), AtomicBool::new(is_owned));
         let occurrence = handle.occurrence().map(c_string);
-        Arc::new(Self { handle, name, occurrence, callbacks: CallbackTracker::new(), is_owned })
+        let (due, callbacks) = (handle.due().map(Due::new), CallbackTracker::new());
+        Arc::new(Self { handle, name, occurrence, due, callbacks, is_owned })
     }
 
     pub(crate) fn give(handle: LockHandle) -> *mut Self {
@@ -182,7 +185,9 @@ pub unsafe extern "C" fn tslock_is_held(lock: *const tslock_lock) -> bool {
 }
 
 /// Whether exclusivity was ever in doubt: the deadline passed, or the store showed the lock gone or
-/// another's. Once true it stays true. A normal release is not a loss. True for NULL.
+/// another's. It is also true once tslock_stop has reached the run. Once true it stays true, and a
+/// task that has read it as true has not done its occurrence. A normal release is not a loss. True
+/// for NULL.
 ///
 /// The handle stays yours. Any thread may call this.
 #[unsafe(no_mangle)]
@@ -191,8 +196,9 @@ pub unsafe extern "C" fn tslock_is_lost(lock: *const tslock_lock) -> bool {
     ask(|| Ok(unsafe { tslock_lock::share(lock) }?.handle.is_lost())).unwrap_or(true)
 }
 
-/// Adds a callback for when the lock is first lost. It runs on a thread of tslock's, or here and
-/// now if the lock is already lost. A loss that tslock_unlock finds is told by its result alone.
+/// Adds a callback for when tslock_is_lost turns true. It runs on a thread of tslock's, or here and
+/// now if that is already so, and the task has then not done its occurrence. A loss that
+/// tslock_unlock finds is told by its result alone.
 ///
 /// user_data must last until the handle is freed; for a task's lock, until the call that runs the
 /// task returns. Any thread may call this.
@@ -235,6 +241,16 @@ pub unsafe extern "C" fn tslock_lock_name(lock: *const tslock_lock) -> *const c_
 pub unsafe extern "C" fn tslock_lock_occurrence(lock: *const tslock_lock) -> *const c_char {
     // SAFETY: the caller keeps to the header's rules.
     ask(|| Ok(pointer_or_null(unsafe { tslock_lock::share(lock) }?.occurrence.as_deref())))
+        .unwrap_or(ptr::null())
+}
+
+/// The due time that this task is for. NULL if it has none, and for NULL.
+///
+/// It is the handle's, and lasts as long. Any thread may call this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tslock_lock_due(lock: *const tslock_lock) -> *const tslock_due_time {
+    // SAFETY: the caller keeps to the header's rules.
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.due.as_ref().map_or(ptr::null(), Due::as_ptr)))
         .unwrap_or(ptr::null())
 }
 

@@ -47,14 +47,15 @@ pub struct tslock_client_options {
     pub on_event: tslock_event_callback,
     /// Passed to on_event. It must last until the client is freed.
     pub user_data: *mut c_void,
-    /// Refuses to connect with no URL, instead of locking in a local folder.
+    /// Refuses to connect with no URL. It is on by default. With TSLOCK_OFF, locks then go in a
+    /// local folder, with a warning, and exclude no other machine.
     pub require_url: tslock_flag,
 }
 
 /// The terms of a lock, for any number of calls. Start from TSLOCK_OPTIONS_INIT. In any field, 0
-/// or NULL means the default.
+/// or NULL means the default, and TSLOCK_ZERO is a duration of zero.
 ///
-/// By default a lock is held while its process lives, and is free about 30 seconds after a crash.
+/// By default a lock is held while its process lives, and is free about 40 seconds after a crash.
 #[repr(C)]
 pub struct tslock_options {
     /// Set by TSLOCK_OPTIONS_INIT, so that the struct can grow.
@@ -64,12 +65,15 @@ pub struct tslock_options {
     /// The minimum: an earlier unlock or crash leaves the lock taken until then.
     pub lock_at_least_for_ms: i64,
     /// Stores the lock for only this long, and extends it in the background until unlock or the
-    /// limit. The default is 30 seconds if there is no limit, else no lease.
+    /// limit. The default is 30 seconds, or up to 2 minutes for the last attempt at a due time. A
+    /// plain lock with a limit has none.
     pub lease_ms: i64,
     /// Keeps trying for this long, or TSLOCK_FOREVER, while the lock is held or the occurrence is
-    /// running. The default is to try once.
+    /// running. By default, a call with once waits until its key is done or out of attempts, a
+    /// scheduled call until the next due time, and a plain lock not at all. TSLOCK_ZERO tries once.
     pub wait_ms: i64,
-    /// The longest pause between attempts while waiting. The default is 500 ms.
+    /// The longest pause between attempts while waiting. The default is 500 ms, which a long wait
+    /// for an occurrence slows down to 5 seconds.
     pub retry_interval_ms: i64,
     /// The shortest gap in the job's schedule. With it, the job runs once per tick of that
     /// schedule, even if the machines' clocks are minutes apart.
@@ -99,20 +103,29 @@ pub struct tslock_options {
     /// Waits in a queue, and is served in order of arrival.
     pub fair: tslock_flag,
     /// Has the store keep the lock this much longer than the holder counts on, so that a holder
-    /// whose lease ran out has time to stop before a rival starts.
+    /// whose lease ran out has time to stop before a rival starts. With a lease, the default is a
+    /// third of it, and at most 10 seconds.
     pub grace_ms: i64,
+    /// For tasks: the due time that the call is for, in place of the latest. It is an instant, as
+    /// in "2026-03-03T08:00:00Z", or a local date that has just one, as in "2026-03-03".
+    pub due: *const c_char,
+    /// For tasks: the due time after that one. A call that gives both needs no schedule.
+    pub next_due: *const c_char,
+    /// For tslock_run: how long a call that was already waiting pauses before it takes over a run
+    /// that failed. The default is 10 seconds, and it doubles with each attempt.
+    pub attempt_delay_ms: i64,
 }
 
 // SAFETY: its fields are numbers, raw pointers and an optional function.
 unsafe impl Growable for tslock_client_options {
     const NAME: &str = "tslock_client_options";
-    const FIRST_SIZE: usize = offset_of!(Self, require_url);
+    const OLDEST_SIZE: usize = offset_of!(Self, require_url) + size_of::<tslock_flag>();
 }
 
 // SAFETY: its fields are numbers and raw pointers.
 unsafe impl Growable for tslock_options {
     const NAME: &str = "tslock_options";
-    const FIRST_SIZE: usize = offset_of!(Self, schedule);
+    const OLDEST_SIZE: usize = offset_of!(Self, due);
 }
 
 impl tslock_client_options {
@@ -124,7 +137,7 @@ impl tslock_client_options {
     ) -> Result<Builder> {
         // SAFETY: by this function's contract.
         let given = unsafe { growable(given) }?;
-        let mut builder = Builder::default().require_url(given.require_url > 0);
+        let mut builder = Builder::default().require_url(given.require_url >= 0);
         // SAFETY: by this function's contract.
         let (env, holder) =
             unsafe { (optional_text("env", given.env)?, optional_text("holder", given.holder)?) };
@@ -162,6 +175,7 @@ impl tslock_options {
         let fields = fields!(given;
             lock_at_most_for_ms lock_at_least_for_ms lease_ms wait_ms retry_interval_ms tick_ms
             schedule timezone once attempts again keep_for_ms retry_errors fence slots fair grace_ms
+            due next_due attempt_delay_ms
         );
         let mut options = Options::new();
         for (field, value) in fields.into_iter().filter(|(_, value)| value.is_set()) {

@@ -60,17 +60,23 @@ impl Arena {
     }
 }
 
-/// C gets a pointer to the first field.
+/// A result with all that it points to. C gets a pointer to the first field.
 #[repr(C)]
-struct Owned<T> {
-    result: T,
+pub struct Owned<T> {
+    pub result: T,
     arena: Arena,
+}
+
+impl<T> Owned<T> {
+    pub fn new(build: impl FnOnce(&mut Arena) -> T) -> Self {
+        let mut arena = Arena::default();
+        Self { result: build(&mut arena), arena }
+    }
 }
 
 /// Builds a result for C to own, until it passes it to [`free`].
 pub fn give<T>(build: impl FnOnce(&mut Arena) -> T) -> *mut T {
-    let mut arena = Arena::default();
-    Box::into_raw(Box::new(Owned { result: build(&mut arena), arena })).cast()
+    Box::into_raw(Box::new(Owned::new(build))).cast()
 }
 
 /// # Safety

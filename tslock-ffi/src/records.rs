@@ -22,7 +22,7 @@ pub struct tslock_run_record {
     pub started_at_ms: i64,
     /// When it ended, or -1 while it runs and after a crash.
     pub finished_at_ms: i64,
-    /// "running", "succeeded", "failed", "lost" or "crashed". More results may come.
+    /// "running", "succeeded", "failed", "lost" or "crashed", or a word that a later release stored.
     pub result: *const c_char,
     /// The exit status or the error's type, or else NULL.
     pub detail: *const c_char,
@@ -49,6 +49,10 @@ pub struct tslock_listing {
     pub last_run: *const tslock_run_record,
     /// What is wrong with its lock or its history, if one of them can't be read, or else NULL.
     pub error: *const c_char,
+    /// How many items recent has.
+    pub recent_count: usize,
+    /// The results of its recent runs, with "missed" and "paused" due times, newest first.
+    pub recent: *const *const c_char,
 }
 
 /// Whether a job is getting done.
@@ -58,7 +62,7 @@ pub struct tslock_health {
     pub size: usize,
     /// The job's name.
     pub name: *const c_char,
-    /// "ok", "running", "failed", "overdue", or "unknown" with no history. More states may come.
+    /// "ok", "running", "failed", "overdue", "paused", or "unknown" with no history. More may come.
     pub state: *const c_char,
     /// Whether that state is no cause for alarm.
     pub is_healthy: bool,
@@ -70,6 +74,10 @@ pub struct tslock_health {
     pub next_due_at_ms: i64,
     /// What is wrong with its history, if that can't be read, or else NULL.
     pub error: *const c_char,
+    /// How many runs in a row have failed, crashed or lost their lock.
+    pub consecutive_failures: u64,
+    /// How many due times have had no run by the time that the next one came.
+    pub missed_total: u64,
 }
 
 pub fn run(arena: &mut Arena, run: &Run) -> *const tslock_run_record {
@@ -97,6 +105,8 @@ pub fn listing(arena: &mut Arena, listing: &Listing) -> *const tslock_listing {
         slots_held: listing.slots_held.into(),
         last_run: listing.last_run.as_ref().map_or(ptr::null(), |last| run(arena, last)),
         error: arena.text_or_null(listing.error.as_deref()),
+        recent_count: listing.recent.len(),
+        recent: arena.array(&listing.recent, |arena, result| arena.text(result.as_str())),
     };
     arena.value(record)
 }
@@ -111,6 +121,8 @@ pub fn health(arena: &mut Arena, health: &Health) -> *const tslock_health {
         last_success_at_ms: unix_ms(health.last_success_at),
         next_due_at_ms: unix_ms(health.next_due_at),
         error: arena.text_or_null(health.error.as_deref()),
+        consecutive_failures: health.consecutive_failures.into(),
+        missed_total: health.missed_total,
     };
     arena.value(record)
 }

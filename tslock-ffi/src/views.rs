@@ -64,7 +64,7 @@ pub struct tslock_check_options {
 // SAFETY: its fields are numbers.
 unsafe impl Growable for tslock_check_options {
     const NAME: &str = "tslock_check_options";
-    const FIRST_SIZE: usize = offset_of!(Self, max_age_ms) + size_of::<i64>();
+    const OLDEST_SIZE: usize = offset_of!(Self, max_age_ms) + size_of::<i64>();
 }
 
 impl tslock_check_options {
