@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use crate::{Change, Instant, Lease, Loss, Write};
-use crate::{Options, Result};
+use crate::{Options, Result, default_grace};
 
 /// The holder's view of a lock that another library keeps.
 #[derive(Debug)]
@@ -14,6 +14,7 @@ pub struct ForeignLease {
     lease: Lease,
     /// The latest write, which may be in flight.
     write: Write,
+    minimum: Duration,
 }
 
 /// What to ask of the store. Both count from now.
@@ -26,10 +27,13 @@ pub struct ForeignRenewal {
 }
 
 impl ForeignLease {
-    /// A lock that was granted on these terms.
-    pub fn new(options: &Options) -> Self {
-        let write = Write::first(options, at(Duration::ZERO));
-        Self { lease: Lease::new(&write), write }
+    /// A lock that the store keeps for `length` at a time. The grace comes out of that, so that a
+    /// holder whose renewals fail hears of it while it still has time to stop.
+    pub fn new(length: Duration, minimum: Duration) -> Self {
+        let grace = default_grace(&Options::new().lease(length)).unwrap_or_default();
+        let options = Options::new().lease(length - grace).grace(grace);
+        let write = Write::first(&options, at(Duration::ZERO));
+        Self { lease: Lease::new(&write), write, minimum }
     }
 
     /// Fails, with the reason, if the lock is lost.
@@ -47,7 +51,10 @@ impl ForeignLease {
     pub fn begin_renewal(&mut self, now: Duration) -> Result<ForeignRenewal> {
         self.write = self.lease.plan(Change::None, at(now))?;
         self.lease.handle_sending(&self.write);
-        Ok(ForeignRenewal { ttl: self.write.ttl, minimum: at(now).until(self.lease.minimum()) })
+        Ok(ForeignRenewal {
+            ttl: self.write.stored_for(),
+            minimum: self.minimum.saturating_sub(now),
+        })
     }
 
     /// The store extended the lock.

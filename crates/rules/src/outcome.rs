@@ -2,8 +2,11 @@
 
 use std::time::SystemTime;
 
+use serde::Serialize;
+
 use crate::error::Error;
 use crate::reason::Reason;
+use crate::time;
 
 /// How a task went.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,7 +113,7 @@ pub struct Cleared {
 }
 
 /// A held lock, as the store shows it. With `slots`, it shows the lowest slot that is held.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Status {
     /// The lock's name.
@@ -118,8 +121,10 @@ pub struct Status {
     /// Who holds it, or `unknown` if what is stored doesn't say.
     pub holder: String,
     /// When it was taken, if what is stored says.
+    #[serde(serialize_with = "time::serialize")]
     pub acquired_at: Option<SystemTime>,
     /// When it ends unless it is extended, if the store tells.
+    #[serde(serialize_with = "time::serialize")]
     pub expires_at: Option<SystemTime>,
     /// How many of its slots are held, which is 1 for a plain lock.
     pub slots_held: u32,
