@@ -7,24 +7,14 @@ const { loadBinary } = require('./binary.js');
  * @typedef {{ readonly opaque: 'client' }} RawClient
  * @typedef {{ readonly opaque: 'lock' }} RawLock
  * @typedef {{ readonly opaque: 'task' }} RawTask
+ * @typedef {{ readonly opaque: 'options' }} RawOptions
  * @typedef {{ kind: string, message: string, holder?: string, reason?: string }} RawError
- * @typedef {{ error: RawError & { holder: string, reason: string }, isFailure: boolean }} RawSkip
- * @typedef {{ name: string, holder: string, slotsHeld: number }} RawHolder
- * @typedef {RawHolder & { acquiredAt?: number, expiresAt?: number }} RawStatus
+ * @typedef {{ error: Required<RawError>, isFailure: boolean }} RawSkip
+ * @typedef {{ lockLost: boolean, isFailure: boolean }} RawFinished
  * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: RawError }} RawEvent
- * @typedef {'duration' | 'count' | 'flag' | 'text'} OptionKind
+ * @typedef {'duration' | 'count' | 'flag' | 'text' | 'time'} OptionKind
  * @typedef {[numbers: Float64Array, texts: string[] | undefined]} Packed
  * @typedef {(id: number, value: unknown) => void} Receive
- */
-
-/**
- * @typedef {object} Settings
- * @property {string} [url]
- * @property {string} [env]
- * @property {string} [holder]
- * @property {number} [timeout]
- * @property {boolean} [requireUrl]
- * @property {number} [listener]
  */
 
 /**
@@ -59,34 +49,23 @@ const { loadBinary } = require('./binary.js');
  *   optionTable(): { name: string, kind: OptionKind, tasksOnly: boolean }[],
  *   checkOptions(...options: Packed): RawError | null,
  *   checkName(name: string): RawError | null,
- *   connect(driver: Driver, settings: Settings): RawClient | RawError,
+ *   connect(driver: Driver, settings: object): RawClient | RawError,
  *   tryLock(id: number, client: RawClient, name: string, ...options: Packed): void,
  *   acquire(id: number, client: RawClient, name: string, ...options: Packed): void,
- *   beginTask(id: number, client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask]): void,
+ *   beginTask(id: number, client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask, owed?: RawOptions]): void,
+ *   owed(id: number, client: RawClient, name: string, ...rest: [...Packed, within: number, each: boolean]): void,
  *   startTask(task: RawTask): RawLock | RawError,
  *   finishTask(id: number, client: RawClient, task: RawTask, errorType?: string): void,
- *   status(id: number, client: RawClient, name: string): void,
- *   forceUnlock(id: number, client: RawClient, name: string): void,
- *   history(id: number, client: RawClient, name: string): void,
- *   list(id: number, client: RawClient, prefix: string): void,
- *   check(id: number, client: RawClient, names?: string[], late?: number, age?: number): void,
- *   forget(id: number, client: RawClient, name: string, once?: string): void,
- *   prune(id: number, client: RawClient): void,
- *   close(id: number, client: RawClient, drain: number): void,
- *   occurrence(lock: RawLock): string | null,
- *   attempt(lock: RawLock): number | null,
- *   fence(lock: RawLock): number | null,
- *   slot(lock: RawLock): number,
+ *   request(id: number, client: RawClient, json: string): void,
+ *   facts(lock: RawLock): string,
  *   isHeld(lock: RawLock): boolean,
- *   isLost(lock: RawLock): boolean,
- *   onLost(subscriber: number, client: RawClient, lock: RawLock): void,
+ *   loss(lock: RawLock): RawError | null,
+ *   markTold(lock: RawLock): void,
+ *   onFired(subscriber: number, client: RawClient, lock: RawLock): void,
  *   unlock(id: number, client: RawClient, lock: RawLock): void,
  *   leave(id: number, client: RawClient, lock: RawLock): void,
- *   extend(id: number, client: RawClient, lock: RawLock, duration: number): void,
- *   renew(id: number, client: RawClient, lock: RawLock, duration: number): void,
- *   autoRenew(id: number, client: RawClient, lock: RawLock, every: number, life: number): void,
+ *   change(id: number, client: RawClient, lock: RawLock, json: string): void,
  *   Lease: new (length: number, minimum: number) => Lease,
- *   restart(id: number, client: RawClient, lock: RawLock, limit: number, minimum: number): void,
  * }} Addon
  */
 

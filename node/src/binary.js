@@ -1,30 +1,38 @@
-// Finds the native module. Each path is literal, so that tools which trace imports find it too.
+// Finds the native module. Each path is literal, so that tools which trace imports find it too, and
+// is only resolved, so that a bundler doesn't try to take the module in.
 
 /**
  * The platform packages. glibc can't load a module for musl, so trying that first tells them apart.
  *
- * @type {Record<string, (() => unknown)[] | undefined>}
+ * @type {Record<string, (() => string)[] | undefined>}
  */
 const PREBUILT = {
-  'darwin-arm64': [() => require('tslock-darwin-arm64')],
-  'darwin-x64': [() => require('tslock-darwin-x64')],
+  'darwin-arm64': [() => require.resolve('tslock-darwin-arm64')],
+  'darwin-x64': [() => require.resolve('tslock-darwin-x64')],
   'linux-arm64': [
-    () => require('tslock-linux-arm64-musl'),
-    () => require('tslock-linux-arm64-gnu'),
+    () => require.resolve('tslock-linux-arm64-musl'),
+    () => require.resolve('tslock-linux-arm64-gnu'),
   ],
-  'linux-x64': [() => require('tslock-linux-x64-musl'), () => require('tslock-linux-x64-gnu')],
+  'linux-x64': [
+    () => require.resolve('tslock-linux-x64-musl'),
+    () => require.resolve('tslock-linux-x64-gnu'),
+  ],
 };
 
-const builtFromSource = () => require('../tslock.node');
+/** The second is the same file, as a bundle finds it. */
+const BUILT_FROM_SOURCE = [
+  () => require.resolve('../tslock.node'),
+  () => require.resolve('tslock/tslock.node'),
+];
 
 /** @returns {unknown} */
 function loadBinary() {
   const platform = `${process.platform}-${process.arch}`;
   /** @type {unknown} */
   let cause;
-  for (const load of [builtFromSource, ...(PREBUILT[platform] ?? [])]) {
+  for (const find of [...BUILT_FROM_SOURCE, ...(PREBUILT[platform] ?? [])]) {
     try {
-      return load();
+      return require(find());
     } catch (error) {
       if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'MODULE_NOT_FOUND') cause = error;
     }
@@ -46,7 +54,7 @@ function advice(platform, wasFound) {
   const remedy = `Install ${names} beside tslock, at the same version. Or ${build}.`;
   return wasFound
     ? `does not load, so it was probably built for another platform or C library. ${remedy}`
-    : `is missing. ${remedy} In a bundle, leave tslock external.`;
+    : `is missing. ${remedy} A bundle needs it in node_modules too.`;
 }
 
 module.exports = { loadBinary };

@@ -4,19 +4,19 @@ const { toError } = require('./errors.js');
 const { Listener } = require('./events.js');
 const input = require('./input.js');
 const { Lock } = require('./lock.js');
-const { checkOptions, pack, readLockedOptions, readOptions } = require('./options.js');
-const { tasks } = require('./tasks.js');
+const { locked } = require('./locked.js');
+const { CALL_KEYS, pack, readOptions } = require('./options.js');
+const { Runner } = require('./runner.js');
 const { parseView } = require('./views.js');
 
 /** @import * as api from 'tslock' */
-/** @import { RawLock, RawSkip, RawStatus, RawTask } from './addon.js' */
 /** @import { SharedClient } from './lock.js' */
-/** @import { CallOptions } from './options.js' */
 
 /** @implements {api.Client} */
 class Client {
   #shared;
   #listener;
+  #runner;
 
   /**
    * @param {SharedClient} shared
@@ -25,122 +25,122 @@ class Client {
   constructor(shared, listener) {
     this.#shared = shared;
     this.#listener = listener;
+    this.#runner = new Runner(shared);
+  }
+
+  /**
+   * For `tslock/otel` and the schedulers' adapters. It refuses what is not a client.
+   *
+   * @param {unknown} client
+   */
+  static runnerOf(client) {
+    if (client instanceof Client) return client.#runner;
+    throw input.wrongType('client', 'what connect() returns', client);
   }
 
   /** @type {api.Client['tryLock']} */
-  async tryLock(name, options) {
-    /** @type {RawLock | null} */
-    const raw = await this.#attempt(addon.tryLock, name, readOptions(options));
-    return raw && new Lock(this.#shared, raw, name);
+  tryLock(name, options) {
+    return this.#take(addon.tryLock, name, options);
   }
 
   /** @type {api.Client['acquire']} */
-  async acquire(name, options) {
-    /** @type {RawLock} */
-    const raw = await this.#attempt(addon.acquire, name, readOptions(options));
-    return new Lock(this.#shared, raw, name);
+  acquire(name, options) {
+    return this.#take(addon.acquire, name, options);
   }
 
-  /**
-   * @template T
-   * @param {string} name
-   * @param {(lock: api.Lock) => T} task
-   * @param {api.TaskOptions} [options]
-   * @returns {Promise<api.Outcome<Awaited<T>>>}
-   */
+  /** @type {api.Client['executeWithLock']} */
   async executeWithLock(name, task, options) {
     input.checkTask(task);
-    const begun = await this.#beginTask(name, readOptions(options));
-    if (!('error' in begun)) return await this.#runTask(begun, name, task);
-    const { holder, reason } = begun.error;
-    return { executed: false, value: undefined, holder, reason, lockLost: false };
+    return (await this.#runner.execute(name, task, readOptions(options))).outcome;
   }
 
-  /**
-   * @template This, T
-   * @template {unknown[]} Args
-   * @param {string | ((this: This, ...args: Args) => string)} name
-   * @param {(this: This, ...args: Args) => T} task
-   * @param {api.LockedOptions} [given]
-   * @returns {(this: This, ...args: Args) => Promise<Awaited<T> | undefined>}
-   */
-  locked(name, task, given) {
-    if (typeof name !== 'function') input.checkName(name);
+  /** @type {api.Client['locked']} */
+  locked(name, task, options) {
+    return locked(this.#runner, name, task, options);
+  }
+
+  /** @type {api.Client['catchUp']} */
+  async catchUp(name, task, within, given) {
     input.checkTask(task);
-    checkOptions(readLockedOptions(given).options);
-    const client = this;
-    /**
-     * @this {This}
-     * @param {Args} args
-     * @returns {Promise<Awaited<T> | undefined>}
-     */
-    async function job(...args) {
-      const chosen = typeof name === 'function' ? name.apply(this, args) : name;
-      const { options, raises } = readLockedOptions(given);
-      const begun = await client.#beginTask(chosen, options);
-      if (!('error' in begun)) {
-        return (await client.#runTask(begun, chosen, () => task.apply(this, args))).value;
-      }
-      if (raises || begun.isFailure) throw toError(begun.error);
-      return undefined;
-    }
-    // Schedulers name a job after its function.
-    return Object.defineProperty(job, 'name', { value: task.name });
+    const options = readOptions(given, [...CALL_KEYS, 'each']);
+    return await this.#runner.catchUp(name, task, options, within, given?.each);
   }
 
   /** @type {api.Client['status']} */
   async status(name) {
-    input.text('name', name);
-    /** @type {RawStatus | null} */
-    const raw = await call((id) => addon.status(id, this.#shared.raw, name));
-    return raw && { ...raw, acquiredAt: date(raw.acquiredAt), expiresAt: date(raw.expiresAt) };
+    return await this.#ask({ call: 'status', name: input.text('name', name) });
   }
 
   /** @type {api.Client['forceUnlock']} */
   async forceUnlock(name) {
-    input.text('name', name);
-    return await call((id) => addon.forceUnlock(id, this.#shared.raw, name));
+    return await this.#ask({ call: 'forceUnlock', name: input.text('name', name) });
   }
 
   /** @type {api.Client['history']} */
   async history(name) {
-    input.text('name', name);
-    return parseView(await call((id) => addon.history(id, this.#shared.raw, name)));
+    return await this.#ask({ call: 'history', name: input.text('name', name) });
   }
 
   /** @type {api.Client['list']} */
   async list(prefix) {
-    const start = input.optional(input.text, 'prefix', prefix) ?? '';
-    return parseView(await call((id) => addon.list(id, this.#shared.raw, start)));
+    return await this.#ask({ call: 'list', prefix: input.text('prefix', prefix ?? '') });
   }
 
   /** @type {api.Client['check']} */
   async check(names, options) {
-    const chosen = input.optional(input.texts, 'names', names);
     input.checkKeys('options', options ?? {}, ['lateAfter', 'maxAge']);
-    const late = input.optional(input.duration, 'lateAfter', options?.lateAfter);
-    const age = input.optional(input.duration, 'maxAge', options?.maxAge);
-    return parseView(await call((id) => addon.check(id, this.#shared.raw, chosen, late, age)));
+    return await this.#ask({
+      call: 'check',
+      names: input.optional(input.texts, 'names', names),
+      lateAfter: input.optional(input.duration, 'lateAfter', options?.lateAfter),
+      maxAge: input.optional(input.duration, 'maxAge', options?.maxAge),
+    });
+  }
+
+  /** @type {api.Client['describe']} */
+  async describe(name, options) {
+    input.checkKeys('options', options ?? {}, ['once']);
+    const once = input.optional(input.text, 'once', options?.once);
+    return await this.#ask({ call: 'describe', name: input.text('name', name), once });
+  }
+
+  /** @type {api.Client['pause']} */
+  async pause(name, options) {
+    input.checkKeys('options', options ?? {}, ['duration', 'reason']);
+    return await this.#ask({
+      call: 'pause',
+      name: input.text('name', name),
+      length: input.optional(input.duration, 'duration', options?.duration),
+      reason: input.optional(input.text, 'reason', options?.reason),
+    });
+  }
+
+  /** @type {api.Client['resume']} */
+  async resume(name) {
+    return await this.#ask({ call: 'resume', name: input.text('name', name) });
+  }
+
+  /** @type {api.Client['stop']} */
+  async stop(name) {
+    return await this.#ask({ call: 'stop', name: input.text('name', name) });
   }
 
   /** @type {api.Client['forget']} */
-  async forget(name, options) {
-    input.text('name', name);
-    input.checkKeys('options', options ?? {}, ['once']);
-    // A key that turns out to be undefined must not erase every key.
-    const once = options && 'once' in options ? input.text('once', options.once) : undefined;
-    return await call((id) => addon.forget(id, this.#shared.raw, name, once));
+  async forget(name, ...rest) {
+    // A key that turns out to be missing must not erase every key.
+    if (rest.length > 0) input.checkKeys('options', rest[0], ['once']);
+    const once = rest[0] && input.text('once', rest[0].once);
+    return await this.#ask({ call: 'forget', name: input.text('name', name), once });
   }
 
   /** @type {api.Client['prune']} */
   prune() {
-    return call((id) => addon.prune(id, this.#shared.raw));
+    return this.#ask({ call: 'prune' });
   }
 
   /** @type {api.Client['close']} */
   async close(options) {
-    const drain = readDrain(options);
-    await call((id) => addon.close(id, this.#shared.raw, drain));
+    await this.#ask({ call: 'close', drain: readDrain(options) });
     this.#listener?.weaken();
   }
 
@@ -149,62 +149,26 @@ class Client {
   }
 
   /**
-   * @template T
-   * @param {typeof addon.beginTask} start
+   * @param {typeof addon.acquire} start
    * @param {string} name
-   * @param {CallOptions} options
-   * @param {RawTask} [outer]
-   * @returns {Promise<T>}
+   * @param {unknown} given
+   * @returns {Promise<any>}
    */
-  #attempt(start, name, options, outer) {
+  async #take(start, name, given) {
     input.text('name', name);
-    return call((id) => start(id, this.#shared.raw, name, ...pack(options), outer), options.signal);
+    const options = readOptions(given);
+    const raw = await call(
+      (id) => start(id, this.#shared.raw, name, ...pack(options)),
+      options.signal,
+    );
+    return raw && new Lock(this.#shared, raw, name);
   }
 
-  /**
-   * @param {string} name
-   * @param {CallOptions} options
-   * @returns {Promise<RawTask | RawSkip>}
-   */
-  #beginTask(name, options) {
-    return this.#attempt(addon.beginTask, name, options, tasks.latest()?.raw);
+  /** @param {object} request As bindings/node/src/request.rs describes it. */
+  async #ask(request) {
+    const json = JSON.stringify(request);
+    return parseView(await call((id) => addon.request(id, this.#shared.raw, json)));
   }
-
-  /**
-   * @template T
-   * @param {RawTask} raw
-   * @param {string} name
-   * @param {(lock: api.Lock) => T} task
-   * @returns {Promise<api.Outcome<Awaited<T>>>}
-   */
-  async #runTask(raw, name, task) {
-    /** @param {string} [errorType] */
-    const finish = (errorType) =>
-      call((id) => addon.finishTask(id, this.#shared.raw, raw, errorType));
-    let value;
-    try {
-      // Another job, granted in the same batch, may have blocked the loop since.
-      const started = addon.startTask(raw);
-      if ('kind' in started) throw toError(started);
-      const lock = new Lock(this.#shared, started, name);
-      value = await tasks.run({ raw, lock }, () => task(lock));
-    } catch (error) {
-      await finish(typeOf(error));
-      throw error;
-    }
-    return { executed: true, value, holder: undefined, lockLost: await finish() };
-  }
-}
-
-/**
- * What the history keeps of a task's error. Anything can be thrown.
- *
- * @param {any} error
- * @returns {string}
- */
-function typeOf(error) {
-  const name = error instanceof DOMException ? error.name : error?.constructor?.name;
-  return name && typeof name === 'string' ? name : typeof error;
 }
 
 /**
@@ -218,11 +182,6 @@ function readDrain(options) {
   if (isDuration) throw input.wrongType('options', "like { drain: '20s' }", options);
   if (options?.constructor?.name === 'Object') input.checkKeys('options', options, ['drain']);
   return input.optional(input.duration, 'drain', options?.drain) ?? 0;
-}
-
-/** @param {number | undefined} millis */
-function date(millis) {
-  return millis === undefined ? undefined : new Date(millis);
 }
 
 /** @type {typeof api.connect} */
@@ -244,4 +203,4 @@ function connect(url, options) {
   return new Client({ raw, onEvent }, listener);
 }
 
-module.exports = { connect };
+module.exports = { connect, runnerOf: Client.runnerOf };

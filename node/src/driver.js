@@ -18,7 +18,7 @@ let isDeliveryDue = false;
 
 // Node answers a stream of wake-ups from other threads without turning its event loop. Going
 // through an immediate gives timers and I/O their turn between batches.
-const driver = addon.open(deliverSoon, debug.enabled);
+const driver = addon.open(deliverSoon, Boolean(debug.enabled));
 
 function deliverSoon() {
   if (!isDeliveryDue) setImmediate(deliver);

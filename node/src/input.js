@@ -1,5 +1,6 @@
 // Checks the types of arguments. What their values may be is the core's to say.
 
+const { isDate } = require('node:util').types;
 const { addon } = require('./addon.js');
 const { toError } = require('./errors.js');
 
@@ -41,6 +42,18 @@ function duration(what, value) {
   if (typeof value !== 'number') throw wrongType(what, "milliseconds or text like '30s'", value);
   if (value >= 0 && value < Infinity) return value;
   throw new RangeError(`${what} is ${value}, but must be a finite number and not negative`);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} value
+ * @returns {Date}
+ */
+function date(what, value, expected = 'a Date') {
+  // `instanceof` would refuse a real date while fake timers have replaced the class.
+  if (!isDate(value)) throw wrongType(what, expected, value);
+  if (Number.isNaN(value.getTime())) throw new RangeError(`${what} is an invalid date`);
+  return value;
 }
 
 /**
@@ -145,6 +158,7 @@ module.exports = {
   checkName,
   checkTask,
   count,
+  date,
   duration,
   flag,
   optional,

@@ -1,8 +1,9 @@
 const { inspect } = require('node:util');
 const { addon } = require('./addon.js');
-const { call, subscribe } = require('./driver.js');
-const { LockLostError } = require('./errors.js');
+const { call } = require('./driver.js');
 const input = require('./input.js');
+const { LossSignal } = require('./signal.js');
+const { parseView } = require('./views.js');
 
 /** @import * as api from 'tslock' */
 /** @import { RawClient, RawLock } from './addon.js' */
@@ -25,7 +26,7 @@ class Lock {
   #client;
   #raw;
   #name;
-  /** @type {AbortController | undefined} */
+  /** @type {InstanceType<typeof LossSignal> | undefined} */
   #loss;
 
   /**
@@ -48,30 +49,29 @@ class Lock {
   }
 
   get occurrence() {
-    return addon.occurrence(this.#raw) ?? undefined;
+    return this.#facts().occurrence;
+  }
+
+  get due() {
+    const { at, ...local } = this.#facts().due ?? {};
+    return at && Object.assign(at, local);
   }
 
   get attempt() {
-    return addon.attempt(this.#raw) ?? undefined;
+    return this.#facts().attempt;
   }
 
   get fence() {
-    return addon.fence(this.#raw) ?? undefined;
+    return this.#facts().fence;
   }
 
   get slot() {
-    return addon.slot(this.#raw);
+    return this.#facts().slot;
   }
 
   /** Made on first use, since it costs more than taking the lock does. */
   get signal() {
-    if (!this.#loss) {
-      this.#loss = new AbortController();
-      const subscriber = subscribe(abort.bind(null, this.#loss, this.#name));
-      addon.onLost(subscriber, this.#client.raw, this.#raw);
-    }
-    // Code that has not yielded to the event loop has yet to get the notice.
-    if (addon.isLost(this.#raw)) abort(this.#loss, this.#name);
+    this.#loss ??= new LossSignal(this.#client.raw, this.#raw, this.#name);
     return this.#loss.signal;
   }
 
@@ -82,14 +82,12 @@ class Lock {
 
   /** @param {api.Duration} duration */
   async extend(duration) {
-    const millis = input.duration('duration', duration);
-    await call((id) => addon.extend(id, this.#client.raw, this.#raw, millis));
+    await this.#change({ call: 'extend', length: input.duration('duration', duration) });
   }
 
   /** @param {api.Duration} duration */
   async renew(duration) {
-    const millis = input.duration('duration', duration);
-    await call((id) => addon.renew(id, this.#client.raw, this.#raw, millis));
+    await this.#change({ call: 'renew', length: input.duration('duration', duration) });
   }
 
   /**
@@ -97,33 +95,35 @@ class Lock {
    * @param {api.Duration} maxLifetime
    */
   async autoRenew(interval, maxLifetime) {
-    const every = input.duration('interval', interval);
-    const life = input.duration('maxLifetime', maxLifetime);
-    await call((id) => addon.autoRenew(id, this.#client.raw, this.#raw, every, life));
+    await this.#change({
+      call: 'autoRenew',
+      interval: input.duration('interval', interval),
+      lifetime: input.duration('maxLifetime', maxLifetime),
+    });
   }
 
   async [Symbol.asyncDispose]() {
     await call((id) => addon.leave(id, this.#client.raw, this.#raw));
   }
 
+  /** Logging a lost lock doesn't tell its task, as reading `isHeld` would. */
   [inspect.custom]() {
-    return `Lock ${inspect({ name: this.name, isHeld: this.isHeld })}`;
+    return `Lock ${inspect({ name: this.name, isHeld: !addon.loss(this.#raw) && this.isHeld })}`;
+  }
+
+  #facts() {
+    return parseView(addon.facts(this.#raw));
+  }
+
+  /** @param {object} change As bindings/node/src/lock.rs describes it. */
+  #change(change) {
+    return call((id) => addon.change(id, this.#client.raw, this.#raw, JSON.stringify(change)));
   }
 
   static {
-    restart = (lock, limit, minimum) => {
-      const own = /** @type {Lock} */ (lock);
-      return call((id) => addon.restart(id, own.#client.raw, own.#raw, limit, minimum));
-    };
+    restart = (lock, limit, minimum) =>
+      /** @type {Lock} */ (lock).#change({ call: 'restart', limit, minimum });
   }
-}
-
-/**
- * @param {AbortController} loss
- * @param {string} name
- */
-function abort(loss, name) {
-  if (!loss.signal.aborted) loss.abort(new LockLostError(`lock ${JSON.stringify(name)} was lost`));
 }
 
 module.exports = { Lock, restart };

@@ -14,13 +14,16 @@ const READERS = {
   count: input.count,
   flag: (what, value) => Number(input.flag(what, value)),
   text: input.text,
+  time: (what, value) =>
+    typeof value === 'string'
+      ? input.text(what, value)
+      : input.date(what, value, 'a Date or a string').toISOString(),
 };
 
 const TABLE = new Map(
   addon.optionTable().map(({ name, kind }, index) => [name, { index, read: READERS[kind] }]),
 );
 const CALL_KEYS = [...TABLE.keys(), 'signal'];
-const LOCKED_KEYS = [...CALL_KEYS, 'onSkip'];
 
 /** @type {CallOptions} */
 const NO_OPTIONS = { numbers: Array.from(TABLE, () => NaN) };
@@ -35,6 +38,7 @@ const buffer = new Float64Array(TABLE.size);
 function readOptions(given, keys = CALL_KEYS) {
   if (given === undefined || given === null) return NO_OPTIONS;
   input.checkKeys('options', given, keys);
+  input.optional(checkOnLost, 'onLost', given.onLost);
   /** @type {string[] | undefined} */
   let texts;
   const numbers = NO_OPTIONS.numbers.slice();
@@ -55,17 +59,16 @@ function readOptions(given, keys = CALL_KEYS) {
 }
 
 /**
- * The same for `locked`, which has one more.
+ * Taking the other choice would promise what JavaScript can't do.
  *
- * @param {import('tslock').LockedOptions | undefined} given
+ * @param {string} what
+ * @param {unknown} choice
  */
-function readLockedOptions(given) {
-  const options = readOptions(given, LOCKED_KEYS);
-  const onSkip = input.optional(input.text, 'onSkip', given?.onSkip);
-  if (onSkip !== undefined && onSkip !== 'raise') {
-    throw new RangeError("onSkip must be 'raise', or be left out");
-  }
-  return { options, raises: onSkip === 'raise' };
+function checkOnLost(what, choice) {
+  if (input.text(what, choice).trim().toLowerCase() === 'continue') return;
+  throw new RangeError(
+    `${what} can only be 'continue', since a promise can't be cancelled; use lock.signal to stop`,
+  );
 }
 
 /**
@@ -90,4 +93,4 @@ function checkOptions(options) {
   if (error) throw toError(error);
 }
 
-module.exports = { checkOptions, pack, readLockedOptions, readOptions };
+module.exports = { CALL_KEYS, checkOptions, pack, readOptions };

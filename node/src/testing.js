@@ -1,6 +1,5 @@
 // `tslock/testing`: a store in memory, on a clock that the test moves.
 
-const { isDate } = require('node:util').types;
 const { addon } = require('./addon.js');
 const { connect } = require('./client.js');
 const { call, driver } = require('./driver.js');
@@ -14,18 +13,11 @@ const input = require('./input.js');
  * Times are in Unix milliseconds.
  *
  * @typedef {{ readonly opaque: 'store' }} RawStore
- * @typedef {(id: number, store: RawStore, millis: number) => void} Move
- * @typedef {(id: number, store: RawStore, name: string) => void} Action
  * @typedef {{
  *   storeOpen(driver: Driver, now: number | undefined, autoAdvance: boolean): RawStore | RawError,
  *   storeUrl(store: RawStore): string,
  *   storeNow(store: RawStore): number,
- *   storeAdvance: Move,
- *   storeAdvanceTo: Move,
- *   storeHold: Action,
- *   storeRelease: Action,
- *   storeLose: Action,
- *   storeCrash: Action,
+ *   storeAct(id: number, store: RawStore, json: string): void,
  *   storeBeginOutage(store: RawStore): void,
  *   storeEndOutage(store: RawStore): void,
  * }} StoreCalls
@@ -39,7 +31,7 @@ class Store {
   /** @param {api.StoreOptions} [options] */
   constructor(options) {
     input.checkKeys('options', options ?? {}, ['now', 'autoAdvance']);
-    const now = input.optional(time, 'now', options?.now);
+    const now = input.optional(input.date, 'now', options?.now)?.getTime();
     const autoAdvance = input.optional(input.flag, 'autoAdvance', options?.autoAdvance) ?? true;
     const raw = native.storeOpen(driver, now, autoAdvance);
     if ('kind' in raw) throw toError(raw);
@@ -61,32 +53,32 @@ class Store {
 
   /** @type {api.Store['advance']} */
   async advance(duration) {
-    await this.#start(native.storeAdvance, input.duration('duration', duration));
+    await this.#act('advance', input.duration('duration', duration));
   }
 
   /** @type {api.Store['advanceTo']} */
   async advanceTo(when) {
-    await this.#start(native.storeAdvanceTo, time('time', when));
+    await this.#act('advanceTo', input.date('time', when).getTime());
   }
 
   /** @type {api.Store['hold']} */
   async hold(name) {
-    await this.#start(native.storeHold, input.text('name', name));
+    await this.#act('hold', input.text('name', name));
   }
 
   /** @type {api.Store['release']} */
   async release(name) {
-    await this.#start(native.storeRelease, input.text('name', name));
+    await this.#act('release', input.text('name', name));
   }
 
   /** @type {api.Store['lose']} */
   async lose(name) {
-    await this.#start(native.storeLose, input.text('name', name));
+    await this.#act('lose', input.text('name', name));
   }
 
   /** @type {api.Store['crash']} */
   async crash(name) {
-    await this.#start(native.storeCrash, input.text('name', name));
+    await this.#act('crash', input.text('name', name));
   }
 
   /**
@@ -105,24 +97,12 @@ class Store {
   }
 
   /**
-   * @template T
-   * @param {(id: number, store: RawStore, argument: T) => void} start
-   * @param {T} argument
+   * @param {string} action
+   * @param {string | number} argument
    */
-  #start(start, argument) {
-    return call((id) => start(id, this.#raw, argument));
+  #act(action, argument) {
+    return call((id) => native.storeAct(id, this.#raw, JSON.stringify({ call: action, argument })));
   }
-}
-
-/**
- * @param {string} what
- * @param {unknown} value
- */
-function time(what, value) {
-  // `instanceof` would refuse a real date while fake timers have replaced the class.
-  if (!isDate(value)) throw input.wrongType(what, 'a Date', value);
-  if (Number.isNaN(value.getTime())) throw new RangeError(`${what} is an invalid date`);
-  return value.getTime();
 }
 
 module.exports = { Store };

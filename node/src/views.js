@@ -1,4 +1,6 @@
-// What `history`, `list` and `check` give, from the core's JSON.
+// The core's records, from their JSON.
+
+const TIME = /^(at|until|\w+_at)$/;
 
 /**
  * @param {string} json
@@ -15,7 +17,7 @@ function parseView(json) {
 function convertField([key, value]) {
   const name = key.replace(/_(.)/g, (_, initial) => initial.toUpperCase());
   if (value === null) return [name, undefined];
-  return [name, key.endsWith('_at') ? new Date(value) : value];
+  return [name, TIME.test(key) ? new Date(value) : value];
 }
 
 module.exports = { parseView };

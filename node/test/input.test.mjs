@@ -103,8 +103,8 @@ test('close works as a listener', async () => {
   }
 });
 
-test('requireUrl refuses to fall back on a local folder', async () => {
-  const source = "import { connect } from 'tslock'; connect(undefined, { requireUrl: true });";
+test('a missing URL is refused', async () => {
+  const source = "import { connect } from 'tslock'; connect();";
   const env = { TSLOCK_URL: undefined };
   await assert.rejects(runModule(source, { env }), { stderr: /RangeError: .*TSLOCK_URL/ });
   await runModule(source);
@@ -171,11 +171,12 @@ test('a URL object works, and an option that is undefined or null is left out', 
   assert(await other.tryLock('job', { lease: undefined, wait: null, signal: null }));
 });
 
-test('with no URL anywhere, locks are local and there is a warning', async (t) => {
+test('with no URL and requireUrl false, locks are local and there is a warning', async (t) => {
   const home = mkdtempSync(join(tmpdir(), 'tslock-test-'));
   t.after(() => rmSync(home, { recursive: true }));
   const env = { TSLOCK_URL: undefined, HOME: home, XDG_STATE_HOME: home };
-  const source = "import { connect } from 'tslock'; await connect().status('job');";
+  const source =
+    "import { connect } from 'tslock'; await connect(undefined, { requireUrl: false }).status('job');";
   const { stderr } = await runModule(source, { env });
   assert.match(stderr, /TslockWarning: no store is set/);
   assert(stderr.includes(home));

@@ -61,7 +61,7 @@ describe('occurrences', { concurrency: true }, () => {
     const skip = (reason) => ({ constructor: LockUnavailableError, reason, holder: 'b' });
 
     const end = await startTask(b, 'job', { once: 'v1' });
-    assert.equal(await call({ once: 'v1' }), undefined);
+    await assert.rejects(call({ once: 'v1', wait: 0 }), skip('running'));
     await assert.rejects(call({ once: 'v1', wait: 50 }), skip('running'));
     await assert.rejects(call({ onSkip: 'raise' }), skip('held'));
     await end();

@@ -100,7 +100,7 @@ describe('on another provider', () => {
   test('a failure is retried without waiting for the next tick', async () => {
     const provider = recording([new Error('dropped'), new Error('dropped')]);
     const { lock, losses, tickAt } = await keep(provider);
-    await tickAt(59);
+    await tickAt(49);
     await lock.unlock();
     assert.deepEqual(provider.calls, [...Array(3).fill('extend 0 60000 none'), 'unlock 1']);
     assert.deepEqual(losses, []);
@@ -123,7 +123,7 @@ describe('on another provider', () => {
       const { lock, losses, timers, tickAt } = await keep(provider);
       tickAt(20);
       await sleep(0);
-      await tickAt(61);
+      await tickAt(50);
       await lock.unlock();
       assert.deepEqual(provider.calls, ['extend 0 60000 none']);
       assert.deepEqual([losses.length, timers.size], [1, 0]);
@@ -134,12 +134,14 @@ describe('on another provider', () => {
     });
   }
 
-  test('a provider that hangs loses the lock at its deadline', async () => {
-    const { losses, tickAt } = await keep({
-      lock: () => ({ extend: () => new Promise(() => {}) }),
+  for (const minimum of [0, '1m']) {
+    test(`a provider that hangs is given up 10 s early, with a minimum of ${minimum}`, async () => {
+      const hanging = { lock: () => ({ extend: () => new Promise(() => {}) }) };
+      const { losses, tickAt } = await keep(hanging, minimum);
+      tickAt(49);
+      assert.equal(losses.length, 0);
+      await tickAt(50);
+      assert.equal(losses.length, 1);
     });
-    tickAt(20);
-    await tickAt(61);
-    assert.equal(losses.length, 1);
-  });
+  }
 });

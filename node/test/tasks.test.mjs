@@ -11,9 +11,17 @@ describe('tasks', { concurrency: true }, () => {
     const [a, b] = rivals(url);
     assert.deepEqual(await a.executeWithLock('job', () => b.executeWithLock('job', never)), {
       executed: true,
-      value: { executed: false, value: undefined, holder: 'a', reason: 'held', lockLost: false },
+      value: {
+        executed: false,
+        value: undefined,
+        holder: 'a',
+        reason: 'held',
+        lockLost: false,
+        isFailure: false,
+      },
       holder: undefined,
       lockLost: false,
+      isFailure: false,
     });
     assert.equal(await b.status('job'), null);
   });

@@ -39,6 +39,10 @@ export const why: string = daily.executed ? 'ran' : daily.reason;
 // @ts-expect-error Only a task can be done once.
 await client.acquire('job', { once: 'v42' });
 client.locked('job', () => {}, { once: 'v42', wait: 'forever', onSkip: 'raise' });
+client.locked('bill', (invoice: { id: string }) => invoice, { once: (invoice) => invoice.id });
+// @ts-expect-error A key that is missing must not erase every key.
+await client.forget('job', undefined);
+export const [caughtUp] = await client.locked('job', () => currentLock()?.due?.date).catchUp('1h');
 export const started: Date | undefined = (await client.check())[0]?.lastRun?.startedAt;
 
 export const holder = (error: unknown) => error instanceof LockUnavailableError && error.holder;

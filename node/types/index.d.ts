@@ -7,7 +7,7 @@ export type Duration = number | string;
 /**
  * Checks the settings and makes a client. It does no I/O.
  *
- * With no URL it reads `TSLOCK_URL`. With neither it locks on this machine only, and warns.
+ * With no URL it reads `TSLOCK_URL`. With neither it throws a `RangeError`.
  */
 export function connect(url?: string | URL, options?: ClientOptions): Client;
 
@@ -22,13 +22,13 @@ export interface ClientOptions {
   holder?: string | undefined;
   /** How long one call to the store may take, connecting included. Default: 2 s. */
   timeout?: Duration | undefined;
-  /** Makes a missing URL a `RangeError`, instead of a lock on this machine only. */
+  /** With `false`, a missing URL means locks on this machine only, and a warning. Default: true. */
   requireUrl?: boolean | undefined;
   /** Gets every event, in order. It may call the client, and its failure is only a warning. */
   onEvent?: ((event: LockEvent) => unknown) | undefined;
 }
 
-/** With no options, a lock is held while its process lives, and free about 30 s after a crash. */
+/** With no options, a lock is held while its process lives, and free about 40 s after a crash. */
 export interface LockOptions {
   /** The limit: the lock ends then, even if its holder is hung or dead. Reaching it is a loss. */
   lockAtMostFor?: Duration | undefined;
@@ -36,12 +36,15 @@ export interface LockOptions {
   lockAtLeastFor?: Duration | undefined;
   /**
    * Stores the lock for only this long, and extends it in the background until unlock or the limit.
-   * Default: 30 s if there is no limit, else no lease.
+   * Default: 30 s, or up to 2 min for a due time's last attempt. A plain lock with a limit has none.
    */
   lease?: Duration | undefined;
-  /** Keeps trying for this long, or `'forever'`, while the lock is held. */
+  /**
+   * Keeps trying for this long, or `'forever'`, while the lock is held. Default: until the key is
+   * done with `once`, until the next due time with `schedule`, and else not at all.
+   */
   wait?: Duration | undefined;
-  /** The longest pause between attempts while waiting. Default: 500 ms. */
+  /** The longest pause between attempts while waiting. Default: 500 ms, rising to 5 s for a job. */
   retryInterval?: Duration | undefined;
   /** Runs the job once per tick of its schedule, given the shortest gap in that schedule. */
   tick?: Duration | undefined;
@@ -56,18 +59,25 @@ export interface LockOptions {
   slots?: number | undefined;
   /** Waits in a queue, and is served in order of arrival. */
   fair?: boolean | undefined;
-  /** After a lease runs out, keeps rivals out for this long, so that its holder can stop. */
+  /**
+   * After a lease runs out, keeps rivals out for this long, so that its holder can stop. Default: a
+   * third of the lease, and at most 10 s.
+   */
   grace?: Duration | undefined;
   /** Cancels the acquisition, which rejects with its reason. It has no effect after that. */
   signal?: AbortSignal | undefined;
 }
 
-/** A task succeeds if it returns, and fails if it throws or rejects. */
+/** A task fails if it throws, if it rejects, or if it returns after it was told of a loss. */
 export interface TaskOptions extends LockOptions {
-  /** The job's cron expression, of five or six fields. The call is for the latest due time. */
+  /** The job's cron expression, or an interval such as `@every 5m`. The call is for the latest due time. */
   schedule?: string | undefined;
   /** The IANA zone of `schedule`, such as `Europe/Paris`. Default: the machine's. */
   timezone?: string | undefined;
+  /** The due time that the call is for: an instant, or a local date that has just one. */
+  due?: Date | string | undefined;
+  /** The due time after `due`. A scheduler that gives both needs no `schedule`. */
+  nextDue?: Date | string | undefined;
   /** A key, such as `v42`. The task runs until it has succeeded for this key, and never after. */
   once?: string | undefined;
   /**
@@ -75,22 +85,55 @@ export interface TaskOptions extends LockOptions {
    * limit with `once`.
    */
   attempts?: number | undefined;
+  /** How long a waiting call pauses before it takes over a failed run. Default: 10 s, doubling. */
+  attemptDelay?: Duration | undefined;
   /** Runs even if the occurrence is done or out of attempts. */
   again?: boolean | undefined;
   /** How long runs are remembered. It also gives a plain task a history. */
   keepFor?: Duration | undefined;
+  /** A promise can't be cancelled, so a task always runs on. `lock.signal` tells it to stop. */
+  onLost?: 'continue' | undefined;
 }
 
-export interface LockedOptions extends TaskOptions {
+/** The options of a job under a scheduler's adapter, which names each occurrence itself. */
+export interface JobOptions
+  extends Omit<
+    TaskOptions,
+    'schedule' | 'timezone' | 'due' | 'nextDue' | 'once' | 'tick' | 'again' | 'slots' | 'signal'
+  > {
+  /** At start-up, the latest due time is run if it is owed and no older than this. Default: 1 h. */
+  catchUp?: Duration | undefined;
+}
+
+export interface CatchUpOptions {
+  /** Runs every due time that is owed, oldest first, and not only the latest. */
+  each?: boolean | undefined;
+}
+
+export interface LockedFunction<This, Args extends unknown[], T> {
+  (this: This, ...args: Args): Promise<Awaited<T> | undefined>;
+  /** `client.catchUp` for this job, with its name and options. */
+  catchUp(
+    within: Duration,
+    options?: CatchUpOptions,
+    ...args: Args
+  ): Promise<Outcome<Awaited<T>>[]>;
+}
+
+export interface LockedOptions<This = unknown, Args extends unknown[] = unknown[]>
+  extends Omit<TaskOptions, 'once'> {
+  /** A key, or a function that makes one from the job's arguments. */
+  once?: string | ((this: This, ...args: Args) => string) | undefined;
   /** With `'raise'`, every skip rejects with `LockUnavailableError`. */
   onSkip?: 'raise' | undefined;
 }
 
 /**
- * Why a call was skipped: another has the lock, or this occurrence is running elsewhere, has
- * succeeded, or has used up its attempts. More reasons may come.
+ * Why a call was skipped: another has the lock; this occurrence is running elsewhere, has succeeded
+ * or has used up its attempts; the next due time came first; or the job is paused. More may come.
  */
-export type SkipReason = 'held' | 'running' | 'done' | 'exhausted' | (string & {});
+export type SkipReason =
+  'held' | 'running' | 'done' | 'exhausted' | 'missed' | 'paused' | (string & {});
 
 /** Every call rejects with `StoreError` if the store fails, which never reads as "held". */
 export interface Client extends AsyncDisposable {
@@ -114,14 +157,25 @@ export interface Client extends AsyncDisposable {
    * Wraps a job for a scheduler. The wrapper passes on `this` and its arguments, and resolves to
    * the job's value, or `undefined` if it was skipped. The name may be a function of the arguments.
    *
-   * With `schedule`, `once` or `attempts`, it rejects with `LockUnavailableError` if no attempts are
-   * left, or if its wait ends before the occurrence is done.
+   * Where the outcome would have `isFailure`, it rejects: with `LockUnavailableError` after a skip,
+   * and with `LockLostError` after a run.
    */
   locked<This, Args extends unknown[], T>(
     name: string | ((this: This, ...args: Args) => string),
     task: (this: This, ...args: Args) => T,
-    options?: LockedOptions,
-  ): (this: This, ...args: Args) => Promise<Awaited<T> | undefined>;
+    options?: LockedOptions<This, Args>,
+  ): LockedFunction<This, Args, T>;
+
+  /**
+   * Runs the task for the latest due time, if that was in the last `within` and is still owed. It
+   * stops at the first failure, and the task's own error passes through. A new job owes nothing.
+   */
+  catchUp<T>(
+    name: string,
+    task: (lock: Lock) => T,
+    within: Duration,
+    options?: TaskOptions & CatchUpOptions,
+  ): Promise<Outcome<Awaited<T>>[]>;
 
   /** Who has the lock, or `null` if it is free. */
   status(name: string): Promise<LockStatus | null>;
@@ -138,8 +192,23 @@ export interface Client extends AsyncDisposable {
   /** Whether each of these jobs, or else every job with a history, is getting done. */
   check(names?: readonly string[], options?: CheckOptions): Promise<Health[]>;
 
+  /** Why the job did or didn't run. With `once`, it also says what became of that key. */
+  describe(name: string, options?: { once?: string | undefined }): Promise<Description>;
+
+  /** Lets no run start, on any replica, for `duration` (default: a day). A run in progress goes on. */
+  pause(
+    name: string,
+    options?: { duration?: Duration | undefined; reason?: string | undefined },
+  ): Promise<Pause>;
+
+  /** Ends a pause. True if the job was paused. */
+  resume(name: string): Promise<boolean>;
+
+  /** Fires the current run's `signal`, wherever it is, and lets nobody take over. True if any ran. */
+  stop(name: string): Promise<boolean>;
+
   /** Erases a job's records, or one `once` key, but never a held lock. True if there were any. */
-  forget(name: string, options?: { once?: string }): Promise<boolean>;
+  forget(name: string, ...key: [] | [{ once: string }]): Promise<boolean>;
 
   /** Deletes tslock's expired rows and files where the store doesn't. Gives how many. */
   prune(): Promise<number>;
@@ -159,6 +228,9 @@ export interface Lock extends AsyncDisposable {
   /** The `once` key, or the due time as in `2026-03-03T08:00:00Z`. */
   readonly occurrence: string | undefined;
 
+  /** The due time, with its local `date`, as in `2026-03-03`, in the schedule's `timezone`. */
+  readonly due: (Date & { date: string; timezone: string | undefined }) | undefined;
+
   /** Which attempt at the occurrence this is, counted from 1. */
   readonly attempt: number | undefined;
 
@@ -171,7 +243,7 @@ export interface Lock extends AsyncDisposable {
   /** From local knowledge, with no I/O. */
   readonly isHeld: boolean;
 
-  /** Aborts with a `LockLostError` when the lock is first lost. An unlock never aborts it. */
+  /** Aborts with a `LockLostError` when the lock is first lost, or on a `stop`; never on unlock. */
   readonly signal: AbortSignal;
 
   /** Releases the lock if it is still ours. True if it was ours without a break. */
@@ -190,10 +262,14 @@ export interface Lock extends AsyncDisposable {
   autoRenew(interval: Duration, maxLifetime: Duration): Promise<void>;
 }
 
-/** How `executeWithLock` went. If `lockLost` is true, another run may have overlapped this one. */
-export type Outcome<T> =
+/**
+ * How a task went. With `lockLost`, another run may have overlapped this one. With `isFailure`, the
+ * work is not done, and nobody is known to be doing it.
+ */
+export type Outcome<T> = { isFailure: boolean } & (
   | { executed: true; value: T; holder: undefined; reason?: undefined; lockLost: boolean }
-  | { executed: false; value: undefined; holder: string; reason: SkipReason; lockLost: false };
+  | { executed: false; value: undefined; holder: string; reason: SkipReason; lockLost: false }
+);
 
 export interface LockStatus {
   name: string;
@@ -206,8 +282,9 @@ export interface LockStatus {
   slotsHeld: number;
 }
 
-/** More results may come. */
-export type RunResult = 'running' | 'succeeded' | 'failed' | 'lost' | 'crashed' | (string & {});
+/** `missed` and `paused` are for a due time that had no run. More results may come. */
+export type RunResult =
+  'running' | 'succeeded' | 'failed' | 'lost' | 'crashed' | 'missed' | 'paused' | (string & {});
 
 export interface Run {
   occurrence: string | undefined;
@@ -245,12 +322,38 @@ export interface CheckOptions {
 export interface Health {
   name: string;
   /** `unknown` means that it has no history. More states may come. */
-  state: 'ok' | 'running' | 'failed' | 'overdue' | 'unknown' | (string & {});
+  state: 'ok' | 'running' | 'failed' | 'overdue' | 'paused' | 'unknown' | (string & {});
   lastRun: Run | undefined;
   lastSuccessAt: Date | undefined;
   nextDueAt: Date | undefined;
+  /** How many runs have failed since the last that succeeded. */
+  consecutiveFailures: number;
+  /** How many due times have passed with no run. */
+  missedTotal: number;
   /** What is wrong with its history, if that can't be read. */
   error: string | undefined;
+}
+
+export interface Pause {
+  until: Date;
+  reason: string | undefined;
+  /** Who paused the job. */
+  holder: string;
+}
+
+export interface Description extends Pick<Health, 'name' | 'state' | 'lastRun' | 'nextDueAt'> {
+  /** A job whose scheduler gives its own due times has none. */
+  schedule: string | undefined;
+  timezone: string | undefined;
+  pause: Pause | undefined;
+  holder: string | undefined;
+  /** Its last 20 due times, newest first. */
+  due: { at: Date; state: RunResult }[];
+  /** Its `once` keys that have failed or crashed, and are not done. */
+  unfinishedKeys: string[];
+  /** The key that was asked about, and what became of it, unless it was never started. */
+  key: string | undefined;
+  keyState: RunResult | undefined;
 }
 
 export interface LockEvent {
@@ -275,6 +378,11 @@ export interface LockEvent {
   elapsed?: number;
   /** For `lost` and `error`: the cause. */
   error?: Error;
+  /** For `task_started` and `task_finished`, if the task has them. */
+  occurrence?: string;
+  attempt?: number;
+  /** For `task_finished`. */
+  result?: RunResult;
 }
 
 /** The base of the errors below. A closed client's is one too, with the code `ERR_LOCK_CLOSED`. */

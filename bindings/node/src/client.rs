@@ -1,13 +1,13 @@
-//! A client's calls. Each takes the number under which its outcome is delivered.
+//! A client. Each of its calls takes the number under which its outcome is delivered.
 
 use std::rc::Rc;
 
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
 use tslock::Builder;
-use tslock::binding::{self, ClientHandle, Io};
+use tslock::binding::{self, ClientHandle};
 
-use crate::convert::{CallResult, LazyValue, RawError, RawEvent, RawStatus, duration, or_error};
+use crate::convert::{CallResult, LazyValue, RawError, RawEvent, duration, or_error};
 use crate::driver::Driver;
 
 pub struct RawClient {
@@ -63,29 +63,4 @@ pub fn connect(
         let has_listener = settings.listener.is_some();
         Ok(External::new(RawClient { core, driver: Rc::clone(driver), has_listener }))
     }))
-}
-
-#[napi(catch_unwind)]
-pub fn status(id: u32, client: &External<RawClient>, name: String) {
-    let core = client.core.clone();
-    client.start(id, async move {
-        Ok(LazyValue::new(core.status(Io::Background, &name).await?.map(RawStatus::from)))
-    });
-}
-
-#[napi(catch_unwind)]
-pub fn force_unlock(id: u32, client: &External<RawClient>, name: String) {
-    let core = client.core.clone();
-    client.start(id, async move {
-        Ok(LazyValue::new(core.force_unlock(Io::Background, &name).await?.was_held))
-    });
-}
-
-#[napi(catch_unwind)]
-pub fn close(id: u32, client: &External<RawClient>, drain: f64) {
-    let core = client.core.clone();
-    client.start(id, async move {
-        core.close(duration(drain)).await;
-        Ok(LazyValue::new(()))
-    });
 }

@@ -1,12 +1,13 @@
 //! Values on their way between JavaScript and the core.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use napi::bindgen_prelude::{Either, Null, ToNapiValue};
 use napi::sys;
 use napi_derive::napi;
+use serde::de::DeserializeOwned;
 use tslock::binding::spell;
-use tslock::{Error, ErrorKind, Event, Reason, Status};
+use tslock::{Error, ErrorKind, Event, Reason};
 
 /// How a call ended.
 pub type CallResult = Result<LazyValue, RawError>;
@@ -26,7 +27,7 @@ impl LazyValue {
     }
 
     /// `make` runs on the JavaScript thread, and not at all if the call is cancelled.
-    fn with<T: ToNapiValue>(make: impl FnOnce() -> T + Send + 'static) -> Self {
+    pub fn with<T: ToNapiValue>(make: impl FnOnce() -> T + Send + 'static) -> Self {
         // SAFETY: this is called only by `to_napi_value`, whose caller vouches for `env`.
         Self(Box::new(|env| unsafe { T::to_napi_value(env, make()) }))
     }
@@ -109,6 +110,11 @@ pub fn camel_case(name: &str) -> String {
     words.fold(first, |name, (initial, rest)| name + &initial.to_uppercase() + rest)
 }
 
+/// A request from `node/src`, which has checked the types of its parts.
+pub fn from_json<T: DeserializeOwned>(request: &str) -> T {
+    serde_json::from_str(request).expect("the package and its addon agree on each request")
+}
+
 /// JavaScript has refused NaN and negative numbers, and the core refuses what is too long.
 pub fn duration(millis: f64) -> Duration {
     Duration::from_nanos((millis * 1e6).round() as u64)
@@ -134,30 +140,6 @@ pub fn or_error<T>(result: Result<T, impl Into<RawError>>) -> Either<T, RawError
 }
 
 #[napi(object, object_from_js = false)]
-pub struct RawStatus {
-    pub name: String,
-    pub holder: String,
-    pub acquired_at: Option<f64>,
-    pub expires_at: Option<f64>,
-    pub slots_held: u32,
-}
-
-impl From<Status> for RawStatus {
-    fn from(Status { name, holder, acquired_at, expires_at, slots_held, .. }: Status) -> Self {
-        let unix = |time: Option<SystemTime>| {
-            time?.duration_since(SystemTime::UNIX_EPOCH).ok().map(|time| time.as_millis() as f64)
-        };
-        Self {
-            name,
-            holder,
-            acquired_at: unix(acquired_at),
-            expires_at: unix(expires_at),
-            slots_held,
-        }
-    }
-}
-
-#[napi(object, object_from_js = false)]
 pub struct RawEvent {
     pub kind: &'static str,
     pub name: String,
@@ -165,18 +147,23 @@ pub struct RawEvent {
     pub reason: Option<&'static str>,
     pub elapsed: Option<f64>,
     pub error: Option<RawError>,
+    pub occurrence: Option<String>,
+    pub attempt: Option<u32>,
+    pub result: Option<String>,
 }
 
 impl From<Event> for RawEvent {
-    fn from(Event { kind, name, holder, reason, elapsed, error, .. }: Event) -> Self {
-        let (elapsed, error) = (elapsed.map(millis), error.map(RawError::from));
+    fn from(event: Event) -> Self {
         Self {
-            kind: kind.as_str(),
-            name,
-            holder,
-            reason: reason.map(Reason::as_str),
-            elapsed,
-            error,
+            kind: event.kind.as_str(),
+            name: event.name,
+            holder: event.holder,
+            reason: event.reason.map(Reason::as_str),
+            elapsed: event.elapsed.map(millis),
+            error: event.error.map(RawError::from),
+            occurrence: event.occurrence,
+            attempt: event.attempt,
+            result: event.result.map(|result| result.to_string()),
         }
     }
 }

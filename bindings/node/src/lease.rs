@@ -4,7 +4,6 @@
 
 use napi::bindgen_prelude::Either;
 use napi_derive::napi;
-use tslock::Options;
 use tslock::binding::ForeignLease;
 
 use crate::convert::{RawError, duration, millis, or_error};
@@ -22,8 +21,7 @@ pub struct Lease(ForeignLease);
 impl Lease {
     #[napi(constructor, catch_unwind)]
     pub fn new(length: f64, minimum: f64) -> Self {
-        let options = Options::new().lease(duration(length)).lock_at_least_for(duration(minimum));
-        Self(ForeignLease::new(&options))
+        Self(ForeignLease::new(duration(length), duration(minimum)))
     }
 
     #[napi(catch_unwind)]

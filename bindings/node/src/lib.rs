@@ -6,12 +6,12 @@
 mod client;
 mod convert;
 mod driver;
-mod history;
 mod lease;
 mod lock;
 mod logger;
 mod options;
 mod panics;
 mod queue;
+mod request;
 mod task;
 mod testing;

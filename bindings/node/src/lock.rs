@@ -2,10 +2,12 @@
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
+use serde::Deserialize;
+use serde_json::json;
 use tslock::binding::{Io, LockHandle};
 
 use crate::client::RawClient;
-use crate::convert::{LazyValue, RawError, duration};
+use crate::convert::{LazyValue, RawError, duration, from_json};
 use crate::options::unpack;
 use crate::panics::contain;
 
@@ -58,36 +60,38 @@ pub fn is_held(lock: &External<RawLock>) -> bool {
     lock.0.is_held()
 }
 
+/// The *lost* error, once the signal has fired. Asking tells the task nothing.
 #[napi(catch_unwind)]
-pub fn is_lost(lock: &External<RawLock>) -> bool {
-    lock.0.is_lost()
+pub fn loss(lock: &External<RawLock>) -> Option<RawError> {
+    lock.0.loss().map(RawError::from)
 }
 
 #[napi(catch_unwind)]
-pub fn occurrence(lock: &External<RawLock>) -> Option<String> {
-    lock.0.occurrence().map(str::to_owned)
+pub fn mark_told(lock: &External<RawLock>) {
+    lock.0.mark_told();
 }
 
 #[napi(catch_unwind)]
-pub fn attempt(lock: &External<RawLock>) -> Option<u32> {
-    lock.0.attempt()
-}
-
-/// A fence counts microseconds, so it fits a JavaScript number until the year 2255.
-#[napi(catch_unwind)]
-pub fn fence(lock: &External<RawLock>) -> Option<f64> {
-    lock.0.fence().map(|fence| fence as f64)
-}
-
-#[napi(catch_unwind)]
-pub fn slot(lock: &External<RawLock>) -> u32 {
-    lock.0.slot()
-}
-
-#[napi(catch_unwind)]
-pub fn on_lost(subscriber: u32, client: &External<RawClient>, lock: &External<RawLock>) {
+pub fn on_fired(subscriber: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     let subscriber = client.driver.subscriber(subscriber);
-    lock.0.on_lost(move || subscriber.notify(LazyValue::null()));
+    lock.0.on_fired(move || subscriber.notify(LazyValue::null()));
+}
+
+/// As JSON. A fence counts microseconds, so it fits a JavaScript number until the year 2255.
+#[napi(catch_unwind)]
+pub fn facts(lock: &External<RawLock>) -> String {
+    let lock = &lock.0;
+    let due = lock.due().map(
+        |due| json!({ "at": due.to_string(), "date": due.date(), "timezone": due.timezone() }),
+    );
+    let facts = json!({
+        "occurrence": lock.occurrence(),
+        "due": due,
+        "attempt": lock.attempt(),
+        "fence": lock.fence(),
+        "slot": lock.slot(),
+    });
+    facts.to_string()
 }
 
 #[napi(catch_unwind)]
@@ -105,48 +109,29 @@ pub fn leave(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     });
 }
 
-#[napi(catch_unwind)]
-pub fn extend(id: u32, client: &External<RawClient>, lock: &External<RawLock>, millis: f64) {
-    write(id, client, lock, async move |lock| lock.extend(Io::Background, duration(millis)).await);
+#[derive(Deserialize)]
+#[serde(tag = "call", rename_all = "camelCase")]
+enum Change {
+    Extend { length: f64 },
+    Renew { length: f64 },
+    AutoRenew { interval: f64, lifetime: f64 },
+    Restart { limit: f64, minimum: f64 },
 }
 
 #[napi(catch_unwind)]
-pub fn renew(id: u32, client: &External<RawClient>, lock: &External<RawLock>, millis: f64) {
-    write(id, client, lock, async move |lock| lock.renew(Io::Background, duration(millis)).await);
-}
-
-#[napi(catch_unwind)]
-pub fn auto_renew(
-    id: u32,
-    client: &External<RawClient>,
-    lock: &External<RawLock>,
-    interval: f64,
-    max_lifetime: f64,
-) {
-    write(id, client, lock, async move |lock| {
-        lock.auto_renew(Io::Background, duration(interval), duration(max_lifetime)).await
+pub fn change(id: u32, client: &External<RawClient>, lock: &External<RawLock>, change: String) {
+    let (lock, io) = (lock.0.clone(), Io::Background);
+    client.start(id, async move {
+        match from_json(&change) {
+            Change::Extend { length } => lock.extend(io, duration(length)).await?,
+            Change::Renew { length } => lock.renew(io, duration(length)).await?,
+            Change::AutoRenew { interval, lifetime } => {
+                lock.auto_renew(io, duration(interval), duration(lifetime)).await?;
+            }
+            Change::Restart { limit, minimum } => {
+                lock.restart(io, duration(limit), duration(minimum)).await?;
+            }
+        }
+        Ok(LazyValue::new(()))
     });
-}
-
-#[napi(catch_unwind)]
-pub fn restart(
-    id: u32,
-    client: &External<RawClient>,
-    lock: &External<RawLock>,
-    limit: f64,
-    minimum: f64,
-) {
-    write(id, client, lock, async move |lock| {
-        lock.restart(Io::Background, duration(limit), duration(minimum)).await
-    });
-}
-
-fn write(
-    id: u32,
-    client: &RawClient,
-    lock: &RawLock,
-    change: impl AsyncFnOnce(LockHandle) -> tslock::Result<()> + 'static,
-) {
-    let lock = lock.0.clone();
-    client.start(id, async move { change(lock).await.map(LazyValue::new).map_err(RawError::from) });
 }

@@ -21,7 +21,8 @@ pub fn option_table() -> Vec<RawOptionSpec> {
             OptionKind::Duration => "duration",
             OptionKind::Count => "count",
             OptionKind::Flag => "flag",
-            OptionKind::Text | OptionKind::Time => "text",
+            OptionKind::Text => "text",
+            OptionKind::Time => "time",
         },
         tasks_only: spec.tasks_only,
     });

@@ -4,10 +4,11 @@ use std::cell::{Cell, RefCell};
 
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
-use tslock::binding::{Attempt, Ending, Io, Scope, Task};
+use tslock::Options;
+use tslock::binding::{Attempt, Ending, Finished, Io, Scope, Task};
 
 use crate::client::RawClient;
-use crate::convert::{LazyValue, RawError, or_error};
+use crate::convert::{LazyValue, RawError, duration, or_error};
 use crate::lock::RawLock;
 use crate::options::unpack;
 
@@ -24,7 +25,31 @@ pub struct RawSkip {
     pub is_failure: bool,
 }
 
-/// Gives a task, or a skip.
+#[napi(object, object_from_js = false)]
+pub struct RawFinished {
+    pub lock_lost: bool,
+    pub is_failure: bool,
+}
+
+/// Gives the options of one task for each due time that a `catchUp` owes.
+#[napi(catch_unwind)]
+pub fn owed(
+    id: u32,
+    client: &External<RawClient>,
+    name: String,
+    numbers: &[f64],
+    texts: Option<Vec<String>>,
+    within: f64,
+    each: bool,
+) {
+    let (core, options) = (client.core.clone(), unpack(numbers, texts));
+    client.start(id, async move {
+        let owed = core.owed(Io::Background, &name, &options?, duration(within), each).await?;
+        Ok(LazyValue::with(|| Vec::from_iter(owed.into_iter().map(External::new))))
+    });
+}
+
+/// Gives a task, or a skip. Options from `owed` take the place of the packed ones.
 #[napi(catch_unwind)]
 pub fn begin_task(
     id: u32,
@@ -33,8 +58,10 @@ pub fn begin_task(
     numbers: &[f64],
     texts: Option<Vec<String>>,
     outer: Option<&External<RawTask>>,
+    owed: Option<&External<Options>>,
 ) {
-    let (core, options) = (client.core.clone(), unpack(numbers, texts));
+    let core = client.core.clone();
+    let options = owed.map_or_else(|| unpack(numbers, texts), |owed| Ok(Options::clone(owed)));
     let scope = outer.map(|outer| outer.scope.clone()).unwrap_or_default();
     client.start(id, async move {
         Ok(match core.begin_task(Io::Background, &name, &options?, &scope).await? {
@@ -62,7 +89,7 @@ pub fn start_task(raw: &External<RawTask>) -> Either<External<RawLock>, RawError
     or_error(started.map(|lock| External::new(RawLock(lock))))
 }
 
-/// `error_type` names what the task threw, if it did. Gives true if the lock was lost.
+/// `error_type` names what the task threw, if it did.
 #[napi(catch_unwind)]
 pub fn finish_task(
     id: u32,
@@ -77,6 +104,7 @@ pub fn finish_task(
         None => Ending::Succeeded(None),
     };
     client.start(id, async move {
-        Ok(LazyValue::new(task.finish(Io::Background, ending).await.lock_lost))
+        let Finished { lock_lost, is_failure } = task.finish(Io::Background, ending).await;
+        Ok(LazyValue::new(RawFinished { lock_lost, is_failure }))
     });
 }

@@ -1,14 +1,16 @@
 //! The test store's calls. `node/src/testing.js` gives their types.
 
+use std::future::ready;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
+use serde::Deserialize;
 use tslock::binding::TestStore;
 
-use crate::convert::{LazyValue, RawError, duration, or_error};
+use crate::convert::{LazyValue, RawError, duration, from_json, or_error};
 use crate::driver::Driver;
 
 pub struct RawStore {
@@ -16,12 +18,15 @@ pub struct RawStore {
     driver: Rc<Driver>,
 }
 
-impl RawStore {
-    /// The action is over when this returns, and its outcome is delivered after its callbacks.
-    fn start(&self, id: u32, action: impl FnOnce(&TestStore) -> tslock::Result<()>) {
-        let outcome = action(&self.core).map(LazyValue::new).map_err(RawError::from);
-        self.driver.start(id, std::future::ready(outcome));
-    }
+#[derive(Deserialize)]
+#[serde(tag = "call", content = "argument", rename_all = "camelCase")]
+enum Action {
+    Advance(f64),
+    AdvanceTo(f64),
+    Hold(String),
+    Release(String),
+    Lose(String),
+    Crash(String),
 }
 
 /// From Unix milliseconds.
@@ -50,34 +55,18 @@ pub fn store_now(store: &External<RawStore>) -> f64 {
     store.core.now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as f64
 }
 
+/// The action is over when this returns, and its outcome is delivered after its callbacks.
 #[napi(catch_unwind)]
-pub fn store_advance(id: u32, store: &External<RawStore>, millis: f64) {
-    store.start(id, |core| core.advance(duration(millis)));
-}
-
-#[napi(catch_unwind)]
-pub fn store_advance_to(id: u32, store: &External<RawStore>, millis: f64) {
-    store.start(id, |core| core.advance_to(time(millis)));
-}
-
-#[napi(catch_unwind)]
-pub fn store_hold(id: u32, store: &External<RawStore>, name: String) {
-    store.start(id, |core| core.hold(&name));
-}
-
-#[napi(catch_unwind)]
-pub fn store_release(id: u32, store: &External<RawStore>, name: String) {
-    store.start(id, |core| core.release(&name));
-}
-
-#[napi(catch_unwind)]
-pub fn store_lose(id: u32, store: &External<RawStore>, name: String) {
-    store.start(id, |core| core.lose(&name));
-}
-
-#[napi(catch_unwind)]
-pub fn store_crash(id: u32, store: &External<RawStore>, name: String) {
-    store.start(id, |core| core.crash(&name));
+pub fn store_act(id: u32, store: &External<RawStore>, action: String) {
+    let outcome = match from_json(&action) {
+        Action::Advance(millis) => store.core.advance(duration(millis)),
+        Action::AdvanceTo(millis) => store.core.advance_to(time(millis)),
+        Action::Hold(name) => store.core.hold(&name),
+        Action::Release(name) => store.core.release(&name),
+        Action::Lose(name) => store.core.lose(&name),
+        Action::Crash(name) => store.core.crash(&name),
+    };
+    store.driver.start(id, ready(outcome.map(LazyValue::new).map_err(RawError::from)));
 }
 
 #[napi(catch_unwind)]
