@@ -1,8 +1,8 @@
 # The npm package.
 
-APT += git
+APT += faketime git
 BENCHES += bench-node
-.PHONY: node-dev test-node test-node-install lint-node bench-node
+.PHONY: node-dev bun test-node test-node-install soak-node lint-node bench-node
 
 NPM_CI := npm ci --ignore-scripts --no-audit --no-fund
 
@@ -13,14 +13,24 @@ node_modules/.package-lock.json: package-lock.json
 node-dev: node_modules/.package-lock.json
 	node node/build.js
 
+# Apart from package.json, whose tools every install from a git URL downloads.
+BUN := $(CARGO_TARGET_DIR)/bun
+bun: $(BUN)/node_modules/.package-lock.json
+$(BUN)/node_modules/.package-lock.json:
+	npm install --prefix $(BUN) --ignore-scripts --no-audit --no-fund bun@1.5.0
+
 TESTS += test-node
 RELEASE_TESTS += test-node-install
 # Most of these tests sleep, so more can run at once than there are cores.
-test-node: packages node-dev
+test-node: packages node-dev bun
 	node --test --test-concurrency=4 --test-reporter=spec node/test/*.test.mjs
 
 test-node-install: packages node-dev
 	node --test --test-reporter=spec node/test/install.mjs
+
+soak: soak-node
+soak-node: packages node-dev
+	node --test --test-reporter=spec node/test/replicas.soak.mjs
 
 lint: lint-node
 lint-node: node_modules/.package-lock.json

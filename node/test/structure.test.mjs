@@ -29,6 +29,9 @@ for (const [name, file] of [
   ['tslock', 'node/types/index.d.ts'],
   ['tslock/compat', 'node/types/compat.d.ts'],
   ['tslock/testing', 'node/types/testing.d.ts'],
+  ['tslock/node-cron', 'node/types/node-cron.d.ts'],
+  ['tslock/nest', 'node/types/nest.d.ts'],
+  ['tslock/otel', 'node/types/otel.d.ts'],
 ]) {
   test(`${name} exports what its types declare`, async () => {
     const declarations = read(file).matchAll(
@@ -43,13 +46,21 @@ test("the types and the docs list the core's options", () => {
   const types = read('node/types/index.d.ts');
   function declared(name) {
     const [body] = types.match(new RegExp(`^export interface ${name} .*?^}`, 'ms'));
-    const fields = [...body.matchAll(/^ {2}(\w+)\?: (\w+)/gm)];
+    const fields = [...body.matchAll(/^ {2}(\w+)\?: (\S+)/gm)];
     return new Set(fields.map(([, field, type]) => `${field}: ${type}`));
   }
-  const typeOf = { duration: 'Duration', count: 'number', flag: 'boolean', text: 'string' };
+  const typeOf = {
+    duration: 'Duration',
+    count: 'number',
+    flag: 'boolean',
+    text: 'string',
+    time: 'Date',
+  };
   const [forAll, forTasks] = [new Set(['signal: AbortSignal']), new Set()];
   for (const { name, kind, tasksOnly } of addon.optionTable()) {
-    (tasksOnly ? forTasks : forAll).add(`${name}: ${typeOf[kind]}`);
+    (tasksOnly ? forTasks : forAll).add(
+      `${name}: ${name === 'onLost' ? "'continue'" : typeOf[kind]}`,
+    );
     assert(read('docs/node.md').includes(`\`${name}\``), `docs/node.md lacks ${name}`);
   }
   assert.deepEqual(declared('LockOptions'), forAll);

@@ -29,8 +29,8 @@ export function rivals(url, options) {
   return [connect(url, { ...shared, holder: 'a', ...options }), b, shared.env];
 }
 
-export async function eventually(check) {
-  const giveUp = performance.now() + 30_000;
+export async function eventually(check, patience = 30_000) {
+  const giveUp = performance.now() + patience;
   while (!(await check())) {
     assert(performance.now() < giveUp, `never true: ${check}`);
     await sleep(25);

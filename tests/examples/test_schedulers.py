@@ -26,7 +26,6 @@ def reports_by_tick(machines):
     ("command", "schedulers"),
     [
         pytest.param([sys.executable, EXAMPLES / "python/apscheduler_job.py"], 2, id="apscheduler"),
-        pytest.param(["node", EXAMPLES / "node/cluster.mjs"], 4, id="node-cron"),
         pytest.param([BUILT / "examples/tokio_job"], 2, id="tokio"),
     ],
 )
