@@ -26,4 +26,4 @@ await queue.upsertJobScheduler('report', { pattern: '*/5 * * * * *', tz: 'Europe
 const worker = new Worker('reports', report, { connection });
 
 worker.on('failed', (_, error) => console.error(error));
-process.once('SIGTERM', () => Promise.all([worker.close(), queue.close()]));
+process.once('SIGTERM', () => worker.close().then(() => queue.close()));

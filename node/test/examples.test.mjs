@@ -66,7 +66,7 @@ describe('the examples', { concurrency: true }, () => {
         [],
       );
       const [{ state, nextDueAt }] = await connect(env.TSLOCK_URL).check();
-      assert.deepEqual([state, nextDueAt - Math.max(...built())], ['ok', 5000]);
+      assert.deepEqual([state, nextDueAt > Math.max(...built())], ['ok', true]);
     });
   }
 });

@@ -41,16 +41,20 @@ async function visit(t, adapter, jobs, times) {
 }
 
 const timezone = 'Europe/Paris';
+/** Both are 02:00 there. */
+const TWICE = ['2027-10-31T00:00:00Z', '2027-10-31T01:00:00Z'];
+const LATER = '2027-10-31T01:10:00Z';
 const nightly = { name: 'nightly', cron: '0 2 * * *', timezone };
 const hourly = { name: 'hourly', cron: '0 * * * *', timezone };
 
 describe('the adapters', { concurrency: 2 }, () => {
   for (const adapter of ['node-cron', 'nest']) {
     test(`${adapter}: a time that comes twice in autumn runs once`, async (t) => {
-      const due = ['2027-10-30T00:00:00Z', '2027-10-31T00:00:00Z', '2027-11-01T01:00:00Z'];
-      const repeated = ['2027-10-31T01:00:00Z', '2027-10-31T01:10:00Z'];
-      const replicas = await visit(t, adapter, [nightly], [...due, ...repeated].sort());
-      assert.deepEqual(replicas.occurrences('nightly'), due);
+      const [before, after] = ['2027-10-30T00:00:00Z', '2027-11-01T01:00:00Z'];
+      const replicas = await visit(t, adapter, [nightly], [before, ...TWICE, LATER, after]);
+      // `cron` takes the first of the two, and node-cron the second.
+      const chosen = TWICE[adapter === 'nest' ? 0 : 1];
+      assert.deepEqual(replicas.occurrences('nightly'), [before, chosen, after]);
     });
 
     test(`${adapter}: a time that spring leaves out is not overdue`, async (t) => {
@@ -64,10 +68,10 @@ describe('the adapters', { concurrency: 2 }, () => {
     });
 
     test(`${adapter}: an hourly job repeats nothing in the hour that comes twice`, async (t) => {
-      const due = ['00', '01', '02'].map((hour) => `2027-10-31T${hour}:00:00Z`);
-      const replicas = await visit(t, adapter, [hourly], [...due, '2027-10-31T01:10:00Z'].sort());
-      // node-cron doesn't fire in that hour.
-      assert.deepEqual(replicas.occurrences('hourly'), adapter === 'nest' ? due : [due[0], due[2]]);
+      const [before, after] = ['2027-10-30T23:00:00Z', '2027-10-31T02:00:00Z'];
+      const replicas = await visit(t, adapter, [hourly], [before, ...TWICE, LATER, after]);
+      const chosen = adapter === 'nest' ? TWICE : [TWICE[1]];
+      assert.deepEqual(replicas.occurrences('hourly'), [before, ...chosen, after]);
     });
 
     test(`${adapter}: weekday numbers and both day fields mean what the scheduler says`, async (t) => {

@@ -56,7 +56,7 @@ for (const adapter of ['node-cron', 'nest']) {
       await replicas.load();
       const due = fromNow(-60);
       const job = (name, lock) => dueAt(name, due, { lingers: true, lock });
-      const jobs = [job('killed', { attempts: 2, lease: '3s' }), job('drained', { attempts: 2 })];
+      const jobs = [job('killed', { attempts: 2, lease: '5s' }), job('drained', { attempts: 2 })];
       for (const { name } of jobs) await replicas.ranBefore(name, due);
       const [first, second, third] = replicas.live;
       await replicas.start([jobs[0]], [first]);

@@ -17,8 +17,9 @@ function instrument(client, tracerProvider = trace.getTracerProvider()) {
       try {
         const ended = await run();
         const { lockLost, isFailure } = ended.outcome;
-        span.setAttribute('tslock.result', lockLost ? 'lost' : isFailure ? 'failed' : 'succeeded');
-        if (isFailure) span.setStatus({ code: SpanStatusCode.ERROR, message: ended.why?.message });
+        const result = lockLost ? 'lost' : isFailure ? 'failed' : 'succeeded';
+        span.setAttribute('tslock.result', result);
+        if (result !== 'succeeded') span.setStatus({ code: SpanStatusCode.ERROR, message: result });
         return ended;
       } catch (error) {
         if (error instanceof Error) span.recordException(error);
