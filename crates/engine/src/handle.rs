@@ -264,7 +264,8 @@ impl LockHandle {
         self.own().ok().filter(|held| !held.is_shared())
     }
 
-    pub(super) fn holds(&self) -> bool {
+    /// `is_held` for tslock's own use, which tells the holder nothing.
+    pub fn holds(&self) -> bool {
         self.read(|state| state.lease.is_held())
     }
 
