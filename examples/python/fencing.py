@@ -20,7 +20,7 @@ WRITE = """
 
 with (
     psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as database,
-    tslock.connect(require_url=True) as locks,
+    tslock.connect() as locks,
     locks.acquire("prices", fence=True, lease="2s", wait="1m") as lock,
 ):
     database.execute(TABLE)

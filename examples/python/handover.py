@@ -18,7 +18,7 @@ async def send_batches(locks: tslock.aio.Client) -> None:
 
 
 async def main() -> None:
-    locks = tslock.aio.connect(require_url=True)
+    locks = tslock.aio.connect()
     closing: list[asyncio.Task[None]] = []
 
     def close() -> None:

@@ -7,7 +7,7 @@ import threading
 
 import tslock
 
-locks = tslock.connect(require_url=True)
+locks = tslock.connect()
 
 while True:
     print("standing by", flush=True)

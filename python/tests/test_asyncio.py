@@ -80,7 +80,7 @@ async def test_cancelled_work_releases_its_lock(server, rival, form, cancellatio
 async def test_a_cancelled_task_has_failed_so_another_call_takes_over():
     client, started = tslock.aio.connect("memory:"), asyncio.Event()
 
-    @client.locked("job", once="v1", wait=PATIENCE)
+    @client.locked("job", once="v1", attempt_delay=0)
     async def job(hangs):
         started.set()
         await asyncio.sleep(3600 if hangs else 0)

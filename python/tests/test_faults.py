@@ -133,11 +133,11 @@ def test_200_contenders_never_overlap(connect, server):
     assert counts == [1] * 200
 
 
-@pytest.mark.parametrize("option", ["tick", "lock_at_least_for"])
-def test_a_late_replica_skips_a_short_job(client, rival, option):
+@pytest.mark.parametrize(("option", "reason"), [("tick", "done"), ("lock_at_least_for", "held")])
+def test_a_late_replica_skips_a_short_job(client, rival, option, reason):
     assert rival.execute_with_lock("job", int, **{option: "1h"}).executed
     assert client.execute_with_lock("job", int, **{option: "1h"}) == tslock.Outcome(
-        executed=False, holder="rival"
+        executed=False, holder="rival", reason=reason
     )
 
 

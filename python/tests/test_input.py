@@ -1,8 +1,9 @@
 """What the calls take, and how they refuse the rest."""
 
 import math
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
+from typing import Literal
 
 import pytest
 import tslock
@@ -62,6 +63,7 @@ def test_a_bad_duration_names_its_argument(connect, error, values):
 def test_the_typed_dict_lists_every_option_with_the_type_that_the_core_takes():
     assert sorted(OPTIONS) == sorted(tslock._native.OPTIONS)
     words = {int: "an int", bool: "True or False", str: "a str", tslock.Duration: "seconds"}
+    words |= {date | str: "a datetime", Literal["terminate", "continue"]: "a str"}
     for name, kind in OPTIONS.items():
         [expected] = [word for each, word in words.items() if each | None == kind]
         with pytest.raises(TypeError, match=f"{name} must be {expected}"):
@@ -151,7 +153,7 @@ def test_a_bad_name_fails_before_any_io(offline, error, names):
         ({"url": b"memcached://app:s3cret@127.0.0.1"}, TypeError, "url must be a str"),
         ({"url": "memcached://app:s3cret@127.0.0.1?tiemout=1s"}, ValueError, "tiemout"),
         ({"env": "a b"}, ValueError, "env"),
-        ({"url": None, "require_url": True}, ValueError, "TSLOCK_URL"),
+        ({"url": None}, ValueError, "TSLOCK_URL"),
         ({"require_url": "no"}, TypeError, "require_url"),
         ({"holder": 7}, TypeError, "holder"),
         ({"on_event": "log"}, TypeError, "on_event"),
@@ -171,10 +173,10 @@ def test_with_no_url_the_environment_decides(connect, server, rival, monkeypatch
     assert not caplog.records
 
 
-def test_with_no_store_at_all_the_local_folder_warns(connect, monkeypatch, tmp_path, caplog):
+def test_the_local_folder_warns_those_who_ask_for_it(connect, monkeypatch, tmp_path, caplog):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    client = connect()
+    client = connect(require_url=False)
     assert "on this machine only" in caplog.text
     with client.acquire("job"):
         assert tslock.connect("file:").try_lock("job") is None

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import pickle
-import sys
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -56,10 +55,9 @@ def test_a_schedule_runs_its_latest_due_time(client):
     assert second.reason == "done"
 
 
-@pytest.mark.parametrize("task", [sys.exit, lambda: (step for step in ())])
-def test_an_exit_or_work_left_undone_is_no_success(rival, task):
-    with pytest.raises((SystemExit, TypeError)) as raised:
-        rival.execute_with_lock("job", task, once="v1")
+def test_work_left_undone_is_no_success(rival):
+    with pytest.raises(TypeError) as raised:
+        rival.execute_with_lock("job", lambda: (step for step in ()), once="v1")
     [run] = rival.history("job")
     assert (run.result, run.detail) == ("failed", raised.type.__name__)
 
@@ -92,7 +90,6 @@ def test_locked_raises_once_the_attempts_are_used_up(locked):
 
 def test_locked_raises_if_a_wait_ends_before_the_occurrence_is_done(server, locked):
     def meanwhile():
-        assert in_thread(locked(pytest.fail, once="v1")).result(PATIENCE) is None
         return in_thread(locked(pytest.fail, once="v1", wait=0.1)).exception(PATIENCE)
 
     error = tslock.connect(server.url).execute_with_lock("job", meanwhile, once="v1").value

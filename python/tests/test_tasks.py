@@ -48,7 +48,7 @@ def test_a_task_runs_under_the_lock_and_gives_its_value(client, rival):
 def test_a_skip_names_the_holder(client, rival):
     rival.acquire("job")
     outcome = client.execute_with_lock("job", pytest.fail)
-    assert outcome == tslock.Outcome(executed=False, holder="rival")
+    assert outcome == tslock.Outcome(executed=False, holder="rival", reason="held")
 
 
 def test_the_tasks_own_error_passes_through_and_the_lock_is_released(client):

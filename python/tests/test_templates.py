@@ -1,4 +1,4 @@
-"""Names made from a call's arguments."""
+"""Names and keys made from a call's arguments."""
 
 import asyncio
 from types import SimpleNamespace
@@ -37,8 +37,30 @@ def test_a_template_serves_an_async_method_called_by_keyword():
     assert asyncio.run(Billing().bill(invoice=3, amount=9)) == "acme:3"
 
 
-def test_a_plain_name_keeps_its_braces():
-    assert client.locked("invoice:{customer}")(job)(7) == "invoice:{customer}"
+def test_a_plain_name_keeps_braces_that_name_no_parameter():
+    assert client.locked("{jobs}:invoice")(job)(7) == "{jobs}:invoice"
+
+
+@pytest.mark.parametrize("text", ["{customer}", "a:{order.id}", "{ region }", "{customer:04}{"])
+def test_a_plain_string_that_names_a_parameter_is_refused(text):
+    with pytest.raises(ValueError, match=r"(?s)name is a plain string.*tslock\.Template"):
+        client.locked(text)(job)
+    with pytest.raises(ValueError, match="once is a plain string"):
+        client.locked("bill", once=text)(job)
+
+
+@pytest.mark.parametrize("once", [tslock.Template("{invoice}"), lambda invoice: str(invoice)])
+def test_each_invoice_has_a_key_of_its_own(tslock_store, once):
+    billed = []
+    bill = tslock_store.connect().locked("bill", once=once)(lambda invoice: billed.append(invoice))
+    for invoice in [*range(500), *range(500)]:
+        bill(invoice)
+    assert billed == [*range(500)]
+
+
+def test_a_function_that_gives_no_key_is_refused():
+    with pytest.raises(TypeError, match="once must be a str, not NoneType"):
+        client.locked("bill", once=lambda customer: None)(job)(7)
 
 
 @pytest.mark.parametrize(

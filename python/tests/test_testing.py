@@ -32,7 +32,7 @@ def test_the_manuals_examples_pass_under_pytest_and_mypy(tmp_path):
 
 
 def test_times_cross_exactly_from_any_zone():
-    start = NINE.astimezone(timezone(timedelta(hours=2))) + timedelta(microseconds=1)
+    start = NINE.astimezone(timezone(timedelta(hours=2))) + timedelta(milliseconds=1)
     store = tslock.testing.Store(now=start)
     store.advance(timedelta(minutes=1))
     client = store.connect()

@@ -16,15 +16,17 @@ from typing import TYPE_CHECKING, cast
 
 from ._blocking import Client, connect
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
-from ._history import Health, Listing, Run
 from ._lock import Lock
 from ._native import VERSION as _VERSION
+from ._records import Description, DueState, Health, Listing, Pause, Run, Status
 from ._tasks import running_lock as _running_lock
 from ._template import Template
-from ._types import Duration, Event, Options, Outcome, Reason, Status
+from ._types import Duration, Event, Options, Outcome, Reason
 
 __all__ = [
     "Client",
+    "Description",
+    "DueState",
     "Duration",
     "Event",
     "Health",
@@ -35,6 +37,7 @@ __all__ = [
     "LockUnavailable",
     "Options",
     "Outcome",
+    "Pause",
     "Reason",
     "Run",
     "Status",

@@ -8,11 +8,12 @@ import inspect
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from . import _native
-from ._callbacks import Job, Subscriber, call_safely, log, logger
+from ._callbacks import Job, Subscriber, call_safely, is_delivering, log, logger
 
 T = TypeVar("T")
 
@@ -23,13 +24,13 @@ class _Waker:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.mailbox = _native.Mailbox()
-        self.waiting: dict[int, asyncio.Future[None]] = {}
+        self.waiting: dict[int, Job] = {}
         loop.add_reader(self.mailbox.fileno(), self._wake)
 
     def _wake(self) -> None:
         for address, _ in self.mailbox.take():
-            if future := self.waiting.get(address):
-                settle(future)
+            if wake := self.waiting.get(address):
+                wake()
 
 
 # By generation and the loop's id, since a key would keep the loop alive.
@@ -53,7 +54,8 @@ async def run(call: _native.Call[T]) -> T:
     waker, address = _waker(), id(call)
     try:
         while (ready := call.poll(waker.mailbox, address)) is None:
-            woken = waker.waiting[address] = waker.loop.create_future()
+            woken = waker.loop.create_future()
+            waker.waiting[address] = partial(settle, woken)
             await woken
         return ready[0]
     finally:
@@ -63,10 +65,48 @@ async def run(call: _native.Call[T]) -> T:
             log(call.logged)
 
 
+async def await_until_lost(task: _native.Task, work: Awaitable[T]) -> T:
+    """Awaits `work`, but cancels it and raises the lost error if the task's signal fires first."""
+    waker, lost, caller = _waker(), task.lost(), asyncio.current_task()
+    assert caller
+    # Python 3.10 doesn't count cancellations, so there ours hides one that comes with it.
+    others = getattr(caller, "cancelling", int)()
+    is_cancelled = False
+
+    def watch() -> None:
+        nonlocal is_cancelled
+        if not is_cancelled and lost.poll(waker.mailbox, id(lost)):
+            is_cancelled = caller.cancel()
+
+    # Polled from the loop, so that a task which never awaits is neither cancelled nor told.
+    waker.waiting[id(lost)] = watch
+    first_poll = waker.loop.call_soon(watch)
+    try:
+        value = await work
+    except asyncio.CancelledError as cancelled:
+        if not is_cancelled or getattr(caller, "cancelling", int)() > others + 1:
+            raise
+        raise task.loss() from cancelled
+    finally:
+        first_poll.cancel()
+        del waker.waiting[id(lost)]
+        lost.cancel()
+        if is_cancelled:
+            getattr(caller, "uncancel", int)()
+    if is_cancelled:
+        raise task.loss()
+    return value
+
+
 class LoopSubscriber(Subscriber):
     """A callback, plain or async, that runs on `loop`, or on a loop of its own once that closes."""
 
     loop: asyncio.AbstractEventLoop | None = None
+
+    def follow_loop(self) -> None:
+        # A callback that calls the client may be on a stand-in loop, which must not take over.
+        if not is_delivering.get():
+            self.loop = asyncio.get_running_loop()
 
     def run(self, jobs: deque[Job]) -> None:
         loop, done = self.loop, threading.Event()

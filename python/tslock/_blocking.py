@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import builtins
 import threading
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from . import _native, _tasks
+from . import _native
 from ._callbacks import Subscriber, start_dispatcher
 from ._client import PATIENCE_AT_CLOSE, BaseClient, taking_events
 from ._functions import check_blocking
-from ._history import Health, Listing, Run, read_rows
 from ._lock import Lock
-from ._types import Duration, Event, Executed, Options, Skipped, Status
+from ._operations import Operations, blocking
+from ._types import Decided, Duration, Event, Options, Outcome
 from ._wait import wait
 
 if TYPE_CHECKING:
@@ -50,59 +50,42 @@ class Client(BaseClient):
 
     def execute_with_lock(
         self, name: str, task: Callable[[], T], **options: Unpack[Options]
-    ) -> Executed[T] | Skipped[T]:
+    ) -> Decided[T]:
         """Calls `task()` under the lock, or skips it; the outcome says why.
 
         The lock is released however the task ends, and the task's exception passes through.
         Inside a task for the same name and client, this just calls `task()`.
         """
         check_blocking("task", task)
-        return _tasks.outcome_of(_tasks.execute(self._native, name, task, options))
+        return cast("Decided[T]", self._runner.execute(name, task, options).outcome)
 
-    def status(self, name: str) -> Status | None:
-        """Who holds the lock, or `None` if it is free. Other libraries' locks show too."""
-        held = _run(self._native.status(name))
-        return None if held is None else Status(**held)
-
-    def force_unlock(self, name: str) -> bool:
-        """Frees the lock whoever holds it, and forgets its last tick. True if it was held.
-
-        This is for operators: a holder that is still running finds out only at its next renewal.
-        """
-        return _run(self._native.force_unlock(name))
-
-    def history(self, name: str) -> builtins.list[Run]:
-        """The job's last runs, newest first."""
-        return read_rows(Run, _run(self._native.history(name)))
-
-    def list(self, prefix: str | None = None) -> builtins.list[Listing]:
-        """Each held lock and each job with a history in this env, or those that start with
-        `prefix`. A store that can't list its keys, such as memcached, gives only the jobs."""
-        return read_rows(Listing, _run(self._native.list(prefix)))
-
-    def check(
+    def catch_up(
         self,
-        names: Iterable[str] | None = None,
-        *,
-        late_after: Duration | None = None,
-        max_age: Duration | None = None,
-    ) -> builtins.list[Health]:
-        """Whether each of these jobs is getting done, or each job that has a history.
+        name: str,
+        task: Callable[[], T],
+        within: Duration,
+        each: bool = False,
+        **options: Unpack[Options],
+    ) -> builtins.list[Outcome[T]]:
+        """Runs `task()` for the latest due time, if that is `within` this long and is still owed.
 
-        Args:
-            late_after: A job is overdue this long after a due time with no run. The default is
-                5 minutes.
-            max_age: A job is overdue if its last success is older than this.
+        With `each` it runs all that are owed, oldest first, and stops at the first failure. A due
+        time is owed if it was missed, or failed with an attempt left. A new job owes nothing.
         """
-        return read_rows(Health, _run(self._native.check(names, late_after, max_age)))
+        check_blocking("task", task)
+        return [it.outcome for it in self._runner.catch_up(name, task, options, within, each)]
 
-    def forget(self, name: str, once: str | None = None) -> bool:
-        """Erases a job's records, or one `once` key, but never a held lock. True if any existed."""
-        return _run(self._native.forget(name, once))
-
-    def prune(self) -> int:
-        """Deletes tslock's expired rows and files where the store doesn't, and says how many."""
-        return _run(self._native.prune())
+    status = blocking(Operations.status)
+    force_unlock = blocking(Operations.force_unlock)
+    history = blocking(Operations.history)
+    list = blocking(Operations.list)
+    check = blocking(Operations.check)
+    describe = blocking(Operations.describe)
+    pause = blocking(Operations.pause)
+    resume = blocking(Operations.resume)
+    stop = blocking(Operations.stop)
+    forget = blocking(Operations.forget)
+    prune = blocking(Operations.prune)
 
     def close(self, drain: Duration | None = None) -> None:
         """Ends waits and refuses new locks, then waits for the events so far to be delivered.
@@ -123,6 +106,9 @@ class Client(BaseClient):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def _run(self, call: _native.Call[T]) -> T:
+        return _run(call)
+
 
 def connect(
     url: str | None = None,
@@ -131,19 +117,19 @@ def connect(
     holder: str | None = None,
     timeout: Duration | None = None,
     on_event: Callable[[Event], object] | None = None,
-    require_url: bool = False,
+    require_url: bool = True,
 ) -> Client:
     """Checks the settings and makes a client. It does no I/O, so it works while the store is down.
 
     Args:
-        url: Where locks live, such as "memcached://cache:11211". Without it, `TSLOCK_URL` is
-            read; without that too, locks go in a local folder, with a warning.
+        url: Where locks live, such as "memcached://cache:11211". Without it, `TSLOCK_URL` is read.
         env: Keeps these locks apart from other envs' in the same store. The default is the URL's,
             or "default".
         holder: The name that others see. The default is "host:pid".
         timeout: How long one call to the store may take. The default is the URL's, or 2 s.
         on_event: Gets every `Event`, in order, on another thread. It may call the client.
-        require_url: Raise `ValueError` if there is no URL, instead of using the local folder.
+        require_url: False puts locks in a local folder if there is no URL, where they exclude no
+            other machine. By default that is a `ValueError`.
     """
     listener = None
     if on_event is not None:

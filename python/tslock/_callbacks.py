@@ -55,6 +55,9 @@ class Subscriber:
         # Returns when what the core has for this subscriber is in the mailbox.
         self.flush: Job = lambda: None
 
+    def follow_loop(self) -> None:
+        """Its client is being used on the running event loop."""
+
     def run(self, jobs: deque[Job]) -> None:
         while jobs:
             call_safely(jobs.popleft())

@@ -1,10 +1,15 @@
-"""What may be a task or a callback. A lazy one would do its work only after the unlock."""
+"""What may be a task or a callback, and which endings of a task are a success.
+
+A lazy function would do its work only after the unlock.
+"""
 
 import contextlib
 import functools
 import inspect
+import itertools
+import traceback
 from collections.abc import Callable
-from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -48,3 +53,17 @@ def refuse_lazy(value: T, unfinished: type) -> T:
             f"the task returned a {type(value).__name__}, whose work would run after the unlock"
         )
     return value
+
+
+def is_clean_exit(error: BaseException) -> bool:
+    """Whether the task itself called `sys.exit(0)`. A signal handler that does has cut it short."""
+    if not isinstance(error, SystemExit) or error.code not in (None, 0):
+        return False
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not any(_handles_signal(*pair) for pair in itertools.pairwise(frames))
+
+
+def _handles_signal(caller: FrameType, frame: FrameType) -> bool:
+    """Python gives a signal's handler the frame that it interrupted."""
+    names, rest, _, values = inspect.getargvalues(frame)
+    return any(it is caller for it in [*map(values.get, names), *values.get(rest or "", ())])

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from . import _native
 from ._callbacks import Subscriber, call_safely, subscribers
@@ -28,13 +31,26 @@ class BaseLock:
     @property
     def lost(self) -> bool:
         """Whether exclusivity was ever in doubt: the deadline passed, or the store showed the lock
-        gone or another's. Once true it stays true. A normal unlock is not a loss."""
+        gone or another's. An operator's `stop` makes it true too, and it stays true. A task that
+        has read it as true has not done its occurrence, even if it returns."""
         return self._native.lost
 
     @property
     def occurrence(self) -> str | None:
         """What a task is running for: its `once` key, or a due time like "2026-03-03T08:00:00Z"."""
         return self._native.occurrence
+
+    @property
+    def due(self) -> datetime | None:
+        """A scheduled task's due time, in its schedule's zone."""
+        if self._native.due is None:
+            return None
+        instant, zone, offset = self._native.due
+        # The core has its own copy of the zones, for a machine that has none.
+        with contextlib.suppress(ZoneInfoNotFoundError):
+            if zone:
+                return instant.astimezone(ZoneInfo(zone))
+        return instant.astimezone(timezone(timedelta(seconds=offset)))
 
     @property
     def attempt(self) -> int | None:
@@ -58,8 +74,7 @@ class BaseLock:
             self._native.on_lost(subscriber.address)
 
     def __repr__(self) -> str:
-        state = "held" if self.is_held else "lost" if self.lost else "not held"
-        return f"<{type(self).__module__}.Lock {self.name!r} {state}>"
+        return f"<{type(self).__module__}.Lock {self.name!r} {self._native.state}>"
 
 
 class Lock(BaseLock):

@@ -1,7 +1,7 @@
 """What calls take and give."""
 
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Generic, Literal, TypeAlias, TypedDict, TypeVar
 
 T_co = TypeVar("T_co", covariant=True)
@@ -9,42 +9,17 @@ T_co = TypeVar("T_co", covariant=True)
 Duration: TypeAlias = float | timedelta | str
 """Seconds, a `timedelta`, or text such as "500ms", "1h30m" or "PT5M". At most 365 days."""
 
-Reason: TypeAlias = Literal["held", "running", "done", "exhausted"]
-"""Why a call was skipped: another has the lock, or this occurrence is running elsewhere, has
-succeeded, or has used up its attempts."""
+Reason: TypeAlias = Literal["held", "running", "done", "exhausted", "missed", "paused"]
+"""Why a call was skipped: another has the lock; this occurrence is running elsewhere, has
+succeeded, has used up its attempts or was overtaken by the next; or the job is paused."""
+
+RunResult: TypeAlias = Literal[
+    "running", "succeeded", "failed", "lost", "crashed", "missed", "paused"
+]
+"""What became of a run or a due time. A word that a later release stored is shown as it is."""
 
 
-class Options(TypedDict, total=False):
-    """The keywords of every call that takes a lock. `None` means the default.
-
-    With none, a lock is held while its process lives, and is free about 30 s after a crash.
-
-    Attributes:
-        lock_at_most_for: The limit: the lock ends then, even if its holder is hung or dead.
-        lock_at_least_for: The minimum: an earlier unlock or crash leaves it taken until then.
-        lease: Store the lock for only this long, and extend it in the background until unlock
-            or the limit. The default is 30 s if there is no limit, else no lease.
-        wait: Keep trying for this long, or "forever". The default is one attempt.
-        retry_interval: The longest pause between attempts. The default is 500 ms.
-        tick: The shortest gap in the job's schedule. The job then runs once per tick, even if
-            the replicas' clocks disagree.
-        schedule: The job's cron expression. The call is for its latest due time.
-        timezone: The IANA zone of `schedule`. The default is the machine's.
-        once: A key of your choice, such as "v42". The task runs until it has succeeded for it.
-        attempts: How many times an occurrence may be started. The default is 1, or no limit with
-            `once`.
-        again: Run even if the occurrence is done or out of attempts.
-        keep_for: How long runs are remembered. Gives any task a history.
-        retry_errors: Go on waiting while the store fails. The default is true with `schedule`,
-            `once`, `attempts` or an endless wait.
-        fence: Give the lock a number, `lock.fence`, higher than every earlier holder's.
-        slots: Allow this many holders at once, each with its own `lock.slot`.
-        fair: Serve waiters in order of arrival.
-        grace: Keep rivals out for this long after the holder is told that its time ran out.
-
-    `schedule` to `keep_for` are for tasks, so `try_lock` and `acquire` refuse them.
-    """
-
+class CommonOptions(TypedDict, total=False):
     lock_at_most_for: Duration | None
     lock_at_least_for: Duration | None
     lease: Duration | None
@@ -53,8 +28,10 @@ class Options(TypedDict, total=False):
     tick: Duration | None
     schedule: str | None
     timezone: str | None
-    once: str | None
+    due: date | str | None
+    next_due: date | str | None
     attempts: int | None
+    attempt_delay: Duration | None
     again: bool | None
     keep_for: Duration | None
     retry_errors: bool | None
@@ -62,6 +39,48 @@ class Options(TypedDict, total=False):
     slots: int | None
     fair: bool | None
     grace: Duration | None
+    on_lost: Literal["terminate", "continue"] | None
+
+
+class Options(CommonOptions, total=False):
+    """The keywords of every call that takes a lock. `None` means the default.
+
+    With none, a lock is held while its process lives, and is free about 40 s after a crash.
+
+    Attributes:
+        lock_at_most_for: The limit: the lock ends then, even if its holder is hung or dead.
+        lock_at_least_for: The minimum: an earlier unlock or crash leaves it taken until then.
+        lease: Store the lock for only this long, and extend it in the background until unlock
+            or the limit. The default is 30 s, but a plain lock with a limit has none.
+        wait: Keep trying for this long, or "forever". By default a `once` call waits until its key
+            is done, a scheduled call until the next due time, and a plain lock not at all.
+        retry_interval: The longest pause between tries. The default is 500 ms, rising to 5 s.
+        tick: The shortest gap in the job's schedule. The job then runs once per tick, even if
+            the replicas' clocks disagree.
+        schedule: The job's cron expression. The call is for its latest due time.
+        timezone: The IANA zone of `schedule`. The default is the machine's.
+        due: The due time to run, instead of the latest. A date must have just one, and a naive
+            `datetime` is in the schedule's zone.
+        next_due: The due time after `due`. With both, no `schedule` is needed.
+        once: A key of your choice, such as "v42". The task runs until it has succeeded for it.
+        attempts: How many times an occurrence may be started. The default is 1, or no limit with
+            `once`.
+        attempt_delay: How long a waiting call pauses before it takes over a failed run. The
+            default is 10 s, doubling with each attempt.
+        again: Run even if the occurrence is done or out of attempts.
+        keep_for: How long runs are remembered. Gives any task a history.
+        retry_errors: Go on waiting while the store fails. The default is true with `schedule`,
+            `once`, `attempts` or an endless wait.
+        fence: Give the lock a number, `lock.fence`, higher than every earlier holder's.
+        slots: Allow this many holders at once, each with its own `lock.slot`.
+        fair: Serve waiters in order of arrival.
+        grace: Keep rivals out for this long after the holder is told that its time ran out.
+        on_lost: "continue" lets a coroutine run on without its lock. By default it is cancelled.
+
+    `schedule` to `keep_for`, and `on_lost`, are for tasks, so `try_lock` and `acquire` refuse them.
+    """
+
+    once: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +95,10 @@ class Outcome(Generic[T_co]):
     """Who had the lock or made the last run, if the task was skipped."""
     lock_lost: bool = False
     """Whether the lock was lost before the task ended, so that another run may have overlapped."""
-    reason: Reason | None = field(default=None, compare=False)
-    """Why the task was skipped. `==` leaves it out, as programs older than this field expect."""
+    reason: Reason | None = None
+    """Why the task was skipped."""
+    is_failure: bool = False
+    """Whether the work is left undone with nobody known to be doing it."""
 
 
 # What a type checker is told that `execute_with_lock` gives, so that testing `executed` narrows
@@ -96,19 +117,7 @@ class Skipped(Outcome[T_co]):
     reason: Reason = "held"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Status:
-    """A held lock, as the store shows it."""
-
-    name: str
-    holder: str
-    """Who holds it, or "unknown" if what is stored doesn't say."""
-    acquired_at: datetime | None = None
-    """When it was taken, in UTC, if what is stored says."""
-    expires_at: datetime | None = None
-    """When it ends unless it is extended, in UTC, if the store tells."""
-    slots_held: int = 1
-    """How many slots are held. The other fields are of the lowest."""
+Decided: TypeAlias = Executed[T_co] | Skipped[T_co]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,3 +137,9 @@ class Event:
     """Seconds spent trying (acquired, skipped), holding (released) or running (task_finished)."""
     error: Exception | None = None
     """The cause of a loss or failure."""
+    occurrence: str | None = None
+    """The task's `once` key or due time (task_started, task_finished)."""
+    attempt: int | None = None
+    """Which start of that occurrence it is."""
+    result: RunResult | None = None
+    """How the task ended (task_finished)."""

@@ -13,18 +13,18 @@ import asyncio
 import builtins
 import contextlib
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 from . import _native, _tasks
 from ._asyncio import LoopSubscriber, run, run_in_order, settle
-from ._callbacks import is_delivering, start_dispatcher
-from ._client import PATIENCE_AT_CLOSE, BaseClient, taking_events
+from ._callbacks import start_dispatcher
+from ._client import PATIENCE_AT_CLOSE, taking_events
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
 from ._functions import check_callable
-from ._history import Health, Listing, Run, read_rows
 from ._lock import BaseLock
-from ._types import Duration, Event, Executed, Options, Skipped, Status
+from ._operations import Operations
+from ._types import Decided, Duration, Event, Options, Outcome
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,6 +41,7 @@ __all__ = [
 ]
 
 _T = TypeVar("_T")
+_AsyncTask: TypeAlias = Callable[[], Coroutine[Any, Any, _T] | asyncio.Future[_T]]
 
 
 class Lock(BaseLock):
@@ -114,7 +115,7 @@ class _Acquisition(Coroutine[Any, Any, Lock]):
         await self._lock.__aexit__()
 
 
-class Client(BaseClient):
+class Client(Operations):
     """A `tslock.Client` whose calls are awaited, on any event loop and on several in turn."""
 
     _lock_type = Lock
@@ -134,58 +135,32 @@ class Client(BaseClient):
 
     @overload
     async def execute_with_lock(
-        self, name: str, task: Callable[[], Coroutine[Any, Any, _T]], **options: Unpack[Options]
-    ) -> Executed[_T] | Skipped[_T]: ...
-    @overload
-    async def execute_with_lock(
-        self, name: str, task: Callable[[], asyncio.Future[_T]], **options: Unpack[Options]
-    ) -> Executed[_T] | Skipped[_T]: ...
+        self, name: str, task: _AsyncTask[_T], **options: Unpack[Options]
+    ) -> Decided[_T]: ...
     @overload
     async def execute_with_lock(
         self, name: str, task: Callable[[], _T], **options: Unpack[Options]
-    ) -> Executed[_T] | Skipped[_T]: ...
+    ) -> Decided[_T]: ...
     async def execute_with_lock(
         self, name: str, task: Callable[[], Any], **options: Unpack[Options]
-    ) -> Executed[Any] | Skipped[Any]:
-        """Calls `task()` under the lock and awaits what it returns, or skips it. The lock is
-        released however the task ends, and a cancelled task counts as failed."""
+    ) -> Outcome[Any]:
+        """Calls `task()` under the lock and awaits what it returns, or skips it. If the lock is
+        lost, the task is cancelled and this raises `LockLost`, unless `on_lost` is "continue"."""
         check_callable("task", task)
-        return _tasks.outcome_of(await self._execute_async(name, task, options))
+        return (await self._runner.execute_async(name, task, options)).outcome
 
-    async def status(self, name: str) -> Status | None:
-        """Who holds the lock, or `None` if it is free."""
-        held = await self._run(self._native.status(name))
-        return None if held is None else Status(**held)
-
-    async def force_unlock(self, name: str) -> bool:
-        """For operators: frees the lock whoever holds it. True if it was held."""
-        return await self._run(self._native.force_unlock(name))
-
-    async def history(self, name: str) -> builtins.list[Run]:
-        """The job's last runs, newest first."""
-        return read_rows(Run, await self._run(self._native.history(name)))
-
-    async def list(self, prefix: str | None = None) -> builtins.list[Listing]:
-        """Each held lock and each job with a history; see `tslock.Client.list`."""
-        return read_rows(Listing, await self._run(self._native.list(prefix)))
-
-    async def check(
+    async def catch_up(
         self,
-        names: Iterable[str] | None = None,
-        *,
-        late_after: Duration | None = None,
-        max_age: Duration | None = None,
-    ) -> builtins.list[Health]:
-        """Whether each job is getting done; see `tslock.Client.check`."""
-        return read_rows(Health, await self._run(self._native.check(names, late_after, max_age)))
-
-    async def forget(self, name: str, once: str | None = None) -> bool:
-        """Erases a job's records, or one `once` key, but never a held lock. True if any existed."""
-        return await self._run(self._native.forget(name, once))
-
-    async def prune(self) -> int:
-        """Deletes tslock's expired rows and files where the store doesn't, and says how many."""
-        return await self._run(self._native.prune())
+        name: str,
+        task: Callable[[], Awaitable[_T]],
+        within: Duration,
+        each: bool = False,
+        **options: Unpack[Options],
+    ) -> builtins.list[Outcome[_T]]:
+        """Runs `task()` for the due times that are owed; see `tslock.Client.catch_up`."""
+        check_callable("task", task)
+        results = await self._runner.catch_up_async(name, task, options, within, each)
+        return [it.outcome for it in results]
 
     async def close(self, drain: Duration | None = None) -> None:
         """Refuses new locks, gives the holders up to `drain` to finish, and closes; see
@@ -208,21 +183,14 @@ class Client(BaseClient):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _run(self, call: _native.Call[_T]) -> Awaitable[_T]:
+    async def _run(self, call: _native.Call[_T]) -> _T:
         start_dispatcher()
         self._follow_loop()
-        return run(call)
-
-    async def _execute_async(
-        self, name: str, work: Callable[[], Any], options: Options
-    ) -> _tasks.Result:
-        self._follow_loop()
-        return await super()._execute_async(name, work, options)
+        return await run(call)
 
     def _follow_loop(self) -> None:
-        # A callback that calls the client may be on a stand-in loop, which must not take over.
-        if isinstance(self._listener, LoopSubscriber) and not is_delivering.get():
-            self._listener.loop = asyncio.get_running_loop()
+        if self._listener:
+            self._listener.follow_loop()
 
 
 def connect(
@@ -232,7 +200,7 @@ def connect(
     holder: str | None = None,
     timeout: Duration | None = None,
     on_event: Callable[[Event], object] | None = None,
-    require_url: bool = False,
+    require_url: bool = True,
 ) -> Client:
     """Like `tslock.connect`. It does no I/O, so there is nothing to await.
 

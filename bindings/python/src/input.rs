@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDelta, PyDict, PyString};
+use pyo3::types::{PyBool, PyDate, PyDelta, PyDict, PyString};
 use tslock::binding::{self, LONGEST, OPTIONS, OptionKind, OptionSpec, OptionValue};
 use tslock::{Options, parse_duration};
 
@@ -56,6 +56,25 @@ fn count(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<i64> {
     }
 }
 
+/// A `datetime`, a `date` or text, as text for the core to read.
+fn time(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {
+    if value.is_instance_of::<PyDate>() {
+        value.call_method0("isoformat")?.extract()
+    } else if value.is_instance_of::<PyString>() {
+        text(argument, value)
+    } else {
+        Err(wrong_type(argument, "a datetime, a date or text like '2026-03-03'", value))
+    }
+}
+
+pub fn optional<T>(
+    read: fn(&str, &Bound<'_, PyAny>) -> PyResult<T>,
+    argument: &str,
+    value: &Bound<'_, PyAny>,
+) -> PyResult<Option<T>> {
+    (!value.is_none()).then(|| read(argument, value)).transpose()
+}
+
 /// One name, or any iterable of them.
 pub fn names(value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
     if value.is_instance_of::<PyString>() {
@@ -91,7 +110,8 @@ fn option_value(spec: &OptionSpec, value: &Bound<'_, PyAny>) -> PyResult<OptionV
         OptionKind::Duration => OptionValue::Duration(duration(spec.name, value)?),
         OptionKind::Count => OptionValue::Count(count(spec.name, value)?),
         OptionKind::Flag => OptionValue::Flag(flag(spec.name, value)?),
-        OptionKind::Text | OptionKind::Time => OptionValue::Text(text(spec.name, value)?),
+        OptionKind::Text => OptionValue::Text(text(spec.name, value)?),
+        OptionKind::Time => OptionValue::Text(time(spec.name, value)?),
     })
 }
 
@@ -107,6 +127,11 @@ pub fn check_options(keywords: &Bound<'_, PyDict>) -> PyResult<()> {
 #[pyfunction]
 pub fn check_name(name: &Bound<'_, PyAny>) -> PyResult<()> {
     binding::check_name(&text("name", name)?).map_err(|error| exception(name.py(), &error))
+}
+
+#[pyfunction]
+pub fn seconds(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<f64> {
+    Ok(duration(argument, value)?.as_secs_f64())
 }
 
 fn wrong_type(argument: &str, expected: &str, value: &Bound<'_, PyAny>) -> PyErr {

@@ -29,6 +29,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("OPTIONS", input::option_names())?;
     module.add_class::<call::Call>()?;
     module.add_class::<client::Client>()?;
+    module.add_class::<client::Owed>()?;
     module.add_class::<lock::Lock>()?;
     module.add_class::<task::Task>()?;
     module.add_class::<task::Skip>()?;
@@ -37,6 +38,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(client::connect, module)?)?;
     module.add_function(wrap_pyfunction!(input::check_name, module)?)?;
     module.add_function(wrap_pyfunction!(input::check_options, module)?)?;
+    module.add_function(wrap_pyfunction!(input::seconds, module)?)?;
     module.add_function(wrap_pyfunction!(generation, module)?)
 }
 

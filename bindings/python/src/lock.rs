@@ -1,5 +1,7 @@
 //! A lock's calls.
 
+use std::time::SystemTime;
+
 use pyo3::prelude::*;
 use tslock::binding::{Io, LockHandle, block_on};
 
@@ -25,6 +27,22 @@ impl Lock {
     #[getter]
     fn lost(&self) -> bool {
         self.0.is_lost()
+    }
+
+    /// For `repr`. Unlike `is_held` and `lost`, it doesn't count as telling the task.
+    #[getter]
+    fn state(&self) -> &'static str {
+        match (self.0.holds(), self.0.has_fired()) {
+            (true, _) => "held",
+            (false, true) => "lost",
+            (false, false) => "not held",
+        }
+    }
+
+    /// The instant, its zone's name, and that zone's offset in seconds.
+    #[getter]
+    fn due(&self) -> Option<(SystemTime, Option<&str>, i32)> {
+        self.0.due().map(|due| (due.time(), due.timezone(), due.offset_seconds()))
     }
 
     #[getter]

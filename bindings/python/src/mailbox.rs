@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use tslock::Event;
 use tslock::binding::{PerProcess, generation};
 
-use crate::output::Fields;
+use crate::output::event_fields;
 use crate::pipe::Pipe;
 
 /// A number that Python chose, to know whom a message is for.
@@ -132,7 +132,7 @@ impl Message {
         match self {
             Self::Wake => ().into_pyobject(py)?.into_py_any(py),
             Self::Log(record) => record.into_py_any(py),
-            Self::Event(event) => (Fields(*event),).into_py_any(py),
+            Self::Event(event) => (event_fields(py, *event)?,).into_py_any(py),
             Self::End => Ok(py.None()),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
-use tslock::binding::{self, Attempt, Ending, Io, Scope, block_on};
+use tslock::binding::{self, Attempt, Ending, Finished, Io, LockHandle, Scope, block_on};
 
 use crate::call::Call;
 use crate::errors::exception;
@@ -17,12 +17,12 @@ pub enum TaskOrSkip {
 }
 
 impl TaskOrSkip {
-    pub fn new(name: String, attempt: Attempt<binding::Task>) -> Self {
+    pub fn new(name: String, attempt: Attempt<binding::Task>, cancels_on_loss: bool) -> Self {
         match attempt {
             Attempt::Won(task) => {
-                let scope = task.scope().clone();
+                let (scope, lock) = (task.scope().clone(), task.lock().clone());
                 let open = OpenTask { task: Some(task), ending: Ending::NotStarted };
-                Self::Task(Task { open: Mutex::new(open), scope })
+                Self::Task(Task { open: Mutex::new(open), scope, lock, cancels_on_loss })
             }
             Attempt::Skipped(skip) => Self::Skip(Skip { name, skip }),
         }
@@ -34,6 +34,9 @@ pub struct Task {
     /// Copies of the task's context can outlive it, so `finish` empties this.
     open: Mutex<OpenTask>,
     pub scope: Scope,
+    lock: LockHandle,
+    #[pyo3(get)]
+    cancels_on_loss: bool,
 }
 
 #[pymethods]
@@ -52,12 +55,26 @@ impl Task {
         self.open().ending = error_type.map_or(Ending::Succeeded(None), Ending::Failed);
     }
 
-    /// Replies with whether the lock was lost. If cancelled, it ends the task in the background.
+    /// Replies when the *lost* signal fires. The task then counts as told, so it must be cancelled.
+    fn lost(&self) -> Call {
+        let lock = self.lock.clone();
+        Call::new(async move |_| {
+            lock.lost().await;
+            Ok(())
+        })
+    }
+
+    /// The *lost* error, once the signal has fired.
+    fn loss(&self, py: Python<'_>) -> Option<Py<PyBaseException>> {
+        self.lock.loss().map(|error| exception(py, &error).into_value(py))
+    }
+
+    /// Replies with `lock_lost` and `is_failure`. If cancelled, it ends the task in the background.
     fn finish(&self) -> Call {
         let mut open = self.open().take();
-        Call::new(async move |io| match open.finish(io) {
-            Some(finishing) => Ok(finishing.await),
-            None => Ok(false),
+        Call::new(async move |io| {
+            let finished = open.finish(io).expect("a task finishes once").await;
+            Ok((finished.lock_lost, finished.is_failure))
         })
     }
 }
@@ -80,9 +97,8 @@ impl OpenTask {
         Self { task: self.task.take(), ending: self.ending.clone() }
     }
 
-    fn finish(&mut self, io: Io) -> Option<impl Future<Output = bool> + use<>> {
-        let finished = self.task.take()?.finish(io, self.ending.clone());
-        Some(async { finished.await.lock_lost })
+    fn finish(&mut self, io: Io) -> Option<impl Future<Output = Finished> + use<>> {
+        Some(self.task.take()?.finish(io, self.ending.clone()))
     }
 }
 
