@@ -1,12 +1,12 @@
 # The Python package.
 
-APT += git uwsgi-core uwsgi-plugin-python3
+APT += faketime git redis-server uwsgi-core uwsgi-plugin-python3
 BENCHES += bench-python
 MATURIN := VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin
 PYTHON_BENCH := $(CARGO_TARGET_DIR)/bench-python
 # With all of tests/ on the path, a peer would take tests/etcd for the etcd package.
 BENCH_PYTHON := PYTHONPATH=$(PYTHON_BENCH)/path $(PYTHON_BENCH)/bin/python -B
-.PHONY: python-dev test-python test-python-install lint-python bench-python
+.PHONY: python-dev test-python test-python-install soak-python lint-python bench-python
 
 # A debug build, importable from $(VENV). Edits to python/ need no rebuild.
 python-dev: venv
@@ -18,6 +18,10 @@ test-python: packages python-dev
 	$(VENV)/bin/pytest python/tests
 test-python-install: packages python-dev
 	$(VENV)/bin/pytest tests/install/test_python.py
+
+soak: soak-python
+soak-python: packages python-dev
+	$(VENV)/bin/pytest -m soak tests/examples/test_python_schedulers.py
 
 lint: lint-python
 lint-python: python-dev

@@ -11,7 +11,8 @@ import tslock
 from helpers import run_program
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/python.md"
-EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+TEXT = PAGE.read_text() + PAGE.with_name("python-schedulers.md").read_text()
+EXAMPLES = re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL)
 
 # Under --strict an ignore that hides nothing is an error, so each one asserts a refusal.
 TYPES = """
@@ -29,6 +30,13 @@ async def job() -> int: return 1
 @client.locked("job", on_skip="raise", once="v1")
 def strict(day: str) -> int: return 1
 
+@client.locked("bill", once=tslock.Template("{invoice}"))
+def bill(invoice: int) -> None: ...
+
+class Reports:
+    @client.locked("job", once=lambda self, day: day)
+    def build(self, day: str) -> int: return 1
+
 async def fetch() -> str: return ""
 
 async def main() -> None:
@@ -36,6 +44,11 @@ async def main() -> None:
     assert_type(strict("mon"), int)
     assert_type(await awaited.list(), list[tslock.Listing])
     assert_type(await job(), int | None)
+    assert_type(await job.catch_up("1h"), list[tslock.Outcome[int]])
+    assert_type(Reports().build("mon"), int | None)
+    assert_type(client.describe("job", once="v1"), tslock.Description)
+    assert_type(client.status("job"), tslock.Status | None)
+    client.forget("job", once=None)  # type: ignore[arg-type]
     outcome = client.execute_with_lock("job", int)
     assert_type(outcome.value, int | None)
     if outcome.executed is True:
