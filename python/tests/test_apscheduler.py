@@ -5,6 +5,7 @@ import functools
 import os
 import queue
 import threading
+from concurrent import futures
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -152,8 +153,7 @@ def test_a_wait_takes_no_thread_and_shutdown_ends_it_but_not_a_run(new_scheduler
     fire(scheduler, may_end.wait, id="slow", args=[PATIENCE])
     eventually(lambda: [it for it in heard if (it.kind, it.name) == ("task_started", "slow")])
     stopping = in_thread(scheduler.shutdown)
-    with pytest.raises(TimeoutError):
-        stopping.result(0.2)
+    assert futures.wait([stopping], 0.2).not_done
     may_end.set()
     stopping.result(PATIENCE)
     assert [it.result for it in rival.history("slow")] == ["succeeded"]

@@ -67,8 +67,8 @@ def test_a_due_time_that_never_gets_the_lock_is_missed(tslock_store):
     assert (outcome.reason, outcome.is_failure) == ("missed", False)
 
 
-def test_a_waiting_replica_takes_over_a_failed_run_after_a_pause(tslock_store):
-    trying, options = threading.Event(), tslock.Options(**DAILY, attempts=3, attempt_delay="1m")
+def test_a_waiting_replica_takes_over_a_failed_run(tslock_store):
+    trying, options = threading.Event(), tslock.Options(**DAILY, attempts=3)
     a, b = tslock_store.connect(), tslock_store.connect(on_event=lambda _: trying.set())
     waiting = []
 

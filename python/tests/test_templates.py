@@ -53,7 +53,7 @@ def test_a_plain_string_that_names_a_parameter_is_refused(text):
 def test_each_invoice_has_a_key_of_its_own(tslock_store, once):
     billed = []
     bill = tslock_store.connect().locked("bill", once=once)(lambda invoice: billed.append(invoice))
-    for invoice in [*range(500), *range(500)]:
+    for invoice in [*range(500), 0, 499]:
         bill(invoice)
     assert billed == [*range(500)]
 

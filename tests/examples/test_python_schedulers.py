@@ -176,13 +176,15 @@ def test_a_run_finishes_while_the_replicas_are_replaced_one_by_one(fleet):
     ],
     indirect=["fleet"],
 )
-def test_another_replica_takes_over_from_one_that_is_killed(fleet, lease):
+def test_another_replica_takes_over_from_one_that_is_killed(fleet, memcached, lease):
     fleet.hang.touch()
     fleet.set_clock(at("03-03T08:00+01:00"))
     fleet.start(options={"attempts": 3, "lease": lease})
     fleet.clock.run_ahead_by(at("03-03T09:00:01+01:00").timestamp() - datetime.now().timestamp())
     fleet.wait_for("^began")
-    os.kill(int(fleet.said("^began .* 1 ")[0][-1]), signal.SIGKILL)
+    victim, locks = fleet.said("^began .* 1 ")[0][-1], tslock.connect(memcached.url)
+    os.kill(int(victim), signal.SIGKILL)
+    until(lambda: not getattr(locks.status("daily"), "holder", "").endswith(f":{victim}"))
     fleet.wait_for("^settled daily succeeded")
     assert [attempt for _, attempt in fleet.runs("daily")] == [1, 2]
     assert fleet.is_healthy()
