@@ -39,9 +39,10 @@ impl Peer {
     }
 }
 
+/// It answers each batch of commands once, so the client is told not to ask for the replicas.
 fn answering(replies: &[&str]) -> tslock::Client {
     let port = canned(replies.iter().map(|reply| reply.as_bytes().to_vec()).collect());
-    connect(&format!("redis://127.0.0.1:{port}"))
+    connect(&format!("redis://127.0.0.1:{port}?replicas=0"))
 }
 
 #[test]
@@ -275,6 +276,65 @@ fn a_proxys_error_after_the_write_landed_leaves_no_orphan() {
 }
 
 #[test]
+fn a_proxy_that_refuses_keys_of_two_slots_but_hides_its_nodes_is_one_server() {
+    let server = Server::start_with("redis", &["--cluster-enabled", "yes"]);
+    let mut peer = Peer::of(&server);
+    peer.run("CLUSTER ADDSLOTSRANGE 0 16383");
+    eventually("it serves", || peer.ask::<String>("CLUSTER INFO").contains("state:ok"));
+    peer.run("ACL SETUSER default -cluster");
+    let client = connect(&server.url);
+    let _held = client.acquire("held", &hour()).unwrap();
+    assert_eq!(client.list("").unwrap().len(), 1);
+    locks(&client);
+    assert_eq!(doctor(&server.url), (true, vec!["persistence"]));
+}
+
+/// A primary, and a replica that is in step with it.
+fn replicated() -> (Server, Server) {
+    let primary = Server::start_with("redis", &["--repl-diskless-sync-delay", "0"]);
+    let port = primary.ports[0].to_string();
+    let replica = Server::start_with("redis", &["--replicaof", "127.0.0.1", &port]);
+    let mut peer = Peer::of(&primary);
+    peer.run("SET other 1");
+    eventually("the replica is in step", || peer.ask::<u32>("WAIT 1 100") == 1);
+    (primary, replica)
+}
+
+#[test]
+fn a_plain_url_waits_for_a_replica_but_not_for_ever() {
+    let (primary, replica) = replicated();
+    let (client, mut peer) = (connect(&primary.url), Peer::of(&primary));
+    peer.run("CONFIG RESETSTAT");
+    locks(&client);
+    assert!(peer.ask::<String>("INFO commandstats").contains("cmdstat_wait:calls=2,"));
+    for fault in ["freeze", "kill"] {
+        replica.tell(fault);
+        locks(&client);
+    }
+}
+
+#[test]
+fn a_replica_behind_a_proxy_or_an_acl_that_forbids_waiting_stops_nothing() {
+    let (primary, _replica) = replicated();
+    let client = connect(primary.tell("twemproxy").as_str().unwrap());
+    (0..3).for_each(|_| locks(&client));
+    Peer::of(&primary).run("ACL SETUSER default -wait");
+    locks(&connect(&primary.url));
+}
+
+#[test]
+fn with_no_replica_each_write_is_one_round_trip_from_the_first() {
+    let server = Server::start("redis");
+    let client = connect(&server.relay_url());
+    locks(&client);
+    // Long enough for it to look for replicas again.
+    std::thread::sleep(support::ms(1100));
+    locks(&client);
+    assert_eq!(server.tell("relay.round_trips"), 4);
+    assert!(!Peer::of(&server).ask::<String>("INFO commandstats").contains("cmdstat_wait"));
+}
+
+#[test]
 fn a_full_server_is_quoted_and_shared() {
     let server = Server::start("redis");
     let (mut peer, early) = (Peer::of(&server), connect(&server.url));
@@ -307,6 +367,7 @@ fn a_wrong_login_or_a_missing_right_is_named_and_shows_no_password() {
 
     peer.run("CONFIG SET requirepass s3cret");
     locks(&with(":s3cret"));
+    assert!(doctor(&server.url.replace("//", "//:s3cret@")).1.contains(&"clear_login"));
     fails_with(&connect(&server.url), "wants a login");
     for login in [":s3cret-not", "s3cret", "nobody:s3cret"] {
         fails_with(&with(login), "refused the login");
@@ -417,8 +478,10 @@ fn with_the_pages_settings_doctor_is_content_and_a_lock_survives_a_kill() {
     assert_eq!(doctor(&server.url), (true, vec!["persistence"]));
     peer.run("CONFIG SET maxmemory 1gb");
     assert_eq!(doctor(&server.url), (true, vec!["evictions", "persistence"]));
+    peer.run("ACL SETUSER default -config");
+    assert_eq!(doctor(&server.url), (true, vec!["evictions", "unchecked"]));
     peer.run("ACL SETUSER default -info");
-    assert_eq!(doctor(&server.url), (true, vec!["no_stats"]));
+    assert_eq!(doctor(&server.url), (true, vec!["unchecked"]));
 }
 
 #[test]

@@ -28,6 +28,8 @@ def run(server, address, *arguments):
 @kind("redis")
 def plain(server, *arguments):
     port = server.free_port()
+    if "--cluster-enabled" in arguments:
+        arguments = *arguments, "--cluster-port", server.free_port()
     run(server, port, "--port", port, *arguments)
     server.template = "redis://127.0.0.1:{}"
     server.twemproxy = functools.partial(twemproxy, server)

@@ -9,7 +9,7 @@ import ssl
 from .relay import Relay, in_thread
 
 # A node's address in a redirect, in the list of slots, and in a sentinel's answer.
-ADDRESS = re.compile(rb"(127\.0\.0\.1(?::|\r\n:|\r\n\$5\r\n))(\d{5})")
+ADDRESS = re.compile(rb"(127\.0\.0\.1(?::|\r\n:|(?:\r\n\$4\r\nport)?\r\n\$5\r\n))(\d{5})")
 
 
 class TopologyRelay(Relay):

@@ -18,7 +18,9 @@ from .server import kind
 ADMIN_PASSWORD = "admin"
 # No more than docs/redis.md asks for.
 CLUSTER_RIGHTS = "+cluster|slots +asking"
-SENTINEL_RIGHTS = "+sentinel|get-master-addr-by-name +subscribe &*"
+SENTINEL_RIGHTS = (
+    "+sentinel|get-master-addr-by-name +sentinel|master +sentinel|sentinels +subscribe &*"
+)
 SERVICE = "locks"
 SLOTS = 16384
 
@@ -131,6 +133,15 @@ class Nodes:
     def await_successor(self, key, old):
         until("another node takes over", lambda: self.primary(key) != old)
 
+    def replica(self, key):
+        return int(self.ask(self.primary(key), "ROLE").split()[3])
+
+    def kill_voters(self, key):
+        """Leaves a minority of those who decide a failover, and the key's primary."""
+        primary = self.primary(key)
+        for port in [port for port in self.voters() if port != primary][-2:]:
+            self.kill(port)
+
     def has_replica(self, port):
         # A replica counts for WAIT only once it has acknowledged something.
         info = self.ask(port, "INFO", "replication")
@@ -159,6 +170,15 @@ class Sentinels(Nodes):
     def primary(self, _key):
         sentinel = next(port for port in self.sentinels if port not in self.down)
         return int(self.ask(sentinel, "SENTINEL", "get-master-addr-by-name", SERVICE).split()[1])
+
+    def voters(self):
+        return self.sentinels
+
+    def hand_over(self, key):
+        """A planned failover, led by the last sentinel that clients would ask."""
+        old, command = self.primary(key), (self.sentinels[-1], "SENTINEL", "FAILOVER", SERVICE)
+        until("the failover begins", lambda: self.ask(*command) == "OK")
+        self.await_successor(key, old)
 
     def settle(self):
         """Waits until a failover could succeed."""
@@ -213,6 +233,9 @@ class Cluster(Nodes):
                 found[int(address.split("@")[0].split(":")[1])] = slots
         return found
 
+    def voters(self):
+        return list(self._primaries())
+
     def _slot(self, key):
         return int(self.ask(self._witness(), "CLUSTER", "KEYSLOT", key))
 
@@ -238,6 +261,18 @@ class Cluster(Nodes):
         until("the cluster is up", lambda: all(map(is_ready, self.processes)))
         if self.has_spares:
             until("the replicas are in step", lambda: all(map(self.has_replica, self._primaries())))
+
+    def hand_over(self, key):
+        """A planned failover."""
+        old, replica = self.primary(key), self.replica(key)
+        # A replica gives up on it after five seconds, which a busy machine can take.
+        for tries in range(900):
+            if self.primary(key) != old:
+                return
+            if tries % 60 == 0:
+                self.ask(replica, "CLUSTER", "FAILOVER")
+            time.sleep(0.1)
+        raise TimeoutError("gave up waiting until the replica takes over")
 
     def add_primary(self, key):
         """Moves the key and its slot to a new node."""
@@ -291,7 +326,7 @@ def sentinel(server, mode=None, parameters=""):
     server.template = (
         f"rediss+sentinel://{LOGIN}{hosts(nodes.sentinels)}/{SERVICE}/2?ca_file={nodes.authority}"
         f"&sentinel_username={user}&sentinel_password={password}"
-    ) + (parameters if nodes.has_spares else "&replicas=1")
+    ) + parameters
 
 
 @kind("redis-cluster")

@@ -90,6 +90,25 @@ fn a_silent_or_dead_node_fails_only_its_own_keys_even_as_the_first_seed() {
 }
 
 #[test]
+fn doctor_names_a_node_timeout_that_outlasts_the_default_lease_or_is_hidden() {
+    let server = Server::start_with("redis-cluster", &["failover"]);
+    eventually("the map has replicas", || doctor(&server.url).1 == ["persistence", "unchecked"]);
+    for port in server.ports.iter().map(|port| json!(port)) {
+        ask(&server, &port, "ACL SETUSER app +config|get");
+        ask(&server, &port, "CONFIG SET cluster-node-timeout 30000");
+    }
+    assert_eq!(doctor(&server.url).1, ["persistence", "slow_failover"]);
+}
+
+#[test]
+fn a_node_that_hides_the_others_is_not_listed_as_if_it_were_all() {
+    let server = Server::start("redis-cluster");
+    ask(&server, &json!(server.ports[0]), "ACL SETUSER app -cluster");
+    let error = connect(&one_node(&server)).list("").unwrap_err();
+    assert!(error.to_string().contains("+cluster|slots"), "{error}");
+}
+
+#[test]
 fn doctor_on_one_node_reports_what_locks_will_meet() {
     let server = Server::start("redis-cluster");
     let url = one_node(&server);

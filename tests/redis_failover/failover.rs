@@ -1,14 +1,13 @@
 //! A primary is killed or frozen, and its replica takes over.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::thread;
 use std::time::Instant;
 
 use serde_json::json;
-use tslock::{Client, Options};
+use tslock::Client;
 
-use crate::database::{connect, doctor, fails_with, hour};
-use crate::support::{Server, eventually, leased, ms, secs};
+use crate::database::{connect, doctor, fails_with, hour, locks};
+use crate::support::{Server, eventually, leased, secs};
 use crate::{KEY, ask, nodes, primary};
 
 fn impatient(url: &str) -> Client {
@@ -18,12 +17,11 @@ fn impatient(url: &str) -> Client {
 fn a_lease_survives_a_killed_primary(kind: &str) {
     let server = Server::start_with(kind, &["failover"]);
     let replicated = format!("{}&replicas=1", server.url);
-    assert_eq!(doctor(&server.url), (true, vec!["failover", "persistence"]));
-    assert_eq!(doctor(&replicated), (true, vec!["persistence"]));
+    assert!(!doctor(&server.url).1.contains(&"failover"));
+    assert!(doctor(&format!("{}&replicas=0", server.url)).1.contains(&"failover"));
 
     let (lease, started, old) = (secs(20), Instant::now(), primary(&server));
     let lock = impatient(&server.url).acquire("job", &leased(lease)).unwrap();
-    // This is in the same slot, so once it is on the replica, the first is too.
     let careful = impatient(&replicated).acquire(&format!("{{{KEY}}}"), &hour()).unwrap();
     let rival = impatient(&server.url);
     assert!(rival.try_lock("job", &hour()).unwrap().is_none());
@@ -66,68 +64,25 @@ fn a_frozen_primary_comes_back_deposed(kind: &str) {
     assert!(taken.unwrap().unlock().unwrap());
 }
 
-/// `make soak-redis` asks for more failovers than one.
-fn with_every_replica_awaited_holders_never_overlap(kind: &str) {
-    let rounds = std::env::var("TSLOCK_FAILOVERS").map_or(1, |count| count.parse().unwrap());
+fn a_silent_replica_is_done_without(kind: &str) {
     let server = Server::start_with(kind, &["failover"]);
-    let (inside, grants, is_over) = (AtomicU32::new(0), AtomicU32::new(0), AtomicBool::new(false));
-    let contend = || {
-        let client = impatient(&format!("{}&replicas=1", server.url));
-        let options = Options::new().lease(secs(5)).wait(secs(1)).retry_interval(ms(50));
-        while !is_over.load(SeqCst) {
-            let Ok(Some(lock)) = client.try_lock("job", &options) else {
-                thread::sleep(ms(50));
-                continue;
-            };
-            assert_eq!(inside.fetch_add(1, SeqCst), 0, "two holders");
-            thread::sleep(ms(20));
-            inside.fetch_sub(1, SeqCst);
-            grants.fetch_add(1, SeqCst);
-            drop(lock);
-        }
-    };
-    let fail_over = |round: u32| {
-        let (old, fault) = (primary(&server), ["freeze", "kill"][round as usize % 2]);
-        let started = Instant::now();
-        nodes(&server, fault, json!([old]));
-        nodes(&server, "await_successor", json!([KEY, old]));
-        println!("{kind}: {fault}: taken over in {:.1?}", started.elapsed());
-        nodes(&server, "revive", json!([old]));
-        nodes(&server, "settle", json!([]));
-        let before = grants.load(SeqCst);
-        eventually("locks are granted again", || grants.load(SeqCst) > before + 10);
-    };
-    thread::scope(|scope| {
-        (0..3).for_each(|_| drop(scope.spawn(contend)));
-        let faults = scope.spawn(|| {
-            eventually("locks are granted", || grants.load(SeqCst) > 0);
-            (0..rounds).for_each(fail_over);
-        });
-        let outcome = faults.join();
-        is_over.store(true, SeqCst);
-        outcome.unwrap();
-    });
-    println!("{kind}: {} grants", grants.load(SeqCst));
+    let patient = Client::builder().url(&server.url).timeout(secs(6));
+    let (client, held) =
+        (patient.connect().unwrap(), connect(&server.url).acquire("held", &hour()));
+    locks(&client);
+    let replica = nodes(&server, "replica", json!([KEY]));
+    nodes(&server, "freeze", json!([replica]));
+    (0..20).for_each(|_| locks(&client));
+    locks(&connect(&server.url));
+    assert!(held.unwrap().unlock().unwrap());
+
+    // Now nobody can say that the replica has not taken over.
+    nodes(&server, "kill_voters", json!([KEY]));
+    assert!(client.try_lock("job", &hour()).is_err());
 }
 
-macro_rules! on_both {
-    ($($test:ident),*) => {
-        $(mod $test {
-            #[test]
-            fn sentinel() {
-                super::$test("redis-sentinel");
-            }
-
-            #[test]
-            fn cluster() {
-                super::$test("redis-cluster");
-            }
-        })*
-    };
-}
-
-on_both!(
+crate::on_both!(
     a_lease_survives_a_killed_primary,
     a_frozen_primary_comes_back_deposed,
-    with_every_replica_awaited_holders_never_overlap
+    a_silent_replica_is_done_without
 );

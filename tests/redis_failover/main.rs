@@ -7,11 +7,29 @@ mod cluster;
 mod database;
 mod failover;
 mod sentinel;
+mod stream;
 #[path = "../support/mod.rs"]
 mod support;
 
 use serde_json::{Value, json};
 use support::Server;
+
+macro_rules! on_both {
+    ($($test:ident),*) => {
+        $(mod $test {
+            #[test]
+            fn sentinel() {
+                super::$test("redis-sentinel");
+            }
+
+            #[test]
+            fn cluster() {
+                super::$test("redis-cluster");
+            }
+        })*
+    };
+}
+use on_both;
 
 const KEY: &str = "job-lock:default:job";
 

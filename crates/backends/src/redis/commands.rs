@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use tslock_store::api::{Answer, Entry, Failure, FailureKind, Kind, LARGEST_SIDE_RECORD};
 use tslock_store::api::{Op, Reply, Request};
 use tslock_store::damage::{oversized, side_record};
-use tslock_store::url::HostPort;
 use uuid::Uuid;
 
 use super::refusal::{self, Redirect};
@@ -46,10 +45,14 @@ if not value or value:sub(-#ARGV[1]) ~= ARGV[1] then return 0 end
 redis.call(ARGV[2], KEYS[1], unpack(ARGV, 3))
 return 1";
 
-/// The same if `ARGV[1]` is `=` and the whole value, or is empty and there is none.
+/// The same if `ARGV[1]` is `=` and the whole value, or is empty and there is none. Here too, what
+/// an earlier try has left is written again.
 const IF_UNCHANGED: &str = "\
 local value = redis.call('GET', KEYS[1])
-if (value and '=' .. value or '') ~= ARGV[1] then return 0 end
+if (value and '=' .. value or '') ~= ARGV[1] then
+  if value == ARGV[3] then redis.pcall(ARGV[2], KEYS[1], unpack(ARGV, 3)) end
+  return 0
+end
 redis.call(ARGV[2], KEYS[1], unpack(ARGV, 3))
 return 1";
 
@@ -118,7 +121,7 @@ pub fn write(
             let pattern = escape(&settings.key(request.key.kind, namespace, prefix)) + "*";
             send(&["SCAN", cursor.as_deref().unwrap_or("0"), "MATCH", &pattern, "COUNT", PAGE]);
             // A node of a cluster would list its own keys, and not say that there are more.
-            if !settings.is_cluster() {
+            if !settings.is_cluster() && !settings.is_proxy() {
                 send(&cluster_test(settings).each_ref().map(String::as_str));
             }
         }
@@ -157,8 +160,7 @@ pub fn answer(
         }
         (Op::Read, Value::Bytes(value), _) => side_record(&value).map(|it| Reply::Value(it, None)),
         (Op::List { .. }, _, Some(test)) if refusal::shows_a_cluster(&test) => {
-            let to = HostPort { host: String::new(), port: None };
-            Err(Redirect { is_ask: false, to }.into_failure())
+            Err(Redirect::to_any_node())
         }
         (Op::List { namespace, .. }, page @ Value::Array(_), _) => {
             Ok(names(&page, &settings.key(request.key.kind, namespace, ""))?)

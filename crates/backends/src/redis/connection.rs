@@ -14,7 +14,7 @@ use tslock_store::url::Login;
 
 use super::commands;
 use super::refusal::{self, Redirect};
-use super::replication::Acknowledgements;
+use super::replication::{Acknowledgements, Check, Failover};
 use super::resp::{self, Value};
 use super::settings::Settings;
 
@@ -22,6 +22,7 @@ const WRONG_PORT: &str = "check that Redis is on this port; if it serves TLS, us
 const NO_SCAN: &str = "a proxy such as twemproxy hangs up on SCAN, so list through Redis itself";
 /// How long a message that has begun to arrive may take.
 const MESSAGE_TIME: Duration = Duration::from_secs(2);
+pub const BRIEF_WAIT: Duration = Duration::from_millis(2);
 
 pub struct RedisConnection {
     stream: Buffered,
@@ -37,7 +38,7 @@ pub struct RedisConnection {
 
 enum InFlight {
     Request { ticket: Ticket, request: Request, commands: usize, is_asking: bool },
-    Wait,
+    Check(Check),
 }
 
 impl RedisConnection {
@@ -49,7 +50,7 @@ impl RedisConnection {
         let mut connection = Self {
             stream: Buffered::new(endpoint.connect(deadline)?),
             in_flight: VecDeque::new(),
-            acknowledgements: Acknowledgements::new(settings.replicas),
+            acknowledgements: Acknowledgements::new(settings),
             has_answered: false,
             has_rehearsed: false,
             settings: settings.clone(),
@@ -57,6 +58,11 @@ impl RedisConnection {
         };
         connection.start(settings.login.as_ref(), settings.database)?;
         Ok(connection)
+    }
+
+    pub fn with_failover(mut self, failover: Failover) -> Self {
+        self.acknowledgements.failover = Some(failover);
+        self
     }
 
     /// Waits for the login and the choice of database, so that no lock lands in the wrong one.
@@ -107,7 +113,7 @@ impl RedisConnection {
 
     /// `is_asking` is for a key that a cluster has moved here ahead of its slot.
     pub fn send_as(&mut self, is_asking: bool, ticket: Ticket, request: Request, by: Instant) {
-        let takes_by_script = !self.has_rehearsed || self.settings.replicas > 0;
+        let takes_by_script = !self.has_rehearsed || self.acknowledgements.is_replicated();
         let mut commands = 0;
         commands::write(&request, &self.settings, takes_by_script, |words| {
             if is_asking {
@@ -116,7 +122,7 @@ impl RedisConnection {
             resp::write(&mut self.stream.outgoing, words);
             commands += 1;
         });
-        self.acknowledgements.note_sent(&request.op, by);
+        self.acknowledgements.note_sent(&request, by);
         self.in_flight.push_back(InFlight::Request { ticket, request, commands, is_asking });
     }
 
@@ -127,28 +133,27 @@ impl RedisConnection {
     /// Sends what is queued, unless there are replies to read first.
     pub fn flush(&mut self, deadline: Instant) -> Result<(), Failure> {
         self.stream.set_deadline(deadline);
-        if !self.stream.has_unread()
-            && let Some([count, millis]) = self.acknowledgements.next_wait()
-        {
-            self.queue(&["WAIT", &count, &millis]);
-            self.in_flight.push_back(InFlight::Wait);
+        if !self.stream.has_unread() {
+            let queue = |words: &[&str]| resp::write(&mut self.stream.outgoing, words);
+            self.in_flight.extend(self.acknowledgements.start_check(queue).map(InFlight::Check));
         }
         self.stream.send().map_err(|error| self.explain(error.into()))
     }
 
-    /// Gives no answer for `WAIT`, or for a write that must wait for the replicas.
+    /// Gives no answer for a check, or for a write that must wait for one.
     fn read_replies(&mut self, sent: &InFlight) -> Result<Option<(Ticket, Answer)>, Failure> {
-        let &InFlight::Request { ticket, ref request, commands, is_asking } = sent else {
-            let reply = self.reply()?;
-            self.acknowledgements.settle(&reply);
-            return Ok(None);
-        };
-        let answer = self.read_answer(request, commands, is_asking)?;
-        if !self.acknowledgements.covers(&request.op) {
-            return Ok(Some((ticket, answer)));
+        match *sent {
+            InFlight::Request { ticket, ref request, commands, is_asking } => {
+                let answer = self.read_answer(request, commands, is_asking)?;
+                Ok(self.acknowledgements.hold(ticket, &request.op, answer))
+            }
+            InFlight::Check(ref check) => {
+                let wait = (check.awaited > 0).then(|| self.reply()).transpose()?;
+                let census = check.has_census.then(|| self.reply()).transpose()?;
+                self.acknowledgements.end_check(check, wait, census);
+                Ok(None)
+            }
         }
-        self.acknowledgements.hold(ticket, &request.op, answer);
-        Ok(None)
     }
 
     fn read_answer(
@@ -201,6 +206,10 @@ impl RedisConnection {
         let is_listing = |it: &InFlight| {
             matches!(it, InFlight::Request { request: Request { op: Op::List { .. }, .. }, .. })
         };
+        let waits = |it: &InFlight| matches!(it, InFlight::Check(check) if check.awaited > 0);
+        if failure.kind == FailureKind::Dropped && self.in_flight.iter().any(waits) {
+            self.acknowledgements.note_refused_wait();
+        }
         match failure.kind {
             FailureKind::Dropped if self.in_flight.iter().any(is_listing) => failure.hint(NO_SCAN),
             FailureKind::Dropped | FailureKind::Other if !self.has_answered => {
@@ -226,6 +235,13 @@ impl Connection for RedisConnection {
                 return Ok(Some(answer));
             }
             self.flush(deadline)?;
+            let is_idle = self.in_flight.is_empty();
+            let patience = if is_idle { BRIEF_WAIT } else { Duration::ZERO };
+            if self.acknowledgements.await_quorum(patience)
+                && (is_idle || self.acknowledgements.has_answers())
+            {
+                return Ok(self.acknowledgements.next_answer());
+            }
             if !self.stream.has_reply().map_err(|error| self.explain(error.into()))? {
                 return Ok(None);
             }

@@ -43,8 +43,10 @@ impl Redis {
         let settings = &self.settings;
         match &self.topology {
             Topology::Sentinels(sentinels) => Ok(sentinels.connect(settings, deadline)?.primary),
-            Topology::Seeds(cluster) if settings.is_cluster() => {
-                let map = cluster.map().map_or_else(|| cluster.refresh(None, deadline), Ok)?;
+            Topology::Seeds(cluster)
+                if settings.is_cluster()
+                    && let Some(map) = cluster.discover(deadline)? =>
+            {
                 let owner = map.owner(slot_of(key)).unwrap_or(&map.primaries[0]);
                 RedisConnection::open(&settings.endpoint(owner), settings, deadline)
             }
@@ -62,20 +64,19 @@ impl Redis {
                 .and_then(|mut it| it.ask(&test.each_ref().map(String::as_str)));
             reply.is_ok_and(|reply| refusal::shows_a_cluster(&reply))
         };
-        (self.settings.is_cluster() || says_so()).then_some(cluster)
+        let seems_one = self.settings.is_cluster() || says_so();
+        (seems_one && !matches!(cluster.discover(deadline), Ok(None))).then_some(cluster)
     }
 }
 
 impl Store for Redis {
     fn servers(&self) -> Vec<String> {
-        let (what, endpoints) = match &self.topology {
-            Topology::Seeds(cluster) => ("Redis".to_owned(), &cluster.seeds),
+        vec![match &self.topology {
+            Topology::Seeds(cluster) => format!("Redis at {}", list(&cluster.seeds, ",")),
             Topology::Sentinels(it) => {
-                (format!("Redis service {}", quoted(&it.service)), &it.endpoints)
+                format!("Redis service {} at {}", quoted(&it.service), list(&it.addresses, ","))
             }
-        };
-        let endpoints: Vec<_> = endpoints.iter().map(ToString::to_string).collect();
-        vec![format!("{what} at {}", endpoints.join(","))]
+        }]
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -91,8 +92,10 @@ impl Store for Redis {
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
         Ok(match &self.topology {
             Topology::Sentinels(it) => Box::new(it.connect(&self.settings, deadline)?),
-            Topology::Seeds(cluster) if self.settings.is_cluster() => {
-                Box::new(ClusterConnection::open(cluster, deadline)?)
+            Topology::Seeds(it)
+                if self.settings.is_cluster() && it.discover(deadline)?.is_some() =>
+            {
+                Box::new(ClusterConnection::new(it))
             }
             Topology::Seeds(_) => Box::new(self.open("", deadline)?),
         })
@@ -103,35 +106,44 @@ impl Store for Redis {
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let mut risks = match self.cluster(deadline) {
-            Some(cluster) => risks::of_cluster(cluster, deadline),
-            None => (self.open("", deadline))
-                .and_then(|mut primary| risks::of_server(&mut primary, self.settings.replicas))
-                .unwrap_or_default(),
-        };
-        risks.extend(self.settings.tls.as_ref().and_then(|tls| tls.risk()));
+        let settings = &self.settings;
+        let mut risks = match (&self.topology, self.cluster(deadline)) {
+            (_, Some(cluster)) => Ok(risks::of_cluster(cluster, deadline)),
+            (Topology::Sentinels(it), _) => risks::of_sentinels(it, settings, deadline),
+            _ => self
+                .open("", deadline)
+                .and_then(|mut it| risks::of_server(&mut it, settings, false)),
+        }
+        .unwrap_or_else(|failure| vec![Risk::unchecked("its settings", &failure)]);
+        risks.extend(settings.tls.as_ref().and_then(|tls| tls.risk()));
+        risks.extend(risks::of_login(&self.topology, settings));
         risks
     }
 
     fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {
-        let list =
-            |nodes: &[_]| nodes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let mut details = Vec::new();
         if let Topology::Sentinels(sentinels) = &self.topology
             && let Ok(connection) = sentinels.connect(&self.settings, deadline)
         {
-            details.push(format!("its primary is {}", connection.address));
+            details.push(format!("its primary is {}", connection.view.primary));
         }
         if let Some(Ok(map)) = self.cluster(deadline).map(|it| it.refresh(None, deadline)) {
-            details.push(format!("it is a cluster, with the primaries {}", list(&map.primaries)));
+            details.push(format!(
+                "it is a cluster, with the primaries {}",
+                list(&map.primaries, ", ")
+            ));
             let has_replicas = !map.replicas.is_empty();
-            details
-                .extend(has_replicas.then(|| format!("its replicas are {}", list(&map.replicas))));
+            details.extend(
+                has_replicas.then(|| format!("its replicas are {}", list(&map.replicas, ", "))),
+            );
         }
-        if let replicas @ 1.. = self.settings.replicas {
-            details
-                .push(format!("a lock counts once it is on {replicas} of its primary's replicas"));
+        if let Some(replicas @ 1..) = self.settings.replicas {
+            details.push(format!("a lock needs at least {replicas} of its primary's replicas"));
         }
         details
     }
+}
+
+fn list(servers: &[impl ToString], separator: &str) -> String {
+    servers.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
 }

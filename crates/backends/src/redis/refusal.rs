@@ -12,6 +12,8 @@ pub const ONE_PRIMARY: &str =
     "give the primary's address, or its sentinels' with redis+sentinel://";
 pub const CLUSTER_RIGHTS: &str = "in a cluster, the user also needs +cluster|slots +asking";
 pub const WAKING_RIGHTS: &str = "the user needs ~tslock:* &tslock:* +publish +subscribe";
+const REPLICA_RIGHTS: &str = "with replicas, the user also needs +wait +info; where the server has \
+    no WAIT, add replicas=0 to the URL, and a failover can then lose a lock";
 const LOCK_RIGHTS: &str = "the user needs ~job-lock:* +set +get +del +pexpire +pttl +eval +select";
 const RECORD_RIGHTS: &str = "the user needs ~tslock:* +set +get +del +eval";
 const LISTING_RIGHTS: &str = "the user needs ~tslock:* +scan";
@@ -34,6 +36,11 @@ impl Redirect {
     /// The engine tries again on a new connection, which by then is a cluster's.
     pub fn into_failure(self) -> Failure {
         Failure::new(self.to_string()).kind(FailureKind::Dropped).caused_by(self)
+    }
+
+    /// For a server that has shown in some other way that it is a cluster's.
+    pub fn to_any_node() -> Failure {
+        Self { is_ask: false, to: HostPort { host: String::new(), port: None } }.into_failure()
     }
 
     fn parse(words: &str) -> Option<Self> {
@@ -83,6 +90,19 @@ pub fn of_login(words: &str) -> Failure {
         Failure::new("refused the login").hint(LOGIN)
     }
     .kind(FailureKind::Denied)
+}
+
+pub fn of_wait(reply: &Value) -> Failure {
+    let Value::Error(words) = reply else { return Failure::dropped() };
+    match of_command(words, REPLICA_RIGHTS) {
+        failure if failure.kind == FailureKind::Denied => failure.hint(REPLICA_RIGHTS),
+        failure => failure,
+    }
+}
+
+pub fn too_few_replicas(minimum: u32) -> Failure {
+    Failure::new(format!("did not get the write to {minimum} of its replicas in time"))
+        .hint("check that they are up and in step, or lower replicas= in the URL")
 }
 
 pub fn of_database(words: &str, database: u32) -> Failure {

@@ -17,10 +17,15 @@ pub struct Settings {
     pub tls: Option<Arc<Tls>>,
     pub login: Option<Login>,
     pub database: u32,
-    /// How many replicas must have a write before it counts.
-    pub replicas: u32,
+    /// The fewest replicas that must have a write before it counts. With 0, none is waited for.
+    pub replicas: Option<u32>,
+    pub has_answered_wait: AtomicBool,
+    /// Whether the server refused `WAIT` from the start, as a proxy may.
+    pub refuses_wait: AtomicBool,
     /// The URL may say so, or a server's redirect.
     pub is_cluster: AtomicBool,
+    /// Whether the server has seemed to be a cluster's node, and turned out to have every key.
+    pub is_proxy: AtomicBool,
     /// Each open connection has a share of it, so the shares count them.
     pub connections: Arc<()>,
     /// ioredis's `keyPrefix`, under which TSLock keeps its locks too.
@@ -34,13 +39,17 @@ impl Settings {
             login: parameters::login(address)?,
             database: parameters::database(address, database)?,
             key_prefix: address.take("keyPrefix").unwrap_or_default(),
-            replicas: parameters::count(address, "replicas")?.unwrap_or_default(),
+            replicas: parameters::count(address, "replicas")?,
             ..Self::default()
         })
     }
 
     pub fn is_cluster(&self) -> bool {
         self.is_cluster.load(Ordering::Relaxed)
+    }
+
+    pub fn is_proxy(&self) -> bool {
+        self.is_proxy.load(Ordering::Relaxed)
     }
 
     pub fn endpoint(&self, server: &HostPort) -> Endpoint {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
 use tslock_store::net::Endpoint;
-use tslock_store::url::{Address, invalid};
+use tslock_store::url::{Address, HostPort, invalid};
 
 use super::cluster::Cluster;
 use super::parameters;
@@ -70,15 +70,17 @@ fn sentinels(
         return Err(invalid("it must name sentinels and their service").with_hint(SEVERAL));
     }
     let settings = Settings::from_address(address, has_tls, database)?;
-    let endpoint = |host| Endpoint::tcp(host, SENTINEL_PORT, settings.tls.clone());
+    let with_port =
+        |it: &HostPort| HostPort { port: it.port.or(Some(SENTINEL_PORT)), ..it.clone() };
     let sentinels = Sentinels {
-        endpoints: address.hosts.iter().map(endpoint).collect(),
+        addresses: address.hosts.iter().map(with_port).collect(),
         service: service.to_owned(),
         settings: Arc::new(Settings {
+            tls: settings.tls.clone(),
             login: parameters::sentinel_login(address)?,
             ..Settings::default()
         }),
-        favourite: 0.into(),
+        favourite: Arc::default(),
     };
     Ok((Topology::Sentinels(sentinels), Arc::new(settings)))
 }

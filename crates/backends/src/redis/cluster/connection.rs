@@ -29,12 +29,10 @@ pub struct ClusterConnection {
 }
 
 impl ClusterConnection {
-    pub fn open(cluster: &Arc<Cluster>, deadline: Instant) -> Result<Self, Failure> {
-        if cluster.map().is_none() {
-            cluster.refresh(None, deadline)?;
-        }
+    /// The cluster's map must be known.
+    pub fn new(cluster: &Arc<Cluster>) -> Self {
         let (nodes, answers, listings) = Default::default();
-        Ok(Self { cluster: cluster.clone(), nodes, answers, listings })
+        Self { cluster: cluster.clone(), nodes, answers, listings }
     }
 
     fn route(&mut self, address: &HostPort, ticket: Ticket, routed: Routed) {
@@ -58,7 +56,7 @@ impl ClusterConnection {
         let redirect = answer.as_ref().err().and_then(Redirect::of);
         let Some(Redirect { is_ask, mut to }) = redirect else {
             if answer.as_ref().is_err_and(Failure::is_passing) {
-                self.cluster.refresh_soon(None);
+                self.cluster.refresh_soon(self.nodes.last().map(|node| &node.address));
             }
             self.answers.push_back((ticket, answer));
             return Ok(());
@@ -85,7 +83,7 @@ impl ClusterConnection {
         let (now, mut busy) = (tslock_runtime::now(), Vec::new());
         for (index, node) in self.nodes.iter_mut().enumerate() {
             let Some(due) = node.requests.values().next().map(|it| it.deadline) else { continue };
-            node.flush(&self.cluster.settings, deadline).map_err(|failure| (index, failure))?;
+            node.flush(&self.cluster, deadline).map_err(|failure| (index, failure))?;
             // A quarter of the time in silence: it may have been failed over.
             if node.silent_since.until(now) * 4 >= node.silent_since.until(due) {
                 self.cluster.refresh_soon(Some(&node.address));

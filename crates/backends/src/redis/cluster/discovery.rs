@@ -1,11 +1,12 @@
 //! A client's picture of its cluster, which its connections share.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tslock_rules::Instant;
 use tslock_runtime::{PerProcess, ThreadPool, lock};
-use tslock_store::api::Failure;
+use tslock_store::api::{Failure, FailureKind, Kind};
 use tslock_store::net::{Endpoint, first_that_answers};
 use tslock_store::url::HostPort;
 
@@ -18,6 +19,8 @@ use crate::redis::settings::Settings;
 const REFRESH_TIME: Duration = Duration::from_secs(3);
 const REFRESH_PAUSE: Duration = Duration::from_millis(100);
 const MOST_THREADS: usize = 32;
+/// Enough that a node with even a small share of the slots lacks one of them.
+const SAMPLE_KEYS: usize = 256;
 
 pub struct Cluster {
     pub seeds: Vec<Endpoint>,
@@ -30,6 +33,7 @@ struct Known {
     map: Option<Arc<SlotMap>>,
     /// No refresh starts before this.
     next_refresh: Instant,
+    refreshes: usize,
 }
 
 impl Cluster {
@@ -41,6 +45,31 @@ impl Cluster {
         self.known().map.clone()
     }
 
+    /// The map, which is read if it is not known. There is none behind a proxy that refuses keys of
+    /// different slots as a cluster does, but hides its nodes.
+    pub fn discover(&self, by: Instant) -> Result<Option<Arc<SlotMap>>, Failure> {
+        match self.map().map_or_else(|| self.refresh(None, by), Ok) {
+            Err(Failure { kind: FailureKind::Denied | FailureKind::Dropped, .. })
+                if self.serves_every_slot(by).unwrap_or(false) =>
+            {
+                self.settings.is_proxy.store(true, Ordering::Relaxed);
+                self.settings.is_cluster.store(false, Ordering::Relaxed);
+                Ok(None)
+            }
+            map => map.map(Some),
+        }
+    }
+
+    fn serves_every_slot(&self, by: Instant) -> Result<bool, Failure> {
+        let [only] = &self.seeds[..] else { return Ok(false) };
+        let mut server = RedisConnection::open(only, &self.settings, by)?;
+        for number in 0..SAMPLE_KEYS {
+            server.queue(&["PTTL", &self.settings.key(Kind::Lock, "", &number.to_string())]);
+        }
+        let is_served = |all, _| Ok(all & matches!(server.reply()?, Value::Integer(_)));
+        (0..SAMPLE_KEYS).try_fold(true, is_served)
+    }
+
     /// Asks any node that will say, and `suspect` last.
     pub fn refresh(
         &self,
@@ -50,8 +79,11 @@ impl Cluster {
         let old = self.map().unwrap_or_default();
         let endpoint = |node| self.settings.endpoint(node);
         let others = old.primaries.iter().chain(&old.replicas).filter(|&it| Some(it) != suspect);
-        let (others, suspect): (Vec<_>, _) =
+        let (mut others, suspect): (Vec<_>, _) =
             (others.map(endpoint).collect(), suspect.map(endpoint));
+        // A different one is first each time, since one that is cut off keeps an old map.
+        let first = self.known().refreshes.checked_rem(others.len()).unwrap_or(0);
+        others.rotate_left(first);
         let nodes: Vec<_> = others.iter().chain(&self.seeds).chain(&suspect).collect();
         let map = Arc::new(first_that_answers(&nodes, by, |node, by| self.ask(node, by))?);
         self.known().map = Some(map.clone());
@@ -64,7 +96,7 @@ impl Cluster {
         if now < known.next_refresh {
             return;
         }
-        known.next_refresh = now + REFRESH_TIME;
+        (known.next_refresh, known.refreshes) = (now + REFRESH_TIME, known.refreshes + 1);
         drop(known);
         let (cluster, suspect) = (self.clone(), suspect.cloned());
         let _ = threads().run(move || {
@@ -75,17 +107,22 @@ impl Cluster {
 
     fn ask(&self, node: &Endpoint, by: Instant) -> Result<SlotMap, Failure> {
         let host = if let Endpoint::Tcp { host, .. } = node { host } else { "localhost" };
-        match RedisConnection::open(node, &self.settings, by)?.ask(&["CLUSTER", "SLOTS"])? {
-            Value::Error(words) if words.contains("cluster support disabled") => {
-                Err(Failure::new("is no cluster").hint("write redis:// for a single server"))
-            }
-            Value::Error(words) => Err(refusal::of_command(&words, refusal::CLUSTER_RIGHTS)),
-            reply => SlotMap::parse(&reply, host).ok_or_else(|| Failure::new("serves no slots")),
-        }
+        ask_for_map(&mut RedisConnection::open(node, &self.settings, by)?, host)
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
         lock(self.known.get(|_| Mutex::default()))
+    }
+}
+
+/// `host` is the node's own.
+pub fn ask_for_map(node: &mut RedisConnection, host: &str) -> Result<SlotMap, Failure> {
+    match node.ask(&["CLUSTER", "SLOTS"])? {
+        Value::Error(words) if words.contains("cluster support disabled") => {
+            Err(Failure::new("is no cluster").hint("write redis:// for a single server"))
+        }
+        Value::Error(words) => Err(refusal::of_command(&words, refusal::CLUSTER_RIGHTS)),
+        reply => SlotMap::parse(&reply, host).ok_or_else(|| Failure::new("serves no slots")),
     }
 }
 

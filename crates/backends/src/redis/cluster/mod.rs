@@ -3,6 +3,7 @@
 mod connection;
 mod discovery;
 mod node;
+mod quorum;
 mod slots;
 
 pub use connection::ClusterConnection;

@@ -8,11 +8,9 @@ use tslock_rules::Instant;
 use tslock_store::api::{Answer, Connection, Failure, Request, Ticket};
 use tslock_store::url::HostPort;
 
-use super::discovery::threads;
-use crate::redis::connection::RedisConnection;
-use crate::redis::settings::Settings;
-
-const BRIEF_WAIT: Duration = Duration::from_millis(2);
+use super::discovery::{Cluster, threads};
+use super::quorum::failover_of;
+use crate::redis::connection::{BRIEF_WAIT, RedisConnection};
 
 /// A request on its way to the node that has its key.
 pub struct Routed {
@@ -67,15 +65,18 @@ impl Node {
     }
 
     /// Sends what is queued, or starts to connect. It waits for nothing.
-    pub fn flush(&mut self, settings: &Arc<Settings>, deadline: Instant) -> Result<(), Failure> {
+    pub fn flush(&mut self, cluster: &Arc<Cluster>, deadline: Instant) -> Result<(), Failure> {
         match &mut self.state {
             State::Open(connection) => connection.flush(deadline),
             State::Opening(_) => self.finish_opening(Duration::ZERO),
             State::Closed => {
-                let ((tell, told), endpoint) = (mpsc::channel(), settings.endpoint(&self.address));
-                let settings = settings.clone();
-                let open =
-                    move || drop(tell.send(RedisConnection::open(&endpoint, &settings, deadline)));
+                let ((tell, told), settings) = (mpsc::channel(), cluster.settings.clone());
+                let endpoint = settings.endpoint(&self.address);
+                let failover = failover_of(&self.address, cluster);
+                let open = move || {
+                    let opened = RedisConnection::open(&endpoint, &settings, deadline);
+                    drop(tell.send(opened.map(|connection| connection.with_failover(failover))));
+                };
                 self.state = State::Opening(told);
                 threads().run(open).map_err(|error| {
                     Failure::new(format!("can't be reached with no thread: {error}"))

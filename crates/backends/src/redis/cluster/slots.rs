@@ -20,7 +20,10 @@ pub struct SlotMap {
     ranges: Vec<(RangeInclusive<u16>, usize)>,
     /// In the order of their first slots, which a failover leaves as it is.
     pub primaries: Vec<HostPort>,
+    /// Those that have failed are left out.
     pub replicas: Vec<HostPort>,
+    /// For each of `replicas`, an index into `primaries`.
+    followed: Vec<usize>,
 }
 
 impl SlotMap {
@@ -44,6 +47,7 @@ impl SlotMap {
             map.ranges.push((number(first)?..=number(last)?, index));
             for replica in replicas {
                 intern(&mut map.replicas, node(replica)?);
+                map.followed.resize(map.replicas.len(), index);
             }
         }
         (!map.ranges.is_empty()).then_some(map)
@@ -53,6 +57,12 @@ impl SlotMap {
         let place = self.ranges.partition_point(|(range, _)| *range.end() < slot);
         let (_, index) = self.ranges.get(place).filter(|(range, _)| range.contains(&slot))?;
         Some(&self.primaries[*index])
+    }
+
+    pub fn replicas_of(&self, primary: &HostPort) -> impl Iterator<Item = &HostPort> {
+        let index = self.primaries.iter().position(|it| it == primary);
+        let replicas = self.replicas.iter().zip(&self.followed);
+        replicas.filter(move |(_, followed)| Some(**followed) == index).map(|(replica, _)| replica)
     }
 
     pub fn unserved_slots(&self) -> usize {

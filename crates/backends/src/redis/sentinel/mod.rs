@@ -1,0 +1,7 @@
+//! A primary that sentinels name.
+
+mod connection;
+mod quorum;
+mod view;
+
+pub use connection::Sentinels;
