@@ -210,3 +210,56 @@ fn calls_share_the_connections_that_the_url_or_the_server_allows() {
         }
     });
 }
+
+#[test]
+fn a_burst_of_a_thousand_fair_waiters_from_ten_clients_is_all_served() {
+    for kind in ["redis", "memcached"] {
+        let (_alone, server) = (alone(), Server::start(kind));
+        let (fair, served) = (Options::new().fair(true).wait(secs(300)), AtomicUsize::new(0));
+        let wait = async |client: &AsyncClient| {
+            let lock = client.acquire("job", &fair).await.unwrap();
+            served.fetch_add(1, Ordering::Relaxed);
+            assert!(lock.unlock().await.unwrap());
+        };
+        let clients = [(); 10].map(|()| connect(&format!("{}?timeout=10s", server.url)));
+        thread::scope(|scope| {
+            for client in &clients {
+                scope.spawn(|| block_on(join_all((0..100).map(|_| wait(client)))));
+            }
+        });
+        assert_eq!(served.into_inner(), 1000, "{kind}");
+    }
+}
+
+#[test]
+fn a_fair_waiter_that_is_blocked_holds_up_no_other_of_its_client() {
+    let (_alone, server) = (alone(), Server::start("redis"));
+    let (client, fair) = (connect(&server.url), Options::new().fair(true).wait(secs(20)));
+    let mut peer = redis::Client::open(&*server.url).unwrap().get_connection().unwrap();
+    let held = block_on(client.acquire("job", &fair)).unwrap();
+    let mut blocked = Box::pin(client.acquire("job", &fair));
+    eventually("it is in the queue", || {
+        assert!(block_on(poll_once(&mut blocked)).is_none());
+        redis::cmd("EXISTS").arg("tslock:default+queue:job").query(&mut peer).unwrap()
+    });
+    assert!(block_on(held.unlock()).unwrap());
+    assert!(block_on(client.try_lock("job", &fair)).unwrap().is_some());
+}
+
+#[test]
+fn a_check_of_a_thousand_jobs_over_a_slow_link_outlasts_the_timeout() {
+    let (_alone, server) = (alone(), Server::start("redis"));
+    let once = Options::new().once("key");
+    assert!(Client::connect(&server.url).unwrap().run("job", &once, |_| Ok::<_, &str>(())).is_ok());
+    let mut peer = redis::Client::open(&*server.url).unwrap().get_connection().unwrap();
+    let copy = "for _, key in ipairs(redis.call('KEYS', 'tslock:*:job')) do
+        local padded = '{\"padding\":\"' .. ('x'):rep(5000) .. '\",' .. redis.call('GET', key):sub(2)
+        for number = 1, 999 do redis.call('SET', key .. number, padded) end
+    end";
+    redis::cmd("EVAL").arg(copy).arg(0).exec(&mut peer).unwrap();
+    // The relay passes on 64 KB at a time, so this is at most 13 Mbit/s.
+    let client = connect(&server.relay_url());
+    server.send(serde_json::json!(["relay.delay_replies", 0.04]));
+    let report = block_on(client.check(None, &tslock::CheckOptions::new())).unwrap();
+    assert_eq!(report.len(), 1000);
+}

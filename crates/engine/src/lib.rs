@@ -15,8 +15,10 @@ mod grant;
 mod handle;
 mod held;
 mod job;
+mod line;
 mod notifier;
 mod polls;
+mod queue;
 mod release;
 mod side;
 #[cfg(test)]

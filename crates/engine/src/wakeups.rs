@@ -1,9 +1,9 @@
 //! A client's fair waiters, and the subscription by which the store wakes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -12,6 +12,8 @@ use tslock_rules::Instant;
 use tslock_rules::queue::{HEARTBEAT, HEARTBEAT_TTL};
 use tslock_runtime::{Host, Step, ThreadPool, lock};
 use tslock_store::api::{Key, Store, Subscription};
+
+use super::line::Line;
 
 /// How long the subscription outlasts the last waiter, and the pause after one has failed.
 const LINGER: Duration = Duration::from_secs(5);
@@ -27,6 +29,8 @@ pub struct Wakeups {
 struct State {
     waiters: BTreeMap<String, Arc<Signal>>,
     joined: u64,
+    /// By the lock's name.
+    lines: HashMap<String, Weak<Line>>,
     /// When the heartbeat for each lock's name was last sent.
     heartbeats: BTreeMap<String, Instant>,
     listener: Listener,
@@ -49,6 +53,8 @@ impl Default for Listener {
 #[derive(Default)]
 pub struct Signal {
     is_set: AtomicBool,
+    /// It only ends a pause, since the queue has moved.
+    is_nudged: AtomicBool,
     waker: AtomicWaker,
 }
 
@@ -60,7 +66,12 @@ impl Signal {
     pub async fn wait(&self) {
         poll_fn(|cx| {
             self.waker.register(cx.waker());
-            if self.is_set.load(Ordering::Acquire) { Poll::Ready(()) } else { Poll::Pending }
+            let is_nudged = self.is_nudged.swap(false, Ordering::AcqRel);
+            if is_nudged || self.is_set.load(Ordering::Acquire) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
         })
         .await;
     }
@@ -74,13 +85,25 @@ impl Wakeups {
         })
     }
 
-    /// Gives the new waiter's id.
-    pub fn add(&self) -> (String, Arc<Signal>) {
+    /// Gives the new waiter's number and id.
+    pub fn add(&self) -> (u64, String, Arc<Signal>) {
         let mut state = lock(&self.state);
         state.joined += 1;
         let (id, signal) = (format!("{}.{}", self.client, state.joined), Arc::<Signal>::default());
         state.waiters.insert(id.clone(), signal.clone());
-        (id, signal)
+        (state.joined, id, signal)
+    }
+
+    pub fn line(&self, name: &str) -> Arc<Line> {
+        let lines = &mut lock(&self.state).lines;
+        lines.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if lines.len() == lines.capacity() {
+                lines.retain(|_, line| line.strong_count() > 0);
+            }
+            let line = Arc::default();
+            lines.insert(name.to_owned(), Arc::downgrade(&line));
+            line
+        })
     }
 
     pub fn remove(&self, waiter: &str) {
@@ -88,8 +111,12 @@ impl Wakeups {
         drop(removed);
     }
 
-    pub fn has(&self, waiter: &str) -> bool {
-        lock(&self.state).waiters.contains_key(waiter)
+    pub fn nudge(&self, waiter: &str) {
+        let signal = lock(&self.state).waiters.get(waiter).cloned();
+        if let Some(signal) = signal {
+            signal.is_nudged.store(true, Ordering::Release);
+            signal.waker.wake();
+        }
     }
 
     /// False if the waiter is not one of this client's.

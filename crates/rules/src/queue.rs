@@ -26,12 +26,6 @@ impl Queue {
     pub fn position(&self, waiter: &str) -> Option<usize> {
         self.waiters.iter().position(|other| other == waiter)
     }
-
-    pub fn join(&mut self, waiter: &str) {
-        if self.position(waiter).is_none() {
-            self.waiters.push(waiter.to_owned());
-        }
-    }
 }
 
 pub fn client_of(waiter: &str) -> &str {
