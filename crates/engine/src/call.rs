@@ -1,5 +1,6 @@
 //! Calls to the store: their retries and their errors.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ use super::state::Engine;
 const RECONNECTS: u32 = 2;
 /// How many requests of a long list are in flight at once. Each such batch has the whole timeout.
 const LARGEST_BATCH: usize = 1000;
+/// Few enough for a slow store or link, until the pace is known.
+const FIRST_BATCH: usize = 64;
 
 /// Which failures are worth another try, and when.
 pub struct Retries {
@@ -94,24 +97,61 @@ impl Engine {
         self.call(io, Request::new(key, op), self.deadline(), &mut false).await
     }
 
-    /// Many such calls, which share their round trips. A store that fails one batch for a reason
-    /// that is no single key's gets no more.
+    /// Many such calls, which share their round trips. They go on for as long as the store answers,
+    /// in batches that suit its pace. One that fails a batch for a reason that is no single key's
+    /// gets no more.
     pub async fn ask_all(&self, io: Io, requests: &[Request]) -> Vec<Answer> {
-        let mut answers = Vec::with_capacity(requests.len());
-        for batch in requests.chunks(LARGEST_BATCH) {
-            let failures = answers.iter().filter_map(|answer: &Answer| answer.as_ref().err());
-            match failures.rev().find(|failure| !failure.is_permanent()) {
-                Some(failure) => answers.extend(vec![Err(failure.clone()); batch.len()]),
-                None => answers.extend(self.ask_batch(io, batch).await),
+        let mut answers = vec![Err(Failure::timed_out()); requests.len()];
+        let mut open = VecDeque::from_iter(0..requests.len());
+        // A lock's value is small, and a search for a free slot should be one round trip.
+        let are_light = requests.first().is_some_and(|it| matches!(it.op, Op::Inspect));
+        let (mut size, mut least) =
+            (if are_light { LARGEST_BATCH } else { FIRST_BATCH }, FIRST_BATCH);
+        while !open.is_empty() {
+            let (batch, started) =
+                (Vec::from_iter(open.drain(..size.min(open.len()))), self.host.now());
+            self.ask_batch(io, requests, batch.clone(), &mut answers).await;
+            let failure = |at: usize| answers[at].as_ref().err().filter(|it| !it.is_permanent());
+            let failed = Vec::from_iter(batch.iter().filter_map(|&at| Some((at, failure(at)?))));
+            let answered = batch.len() - failed.len();
+            let is_final = |&&(at, failure): &&(usize, &Failure)| {
+                answered == 0 || !self.was_only_late(&requests[at], failure, started)
+            };
+            if let Some(failure) = failed.iter().find(is_final).map(|it| it.1.clone()) {
+                open.into_iter().for_each(|at| answers[at] = Err(failure.clone()));
+                break;
             }
+            if !failed.is_empty() {
+                least = least.min(answered.div_ceil(2));
+            }
+            failed.iter().rev().for_each(|&(at, _)| open.push_front(at));
+            // As many as take half the timeout.
+            let took = started.until(self.host.now()).as_micros().max(1);
+            let fitting = answered as u128 * (self.settings.timeout / 2).as_micros() / took;
+            size = fitting.clamp(least as u128, LARGEST_BATCH as u128) as usize;
         }
         answers
     }
 
-    async fn ask_batch(&self, io: Io, requests: &[Request]) -> Vec<Answer> {
+    /// Whether a request ran out of time behind others, on a server that was answering those.
+    fn was_only_late(&self, request: &Request, failure: &Failure, since: Instant) -> bool {
+        use FailureKind::{Dropped, Overloaded, TimedOut};
+        let frees_a_lock = matches!(request.op, Op::Clear) && request.key.kind.is_lock();
+        matches!(failure.kind, TimedOut | Overloaded | Dropped)
+            && !(frees_a_lock && failure.may_have_landed)
+            && since.until(self.host.now()) > self.settings.timeout / 2
+            && self.dispatcher.last_answer(request.key.server) > Some(since)
+    }
+
+    /// `open` says which of the requests to make, and so which of the answers to replace.
+    async fn ask_batch(
+        &self,
+        io: Io,
+        requests: &[Request],
+        mut open: Vec<usize>,
+        answers: &mut [Answer],
+    ) {
         let (deadline, mut retries) = (self.deadline(), Retries::new());
-        let mut answers = vec![Err(Failure::timed_out()); requests.len()];
-        let mut open: Vec<_> = (0..requests.len()).collect();
         loop {
             let batch = open.iter().map(|&at| requests[at].clone()).collect();
             for (&at, pending) in open.iter().zip(self.dispatcher.submit_all(io, batch, deadline)) {
@@ -127,7 +167,7 @@ impl Engine {
             open.retain(|&at| retry_kind(at).is_some());
             match open.first().and_then(|&at| retry_kind(at)) {
                 Some(kind) if retries.allow(self, kind, deadline).await => {}
-                _ => return answers,
+                _ => return,
             }
         }
     }

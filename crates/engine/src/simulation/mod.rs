@@ -2,6 +2,7 @@
 //!
 //! `TSLOCK_SEEDS=17` replays one seed, and `TSLOCK_SEEDS=0..100000` runs a range.
 
+mod batches;
 mod contention;
 mod defaults;
 mod facts;
