@@ -351,6 +351,51 @@ fn a_full_server_is_quoted_and_shared() {
 }
 
 #[test]
+fn calls_share_an_old_connection_while_new_ones_are_refused() {
+    let server = Server::start("redis");
+    let mut peer = Peer::of(&server);
+    peer.run("ACL SETUSER app on >s3cret ~* +@all");
+    let client = connect(&server.relay_url().replace("//", "//app:s3cret@"));
+    locks(&client);
+    peer.run("ACL SETUSER app <s3cret >other");
+    server.send(serde_json::json!(["relay.delay_replies", 0.01]));
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| (0..10).for_each(|_| assert_eq!(client.status("job").unwrap(), None)));
+        }
+    });
+    assert!(peer.ask::<String>("INFO errorstats").contains("WRONGPASS"), "it tried for more");
+}
+
+#[test]
+fn a_release_that_is_denied_is_not_tried_for_ever() {
+    let server = Server::start("redis");
+    let (mut peer, client) = (Peer::of(&server), connect(&server.url));
+    let lock = client.acquire("job", &hour()).unwrap();
+    peer.run("ACL SETUSER default -eval");
+    lock.unlock().unwrap_err();
+    drop(lock);
+    client.close();
+    let mut denials = || peer.ask::<String>("INFO errorstats");
+    let before = denials();
+    std::thread::sleep(secs(2));
+    assert!(before.contains("NOPERM") && denials() == before, "{before}");
+}
+
+#[test]
+fn a_locks_count_of_slots_expires_unless_it_is_used() {
+    let server = Server::start("redis");
+    let (mut peer, client) = (Peer::of(&server), connect(&server.url));
+    let (slots, count) = (hour().slots(3), "tslock:default+slots:job");
+    let _first = client.acquire("job", &slots).unwrap();
+    // As the last release left it, with no expiry.
+    peer.run(&format!(r#"SET {count} {{"version":1,"revision":1,"count":3}}"#));
+    let _second = client.acquire("job", &slots).unwrap();
+    assert_eq!((peer.ask::<i64>(&format!("TTL {count}")) + 3600) / 86400, 30);
+    assert_eq!(client.status("job").unwrap().unwrap().slots_held, 2);
+}
+
+#[test]
 fn protected_mode_is_quoted() {
     // It spares only 127.0.0.1 and ::1, so the client is played what 127.0.0.2 is told.
     let server = Server::start_with("redis", &["--protected-mode", "yes"]);

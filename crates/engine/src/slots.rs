@@ -1,6 +1,7 @@
 //! A lock's slots. Each is a lock of its own, and slot 0 is the plain one.
 
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -13,11 +14,17 @@ use super::side::Side;
 use super::state::Engine;
 
 const MOST_SLOTS: u32 = 1000;
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long the count outlasts the last search for a free slot.
+const COUNT_TTL: Duration = DAY.saturating_mul(30);
 
 /// The most slots that any caller has asked for, so that operators can find them all.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SlotCount {
     count: u32,
+    /// The day of the last write, counted from 1970. One write a day keeps the record alive.
+    #[serde(default)]
+    day: u64,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -55,8 +62,11 @@ impl Engine {
         }
         // Exclusion doesn't rest on the count, so slots work where it can't be stored.
         if let Some(Ok(mut stored)) = stored_count {
-            let raise = |stored: &mut SlotCount| stored.count = stored.count.max(count);
-            let _ = self.update(io, &mut stored, None, raise).await;
+            let since_1970 = self.host.wall_clock().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let today = since_1970.as_secs() / DAY.as_secs();
+            let raise =
+                |it: &mut SlotCount| (it.count, it.day) = (it.count.max(count), it.day.max(today));
+            let _ = self.update(io, &mut stored, Some(COUNT_TTL), raise).await;
         }
         Ok(self.host.random().checked_rem(free.len() as u128).map(|pick| free[pick as usize]))
     }

@@ -67,7 +67,7 @@ impl Engine {
         true
     }
 
-    /// Tries until the store answers. False if the lock would have run out before then.
+    /// Tries until the store answers. False if it is denied, or the lock would have run out by then.
     async fn remove(&self, leftover: &Leftover, ends: Instant) -> bool {
         let (host, server) = (&self.host, leftover.key.server);
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
@@ -76,8 +76,10 @@ impl Engine {
             let release = Op::Release { record: leftover.record.clone(), keep };
             // Boxed, so that a sweep which is only waiting takes little memory.
             let answer = Box::pin(self.ask(Io::Background, &leftover.key, release)).await;
-            if answer.err().is_none_or(|failure| failure.kind == FailureKind::Damaged) {
-                return true;
+            match answer.map_err(|failure| failure.kind) {
+                Ok(_) | Err(FailureKind::Damaged) => return true,
+                Err(FailureKind::Denied) => return false,
+                Err(_) => {}
             }
             let (failed_at, pause) = (host.now(), backoff.pause(host.random()));
             let wait = async {

@@ -14,8 +14,8 @@ use crate::api::{Capabilities, Failure, FailureKind, Store};
 
 /// Longer than the default lease's renewal interval.
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
-/// How long a server that is full is asked for no further connection.
-const FULL_PAUSE: Duration = Duration::from_secs(1);
+/// How long a server that has refused one connection of several is asked for no further one.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(1);
 /// For each server, among all of a process's clients.
 const MOST_THREADS: usize = 32;
 
@@ -48,7 +48,7 @@ pub struct State {
     idle: Vec<Pipeline>,
     idle_timer: Option<Timer>,
     most_connections: usize,
-    /// How many connections a full server left us, and until when that is the limit.
+    /// How many connections such a server left us, and until when that is the limit.
     allowance: (usize, Instant),
 }
 
@@ -111,8 +111,8 @@ impl Lane {
         lock(&self.state)
     }
 
-    /// What `lend` gave if it still works, or else a new connection. It gives `None` if the server
-    /// is full, and the request should wait for a connection that this client already has.
+    /// What `lend` gave if it still works, or else a new connection. It gives `None` if that
+    /// can't be had, and the request should wait for another of this client's connections.
     pub fn open(&self, idle: Option<Pipeline>, by: Instant) -> Result<Option<Pipeline>, Failure> {
         if let Some(mut idle) = idle
             && idle.is_alive(self.host.now())
@@ -122,12 +122,17 @@ impl Lane {
         self.state().opening += 1;
         let connected = self.store.connect(self.server, by);
         let (mut state, now) = (self.state(), self.host.now());
-        let open = state.in_use - state.opening + state.idle.len();
         state.opening -= 1;
+        let others = state.in_use - 1 + state.idle.len();
+        // One that is still being opened is likely to meet the same silence, or the same denial.
+        let is_hopeful = |failure: &Failure| match failure.kind {
+            FailureKind::TimedOut | FailureKind::Denied => others > state.opening,
+            _ => others > 0,
+        };
         match connected {
             Ok(connection) => Ok(Some(Pipeline::new(connection, self.has_slow_writes, now))),
-            Err(failure) if failure.kind == FailureKind::Full && open > 0 => {
-                state.allowance = (open, now + FULL_PAUSE);
+            Err(failure) if is_hopeful(&failure) => {
+                state.allowance = (others, now + REFUSAL_PAUSE);
                 Ok(None)
             }
             // Nothing was asked yet, whatever happened to the login.
