@@ -180,6 +180,57 @@ fn list_and_prune_go_through_a_large_folder() {
     assert_eq!(files(&folder).len(), 250);
 }
 
+/// Writes `once` records as every release does, of which every tenth has run out.
+fn store_keys(folder: &TempDir, count: usize) -> Vec<PathBuf> {
+    let store = |number| {
+        let name = format!("db.backup#2030-{number}:00");
+        let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default+once\n{name}")));
+        let start = name.replace(['.', '#', ':'], "_");
+        let path = folder.path().join(format!("records/{start}.{digest}.record"));
+        let ends = if number % 10 == 0 { "1700000000000" } else { "null" };
+        let header = format!(r#"{{"version":1,"name":"{name}","expires_at_ms":{ends}}}"#);
+        fs::write(&path, header + "\n{}").map(|()| path).unwrap()
+    };
+    (0..count).map(store).collect()
+}
+
+#[test]
+fn check_and_list_do_not_open_the_keys() {
+    if !can_change_user() {
+        return;
+    }
+    let (folder, client) = folder();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o1777)).unwrap();
+    assert!(run_once(&client, "db.backup", "v1"));
+    let mut keys = store_keys(&folder, 300);
+    keys.sort();
+    // A file that can't be opened fails both calls.
+    for key in &keys[1..] {
+        fs::set_permissions(key, fs::Permissions::from_mode(0o600)).unwrap();
+    }
+    fs::set_permissions(&keys[0], fs::Permissions::from_mode(0o644)).unwrap();
+    as_user(BOB, &folder, |client| {
+        assert_eq!(client.check(None, &tslock::CheckOptions::new()).unwrap().len(), 1);
+        assert_eq!(client.list("").unwrap().len(), 1);
+    });
+    assert_eq!(client.prune().unwrap(), 30);
+}
+
+#[test]
+#[ignore = "make soak"]
+fn a_folder_of_110_000_keys_is_checked_listed_and_pruned() {
+    let (folder, client) = folder();
+    assert!(run_once(&client, "db.backup", "v1"));
+    store_keys(&folder, 110_000);
+    let (client, started) = (connect(&folder, secs(2)), std::time::Instant::now());
+    assert_eq!(client.check(None, &tslock::CheckOptions::new()).unwrap().len(), 1);
+    println!("checked after {:.1?}", started.elapsed());
+    assert_eq!(client.list("").unwrap().len(), 1);
+    println!("listed after {:.1?}", started.elapsed());
+    assert_eq!(client.prune().unwrap(), 11_000);
+    println!("pruned after {:.1?}", started.elapsed());
+}
+
 const ANN: u32 = 61_001;
 const BOB: u32 = 61_002;
 /// A group that both are in, though it is the main group of neither.

@@ -33,8 +33,11 @@ pub fn file_name(kind: Kind, namespace: &str, name: &str) -> String {
 }
 
 pub fn start(name: &str) -> String {
-    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    name.chars().take(64).map(plain).collect()
+    name.chars().take(64).map(|c| if is_plain(c) { c } else { '_' }).collect()
+}
+
+pub fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-'
 }
 
 pub fn millis(time: SystemTime) -> u64 {

@@ -7,12 +7,13 @@ mod locked_file;
 mod locks;
 mod records;
 mod sharing;
+mod strangers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use etcetera::base_strategy::{BaseStrategy, Xdg};
-use listing::Listing;
+use listing::Page;
 use tslock_rules::Instant;
 use tslock_rules::Result;
 use tslock_store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply, Request};
@@ -63,7 +64,7 @@ impl Store for Folder {
 
     fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
         let folder = self.0.clone();
-        Ok(one_at_a_time(move |request, _| carry_out(&folder, request)))
+        Ok(one_at_a_time(move |request, deadline| carry_out(&folder, request, deadline)))
     }
 
     fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
@@ -72,15 +73,15 @@ impl Store for Folder {
     }
 }
 
-fn carry_out(root: &Path, Request { key, op, .. }: &Request) -> Answer {
+fn carry_out(root: &Path, Request { key, op, .. }: &Request, deadline: Instant) -> Answer {
     let kind = key.kind;
     let folder = &if kind.is_lock() { root.to_owned() } else { root.join(RECORDS) };
     match op {
         Op::List { namespace, prefix, cursor } => {
-            Listing::page(folder, kind, namespace, prefix, cursor.as_deref())?.names()
+            Page { folder, kind, namespace, cursor: cursor.as_deref(), deadline }.names(prefix)
         }
         Op::Prune { namespace, cursor } => {
-            Listing::page(folder, kind, namespace, "", cursor.as_deref())?.prune()
+            Page { folder, kind, namespace, cursor: cursor.as_deref(), deadline }.prune()
         }
         Op::Clear if locked_file::remove_link(&folder.join(&key.text)) => Ok(Reply::Done(None)),
         _ if kind.is_lock() => locks::apply(folder, key, op),
