@@ -9,7 +9,7 @@ use tslock::{Client, ErrorKind, Options};
 #[path = "../support/large.rs"]
 mod large;
 
-use crate::support::{Server, at_most, ms, secs};
+use crate::support::{Server, at_most, eventually, ms, secs};
 
 fn peer(port: u16) -> memcache::Client {
     memcache::connect(format!("memcache://127.0.0.1:{port}?tcp_nodelay=true")).unwrap()
@@ -285,10 +285,58 @@ fn with_memory_full_a_rivals_attempt_leaves_the_lock_alone() {
     let fill = |number: &u32| peer.add(&format!("{number:020}"), "x".repeat(size), 0).is_err();
     assert!((0..100_000).find(fill).is_some(), "memory never filled");
     for rival in both_protocols(&server.url) {
-        assert!(rival.try_lock("job", &Options::new()).unwrap().is_none());
+        for name in ["job", "new"] {
+            let error = rival.try_lock(name, &Options::new()).unwrap_err();
+            assert!(error.message().contains("out of memory"), "{error}");
+        }
         assert!(rival.status("job").unwrap().is_some());
-        let error = rival.try_lock("new", &Options::new()).unwrap_err();
-        assert!(error.message().contains("out of memory"), "{error}");
+    }
+}
+
+#[test]
+fn each_write_that_a_full_server_refuses_is_a_store_error() {
+    for protocol in ["binary", "text"] {
+        let server = Server::start_with("memcached", &["-M", "-m", "2", "-I", "512k"]);
+        let url = format!("{}?protocol={protocol}&timeout=10s", server.url);
+        let (client, peer) = (Client::connect(&url).unwrap(), peer(server.ports[0]));
+        let run =
+            |key| client.run("job", &Options::new().once(key).wait(ms(0)), |_| Ok::<_, &str>(()));
+        assert!(run("first").unwrap().executed);
+        let lock = client.acquire("held", &at_most(secs(600))).unwrap();
+        // Each size of item has memory of its own. The locks' is filled last.
+        let lock_size = peer.get::<String>("shedlock:default:held").unwrap().unwrap().len();
+        let fill = |size: usize| {
+            let mut socket = TcpStream::connect(("127.0.0.1", server.ports[0])).unwrap();
+            let value = "x".repeat(size);
+            let add = |it| format!("add {size:010}{it:010} 0 0 {size} noreply\r\n{value}\r\n");
+            let adds = String::from_iter((0..(3 << 20) / (size + 70)).map(add));
+            thread::scope(|scope| {
+                let mut replies = socket.try_clone().unwrap();
+                scope.spawn(move || std::io::copy(&mut replies, &mut std::io::sink()));
+                socket.write_all((adds + "quit\r\n").as_bytes()).unwrap();
+            });
+        };
+        let is_refused = |error: tslock::Error| {
+            assert!(error.kind() == ErrorKind::Store && error.message().contains("out of memory"));
+        };
+        (lock_size + 80..500).step_by(40).chain((500..1500).step_by(120)).for_each(fill);
+        for key in ["second", "third"] {
+            is_refused(run(key).unwrap_err());
+            eventually("its lock is given back", || client.status("job").unwrap().is_none());
+        }
+        (lock_size - 20..lock_size + 80).step_by(25).for_each(fill);
+        is_refused(lock.extend(secs(900)).unwrap_err());
+        is_refused(run("fourth").unwrap_err());
+        assert!(lock.is_held() && client.status("held").unwrap().is_some());
+    }
+}
+
+#[test]
+fn doctor_names_a_login_in_clear_and_what_a_proxy_hides() {
+    for (kind, code) in [("memcached-sasl", "unencrypted"), ("memcached-proxy", "unchecked")] {
+        let server = Server::start(kind);
+        let core = tslock::binding::connect(Client::builder().url(&server.url).timeout(secs(10)));
+        assert!(core.unwrap().doctor().unwrap()[0].risks.iter().any(|risk| risk.code == code));
     }
 }
 
@@ -327,11 +375,14 @@ fn a_large_value_fails_only_its_own_name() {
 }
 
 #[test]
-fn a_text_login_sent_to_a_server_without_logins_stores_no_password() {
+fn a_text_login_sent_to_a_server_without_logins_touches_nothing_and_stores_no_password() {
     let server = Server::start("memcached");
+    let peer = peer(server.ports[0]);
+    peer.set("login", "theirs", 0).unwrap();
     let url = format!("memcached://app:s3cret@127.0.0.1:{}?protocol=text", server.ports[0]);
     assert_eq!(Client::connect(&url).unwrap().status("job").unwrap(), None);
-    assert_eq!(peer(server.ports[0]).get::<String>("login").unwrap(), None);
+    assert_eq!(peer.get::<String>("login").unwrap().as_deref(), Some("theirs"));
+    assert_eq!(peer.get::<String>("tslock:login").unwrap(), None);
 }
 
 #[test]

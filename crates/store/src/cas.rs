@@ -179,13 +179,12 @@ fn after_add(
             match added {
                 _ if entry.token == owner(op) && cas == 0 => Ok(Next::Step(Step::Undo)),
                 _ if entry.token == owner(op) => done(cas),
-                Response::Failed(failure) if failure.may_have_landed => Err(failure),
+                // Whoever holds it, a waiter would find the server no better.
+                Response::Failed(failure) => Err(failure),
                 _ => Ok(Next::Reply(Reply::Held(entry))),
             }
         }
-        (Response::Failed(failure), read) if failure.may_have_landed || read.is_some() => {
-            Err(failure)
-        }
+        (Response::Failed(failure), _) => Err(failure),
         (_, None) => Ok(Next::Step(Step::AddAndGet)),
         (_, Some(Response::Failed(failure))) => {
             Err(Failure { may_have_landed: failure.kind != FailureKind::Damaged, ..failure })

@@ -38,7 +38,8 @@ pub fn risks(
     connect: impl Fn(&[SocketAddr]) -> Result<MemcachedConnection, Failure>,
 ) -> Option<Risk> {
     let usable = of_one_server(addresses);
-    if lead_apart(&usable, connect).unwrap_or(false) {
+    let trial = lead_apart(&usable, connect);
+    if matches!(trial, Ok(true)) {
         let problem = "its connections lead to different servers, which can each grant a lock";
         Some(Risk::new("several_servers", problem, LIST_THEM))
     } else if has_several(addresses) {
@@ -53,7 +54,7 @@ pub fn risks(
             "it is an ElastiCache configuration endpoint, which leads to any of the nodes";
         Some(Risk::new("several_addresses", problem, LIST_THEM))
     } else {
-        None
+        trial.err().map(|failure| Risk::unchecked("that it is a single server", &failure))
     }
 }
 

@@ -121,12 +121,22 @@ impl Store for Memcached {
         let read = |mut it: MemcachedConnection| Ok((it.stats("")?, it.stats("settings")?));
         let mut risks = match self.open(server, deadline).and_then(read) {
             Ok((stats, settings)) => risks::find(&stats, &settings),
-            Err(_) if self.silence_hint(server).is_some() => Vec::new(),
+            Err(it) if self.silence_hint(server).is_some() => {
+                vec![Risk::unchecked("its settings", &it)]
+            }
             Err(_) => vec![risks::unknown()],
         };
         let endpoint = &self.servers[server].endpoint;
         let found = endpoint.addresses(deadline).unwrap_or_default();
         risks.extend(addresses::risks(endpoint, &found, |at| self.open_at(server, at, deadline)));
+        if let (Some(_), Endpoint::Tcp { tls: None, .. }) = (&self.login, endpoint) {
+            let problem = "the password is sent in clear, so anyone on the way can read it";
+            risks.push(Risk::new(
+                "unencrypted",
+                problem,
+                "start it with -Z, and write memcacheds://",
+            ));
+        }
         risks
     }
 

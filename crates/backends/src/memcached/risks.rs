@@ -46,8 +46,8 @@ pub fn find(stats: &Stats, settings: &Stats) -> Vec<Risk> {
 
 pub fn unknown() -> Risk {
     Risk::new(
-        "no_stats",
-        "it shows no settings, as is usual for a proxy, so evictions and restarts can't be checked",
+        "unchecked",
+        "could not check evictions and restarts: it shows no settings, as is usual for a proxy",
         "run doctor on each server behind it, and see that the proxy never fails over",
     )
 }

@@ -54,11 +54,12 @@ pub fn read(reader: &mut impl BufRead, command: Command) -> Result<Response, Fai
     })
 }
 
-/// A server without logins takes this for an item. The expiry of -1 keeps it from storing the
-/// password.
+/// A server with logins ignores the key. One without takes this for an item, so the key is ours, and
+/// the item has expired before anyone can read the password in it.
 pub fn write_login(out: &mut Vec<u8>, user: &str, password: &str) {
     let login = format!("{user} {password}");
-    out.extend_from_slice(format!("set login 0 -1 {}\r\n{login}\r\n", login.len()).as_bytes());
+    let command = format!("set tslock:login 0 -1 {}\r\n{login}\r\n", login.len());
+    out.extend_from_slice(command.as_bytes());
 }
 
 pub fn read_login(reader: &mut impl BufRead) -> Result<(), Failure> {
