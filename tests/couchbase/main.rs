@@ -9,6 +9,7 @@ mod example;
 mod hosts;
 mod manual;
 mod python;
+mod retention;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -13,12 +13,13 @@ use tslock_store::cas::{self, Context, Operation, Response, Verb};
 
 use super::clock;
 use super::document::{self, JSON_FLAGS};
+use super::durability::Durability;
 use super::refusal::failure;
 
 pub async fn carry_out(
     collection: &Collection,
     Request { key, op, receipt }: &Request,
-    durability: Option<DurabilityLevel>,
+    durability: &Durability,
     mut context: Context,
 ) -> Answer {
     let seconds = cas::lifetime(op).unwrap_or_default();
@@ -50,7 +51,7 @@ struct Item<'a> {
     key: &'a str,
     value: &'a [u8],
     expiry: Option<Duration>,
-    durability: Option<DurabilityLevel>,
+    durability: &'a Durability,
 }
 
 impl Item<'_> {
@@ -67,15 +68,22 @@ impl Item<'_> {
 
     async fn send(&self, verb: Verb) -> Response {
         use ErrorKind::{CasMismatch, DocumentExists, DocumentNotFound};
-        self.call(verb).await.unwrap_or_else(|error| match error.kind() {
+        let response = match verb {
+            Verb::Get => self.call(verb, None).await,
+            _ => self.durability.apply(|level| Box::pin(self.call(verb, level))).await,
+        };
+        response.unwrap_or_else(|error| match error.kind() {
             CasMismatch | DocumentExists | DocumentNotFound => Response::Declined,
             _ => Response::Failed(failure(&error)),
         })
     }
 
-    async fn call(&self, verb: Verb) -> Result<Response, Error> {
+    async fn call(
+        &self,
+        verb: Verb,
+        durability: Option<DurabilityLevel>,
+    ) -> Result<Response, Error> {
         let Self { collection, key, value, expiry, .. } = *self;
-        let durability = self.durability.clone();
         let done = |stored: MutationResult| Response::Done { cas: stored.cas() };
         match verb {
             Verb::Get => {

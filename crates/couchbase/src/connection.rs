@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use couchbase::durability_level::DurabilityLevel;
 use tokio::task::JoinSet;
 use tslock_rules::Instant;
 use tslock_store::api::{Answer, Connection, Failure, FailureKind, Op, Reply, Request, Ticket};
@@ -13,13 +12,14 @@ use tslock_store::net::MOST_IN_FLIGHT;
 
 use super::commands::carry_out;
 use super::document;
+use super::durability::Durability;
 use super::sdk::Sdk;
 
 const BRIEF_WAIT: Duration = Duration::from_millis(2);
 
 pub struct CouchbaseConnection {
     sdk: Arc<Sdk>,
-    durability: Option<DurabilityLevel>,
+    durability: Arc<Durability>,
     context: Context,
     /// Dropping it stops them.
     tasks: JoinSet<()>,
@@ -30,7 +30,8 @@ pub struct CouchbaseConnection {
 }
 
 impl CouchbaseConnection {
-    pub fn new(sdk: Arc<Sdk>, durability: Option<DurabilityLevel>) -> Self {
+    pub fn new(sdk: Arc<Sdk>, durability: Durability) -> Self {
+        let durability = Arc::new(durability);
         let ((tell, told), mut context) = (mpsc::channel(), Context::new(document::read));
         // An insert always tells its CAS.
         context.is_winning = true;
@@ -50,8 +51,9 @@ impl Connection for CouchbaseConnection {
         let task = async move {
             let work = async {
                 let collection = &state.handles().await?.collection;
+                state.max_ttl.check(collection, &request).await?;
                 // The SDK's futures are large, so they are not made on the caller's stack.
-                Box::pin(carry_out(collection, &request, durability, context)).await
+                Box::pin(carry_out(collection, &request, &durability, context)).await
             };
             let answer = work.await;
             state.answers.fetch_add(1, Relaxed);

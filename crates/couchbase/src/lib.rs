@@ -4,7 +4,9 @@ mod clock;
 mod commands;
 mod connection;
 mod document;
+mod durability;
 mod login;
+mod max_ttl;
 mod refusal;
 mod risks;
 mod sdk;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 
 use connection::CouchbaseConnection;
 use couchbase::durability_level::DurabilityLevel;
+use durability::Durability;
 use sdk::Sdk;
 use target::Target;
 use tslock_rules::Instant;
@@ -28,14 +31,15 @@ pub fn open(address: &mut Address) -> Result<Arc<dyn Store>> {
         ("majorityAndPersistActive", Some(&DurabilityLevel::MAJORITY_AND_PERSIST_ACTIVE)),
         ("persistToMajority", Some(&DurabilityLevel::PERSIST_TO_MAJORITY)),
     ];
-    let durability = address.take_choice("durability", &levels)?.flatten().cloned();
+    let durability = address.take_choice("durability", &levels)?.map(Option::<&_>::cloned);
     let target = Arc::new(Target::from_address(address)?);
     Ok(Arc::new(Couchbase { target, durability }))
 }
 
 struct Couchbase {
     target: Arc<Target>,
-    durability: Option<DurabilityLevel>,
+    /// `None` if the URL doesn't say.
+    durability: Option<Option<DurabilityLevel>>,
 }
 
 impl Store for Couchbase {
@@ -59,12 +63,17 @@ impl Store for Couchbase {
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
         let sdk = Sdk::logged_in(&self.target, deadline)?;
-        Ok(Box::new(CouchbaseConnection::new(sdk, self.durability.clone())))
+        let durability =
+            self.durability.clone().map_or_else(Durability::where_possible, Durability::Fixed);
+        Ok(Box::new(CouchbaseConnection::new(sdk, durability)))
     }
 
     fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        let find = |sdk: Arc<Sdk>| risks::find(&sdk, self.durability.is_some(), deadline);
-        Sdk::logged_in(&self.target, deadline).map(find).unwrap_or_default()
+        let wants_durability = self.durability != Some(None);
+        match Sdk::logged_in(&self.target, deadline) {
+            Ok(sdk) => risks::find(&sdk, wants_durability, deadline),
+            Err(failure) => vec![Risk::unchecked("its settings", &failure)],
+        }
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

@@ -20,6 +20,9 @@ pub fn failure(error: &Error) -> Failure {
         }
         DurabilityLevelNotAvailable | FeatureNotAvailable(_) => refused()
             .hint("durability needs Couchbase 6.5, and an Ephemeral bucket takes only majority"),
+        DurabilityWriteInProgress | DurableWriteRecommitInProgress => {
+            refused().kind(FailureKind::Busy)
+        }
         InvalidArgument(_) | RateLimitedFailure | QuotaLimitedFailure => refused(),
         _ => saying("failed the request", error).in_doubt(),
     }

@@ -1,42 +1,39 @@
 //! What in a bucket's settings could cost a lock.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use couchbase::durability_level::DurabilityLevel;
 use couchbase::management::buckets::bucket_settings::{BucketSettings, EvictionPolicyType};
-use rand::TryRng;
-use rand::rngs::SysRng;
+use couchbase::options::kv_options::UpsertOptions;
 use tslock_rules::Instant;
 use tslock_rules::duration::format_duration;
 use tslock_store::api::{Failure, Risk};
-use uuid::Uuid;
 
-use super::clock::{BRIEFLY, THIRTY_DAYS, trial};
+use super::clock::BRIEFLY;
 use super::login::Handles;
 use super::refusal::failure;
 use super::sdk::Sdk;
+use super::{durability, max_ttl};
 
-/// Far more than rounding and round trips can take from a trial.
-const LEEWAY: Duration = Duration::from_secs(60);
-
-pub fn find(sdk: &Sdk, is_durable: bool, deadline: Instant) -> Vec<Risk> {
-    // If the cluster can't be used at all, the probe has said why.
-    let Ok(limit) = sdk.run(longest_expiry, deadline) else { return Vec::new() };
-    let mut risks = Vec::from_iter(limit.map(|limit| {
-        let limit = format_duration(limit);
-        Risk::new(
-            "max_ttl",
-            format!("its maxTTL ends any lock after about {limit}, and the holder is not told"),
-            "keep locks in a collection with no maxTTL, or give each a lease shorter than that",
-        )
-    }));
-    let settings = sdk.run(bucket_settings, deadline).unwrap_or_else(|_| {
-        risks.push(Risk::new(
-            "no_settings",
-            "it did not show the bucket's settings, so ejection and replicas can't be checked",
-            "run doctor as a user who may read them, where the management port can be reached",
-        ));
+pub fn find(sdk: &Sdk, wants_durability: bool, deadline: Instant) -> Vec<Risk> {
+    let mut risks = Vec::new();
+    match sdk.run(async |handles| max_ttl::find(&handles.collection).await, deadline) {
+        Ok(None) => {}
+        Ok(Some(limit)) => {
+            let limit = format_duration(limit);
+            let problem =
+                format!("its maxTTL is about {limit}, so jobs and longer locks are refused");
+            risks.push(Risk::new("max_ttl", problem, max_ttl::REMEDY));
+        }
+        Err(failure) => risks.push(Risk::unchecked("maxTTL", &failure)),
+    }
+    let is_durable = wants_durability
+        && sdk.run(takes_durable_writes, deadline).unwrap_or_else(|failure| {
+            risks.push(Risk::unchecked("durability", &failure));
+            true
+        });
+    let settings = sdk.run(bucket_settings, deadline).unwrap_or_else(|failure| {
+        risks.push(Risk::unchecked("the bucket's ejection, flush and replicas", &failure));
         BucketSettings::new("")
     });
     if settings.eviction_policy == Some(EvictionPolicyType::NOT_RECENTLY_USED) {
@@ -50,24 +47,25 @@ pub fn find(sdk: &Sdk, is_durable: bool, deadline: Instant) -> Vec<Risk> {
     let is_forced = settings.minimum_durability_level.is_some_and(|it| it != DurabilityLevel::NONE);
     if settings.num_replicas == Some(0) {
         let problem = "the bucket has no replicas, so a node that fails takes its locks with it";
-        risks.push(Risk::new("no_replicas", problem, "add one, and use ?durability=majority"));
+        risks.push(Risk::new("no_replicas", problem, "add one"));
     } else if !is_durable && !is_forced {
+        let remedy = match wants_durability {
+            true => "give the bucket one or two replicas, and enough nodes for them",
+            false => "take durability=none out of the URL",
+        };
         let problem = "locks are written with no durability, so a failover can lose one";
-        risks.push(Risk::new("no_durability", problem, "add ?durability=majority to the URL"));
+        risks.push(Risk::new("no_durability", problem, remedy));
     }
     risks
 }
 
-/// A trial shows what the bucket's and the collection's `maxTTL` come to, and needs no right to
-/// read either.
-async fn longest_expiry(handles: Arc<Handles>) -> Result<Option<Duration>, Failure> {
-    let collection = &handles.collection;
-    let token = Uuid::from_u64_pair(0, SysRng.try_next_u64().unwrap_or_default());
-    let asked = THIRTY_DAYS - LEEWAY;
-    let long = trial(collection, asked, token).await?;
-    let brief = trial(collection, BRIEFLY, token).await?;
-    let granted = long.duration_since(brief).unwrap_or_default() + BRIEFLY;
-    Ok((granted + LEEWAY < asked).then_some(granted))
+async fn takes_durable_writes(handles: Arc<Handles>) -> Result<bool, Failure> {
+    let options = UpsertOptions::new().expiry(BRIEFLY).durability_level(DurabilityLevel::MAJORITY);
+    match handles.collection.upsert("tslock:durability", (), options).await {
+        Ok(_) => Ok(true),
+        Err(error) if durability::is_refusal(&error) => Ok(false),
+        Err(error) => Err(failure(&error)),
+    }
 }
 
 async fn bucket_settings(handles: Arc<Handles>) -> Result<BucketSettings, Failure> {

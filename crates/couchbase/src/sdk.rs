@@ -18,6 +18,7 @@ use tslock_runtime::{PerProcess, lock, without_signals};
 use tslock_store::api::{Failure, FailureKind};
 
 use super::login::{BUCKET_HINT, Handles, LOGIN_HINT, log_in};
+use super::max_ttl::MaxTtl;
 use super::target::Target;
 
 /// A login has at least this long, however soon its callers give up.
@@ -39,6 +40,7 @@ pub struct State {
     pub answers: AtomicU64,
     /// Whether new requests should go to a new login.
     pub is_retired: AtomicBool,
+    pub max_ttl: MaxTtl,
     is_logged_in: AtomicBool,
     handles: OnceCell<Result<Arc<Handles>, Failure>>,
 }

@@ -18,6 +18,7 @@ class Bucket:
     max_ttl: int = 0
     replicas: int = 1
     allows_durability: bool = True
+    fails_over: bool = False  # As if after each write, which is lost unless it is durable.
     shows_settings: bool = True
     clock_ahead: int = 0
 
@@ -27,6 +28,7 @@ BUCKETS = {
     "ephemeral": Bucket("ephemeral", "noEviction"),
     "careless": Bucket("ephemeral", "nruEviction", flush=True, max_ttl=3600, replicas=0),
     "degraded": Bucket(allows_durability=False),
+    "failing": Bucket(fails_over=True),
     "private": Bucket(shows_settings=False),
     "ahead": Bucket(clock_ahead=86400),
     "behind": Bucket(clock_ahead=-86400),

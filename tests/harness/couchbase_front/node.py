@@ -124,6 +124,8 @@ class Session:
         is_durable = request.frames and request.frames[0] >> 4 == DURABILITY_FRAME
         if is_durable and not bucket.allows_durability:
             return Packet(DURABILITY_IMPOSSIBLE)
+        if bucket.fails_over and request.opcode in (ADD, REPLACE, DELETE) and not is_durable:
+            return Packet(cas=1)
         if request.opcode in (SET, ADD, REPLACE):
             flags, expiry = struct.unpack(">II", extras)
             if bucket.max_ttl:
