@@ -342,6 +342,8 @@ fn a_full_server_is_quoted_and_shared() {
     peer.run("CONFIG SET maxclients 2");
     for url in [server.url.clone(), server.url.replace("//", "//:s3cret@")] {
         fails_with(&connect(&url), "max number of clients reached");
+        // Or else its connection could be closed as idle.
+        locks(&early);
     }
     std::thread::scope(|scope| {
         for _ in 0..8 {
@@ -412,7 +414,7 @@ fn a_wrong_login_or_a_missing_right_is_named_and_shows_no_password() {
 
     peer.run("CONFIG SET requirepass s3cret");
     locks(&with(":s3cret"));
-    assert!(doctor(&server.url.replace("//", "//:s3cret@")).1.contains(&"clear_login"));
+    assert!(doctor(&server.url.replace("//", "//:s3cret@")).1.contains(&"unencrypted"));
     fails_with(&connect(&server.url), "wants a login");
     for login in [":s3cret-not", "s3cret", "nobody:s3cret"] {
         fails_with(&with(login), "refused the login");

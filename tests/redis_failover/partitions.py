@@ -108,7 +108,9 @@ def cluster(network):
 
     def is_ready(node):
         ask(primaries[0], "SET", "other", 1)
-        return "state:ok" in ask(node, "CLUSTER", "INFO") and "7003" in ask(node, "CLUSTER", "SLOTS")
+        return "state:ok" in ask(node, "CLUSTER", "INFO") and "7003" in ask(
+            node, "CLUSTER", "SLOTS"
+        )
 
     until("every node knows the replica", lambda: all(map(is_ready, nodes)))
     return f"redis+cluster://{','.join(f'{host}:{port}' for host, port in primaries)}"

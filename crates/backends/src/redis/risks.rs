@@ -110,7 +110,7 @@ pub fn of_login(topology: &Topology, settings: &Settings) -> Option<Risk> {
     let is_exposed = (has_login || settings.login.is_some()) && crosses_a_network;
     let problem = "the password is sent in clear, so anyone on the way can read it";
     (is_exposed && settings.tls.is_none())
-        .then(|| Risk::new("clear_login", problem, "turn on TLS, and write rediss://"))
+        .then(|| Risk::new("unencrypted", problem, "turn on TLS, and write rediss://"))
 }
 
 /// `has_quorum` says whether sentinels or a cluster can confirm that it is the primary.
