@@ -118,7 +118,9 @@ impl Engine {
                 answered == 0 || !self.was_only_late(&requests[at], failure, started)
             };
             if let Some(failure) = failed.iter().find(is_final).map(|it| it.1.clone()) {
-                open.into_iter().for_each(|at| answers[at] = Err(failure.clone()));
+                for at in open {
+                    answers[at] = Err(more_telling(failure.clone(), answers[at].clone().err()));
+                }
                 break;
             }
             if !failed.is_empty() {
@@ -201,12 +203,13 @@ impl Engine {
 }
 
 /// The last of several tries often runs out of time, which says less than what the server had said.
+/// Any of them may have landed.
 fn more_telling(failure: Failure, earlier: Option<Failure>) -> Failure {
     let ran_out = matches!(failure.kind, FailureKind::TimedOut | FailureKind::Overloaded);
-    match earlier {
-        Some(earlier) if ran_out && earlier.is_passing() => {
-            Failure { may_have_landed: failure.may_have_landed, ..earlier }
-        }
-        _ => failure,
+    let may_have_landed =
+        failure.may_have_landed || earlier.as_ref().is_some_and(|it| it.may_have_landed);
+    Failure {
+        may_have_landed,
+        ..earlier.filter(|it| ran_out && it.is_passing()).unwrap_or(failure)
     }
 }
