@@ -210,6 +210,29 @@ def test_a_coroutine_runs_on_the_schedulers_loop_and_is_cancelled_by_a_loss(serv
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
 
 
+def test_a_coroutine_outlasts_shutdown_while_its_client_drains(server, rival):
+    async def main():
+        scheduler, client, began = (
+            AsyncIOScheduler(),
+            tslock.aio.connect(server.url),
+            asyncio.Event(),
+        )
+        guard(scheduler, client)
+
+        async def job():
+            began.set()
+            await asyncio.sleep(0.3)
+
+        scheduler.start()
+        fire(scheduler, job, id="job")
+        await began.wait()
+        scheduler.shutdown()
+        await client.close(drain=PATIENCE)
+
+    asyncio.run(asyncio.wait_for(main(), 2 * PATIENCE))
+    assert [it.result for it in rival.history("job")] == ["succeeded"]
+
+
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe"])
 @pytest.mark.parametrize(
     ("fields", "firings"),

@@ -23,10 +23,11 @@ def app():
     made = Celery(broker="memory://", set_as_current=False)
     made.conf.task_default_queue = f"queue-{next(numbers)}"
     made.conf.broker_transport_options = {"polling_interval": 0.02}
-    made.names = queue.Queue()
+    made.names, made.dues = queue.Queue(), []
 
     @made.task(name="work", shared=False)
     def work():
+        made.dues.append(getattr(tslock.current_lock(), "due", None))
         made.names.put(getattr(tslock.current_lock(), "name", None))
 
     return made
@@ -94,7 +95,7 @@ def test_time_in_the_queue_does_not_change_the_due_time(app, server, rival, capl
     eventually(lambda: (datetime.now(timezone.utc) - sent).total_seconds() > 0.2)
     with worker(app):
         assert app.names.get(timeout=PATIENCE) == "job"
-    assert datetime.fromisoformat(rival.history("job")[0].occurrence) <= sent
+    assert app.dues[0] <= sent
     assert "'blocked' missed its due time" in caplog.text
 
 

@@ -4,7 +4,7 @@ finds the lock free again: only the tick keeps it from repeating the job."""
 from collections import defaultdict
 
 import pytest
-from programs import BUILT, EXAMPLES, until
+from programs import BUILT, until
 
 TICK = 5
 
