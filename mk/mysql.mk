@@ -20,17 +20,14 @@ $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld:
 # The long runs on Galera and on Group Replication, and the rest on the oldest MySQL, whose
 # build can't use the harness's certificates.
 OLDEST_MYSQL := $(CARGO_TARGET_DIR)/oldest-mysql/bin/mysqld
-MYSQL_TESTS := $(CARGO) test --locked --features full --test mysql --test conformance -- --test-threads=2
+MYSQL_TESTS := $(CARGO) test --locked --features full --test mysql --
 .PHONY: soak-mysql
 soak: soak-mysql
 soak-mysql: packages $(ORACLE_MYSQL) $(OLDEST_MYSQL)
-	for server in "" $(ORACLE_MYSQL); do \
-		TSLOCK_TEST_MYSQL=$$server $(MYSQL_TESTS) --ignored backups:: thousands_of_keys \
-			mysql_cluster:: || exit; \
-	done
-	TSLOCK_TEST_MYSQL=$(OLDEST_MYSQL) $(CARGO) test --locked --features full --test mysql \
-		-- --skip galera --skip tls
-	TSLOCK_TEST_MYSQL=$(OLDEST_MYSQL) $(MYSQL_TESTS) mysql::
+	$(MYSQL_TESTS) --ignored
+	$(CARGO) test --locked --features full --test conformance -- --ignored --test-threads=2 mysql_cluster::
+	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(MYSQL_TESTS) --ignored
+	TSLOCK_TEST_MYSQL=$(OLDEST_MYSQL) $(MYSQL_TESTS) --skip galera --skip tls
 
 $(OLDEST_MYSQL):
 	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/oldest-mysql \
