@@ -124,8 +124,10 @@ pub fn renew_takes_a_vanished_lock_again_unless_another_has_it(subject: &Subject
 
 fn patient(subject: &Subject) -> Options {
     // Couchbase's stand-in is in Python. Asked more often, it can keep every release in a queue.
-    // An API server is as slow.
-    let is_slow = ["couchbase", "kubernetes"].iter().any(|start| subject.kind.starts_with(start));
+    // An API server, MongoDB and DynamoDB's stand-in are as slow.
+    let is_slow = ["couchbase", "kubernetes", "mongodb", "dynamodb"]
+        .iter()
+        .any(|start| subject.kind.starts_with(start));
     let interval = if is_slow { secs(2) } else { ms(200) };
     Options::new().wait(secs(120)).retry_interval(interval)
 }

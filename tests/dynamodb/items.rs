@@ -60,6 +60,7 @@ fn tslock_and_shedlock_exclude_each_other() {
 
     let mut unlocked = stored(&server, "locks").remove(0);
     unlocked["lockUntil"] = in_seconds(-60);
+    unlocked["lockedBy"] = json!({"S": "java:00000000-0000-4000-8000-000000000007"});
     put(&server, "locks", [unlocked]);
     assert_eq!(client.prune().unwrap(), 0, "the item is ShedLock's");
     locks(&client);
@@ -153,7 +154,7 @@ fn a_record_that_has_run_out_is_gone_before_dynamodb_deletes_it() {
 fn lists_and_pruning_go_through_every_page() {
     let server = Server::start("dynamodb");
     let client = connect(&server.url);
-    let ours = json!({"S": "a:00000000-0000-0000-0000-000000000007"});
+    let ours = json!({"S": "a:00000000-0000-8000-8000-000000000007"});
     for (start, seconds, count) in
         [("live", 3600, 150), ("spent", -60, 50), ("default+tick:", 3600, 1000)]
     {

@@ -46,7 +46,9 @@ fn tslock_and_shedlock_exclude_each_other() {
     assert!(shedlock_takes(&server, "job"));
     assert_eq!(client.acquire("job", &hour()).unwrap_err().holder(), Some("java"));
 
-    let unlock = json!({"query": {"_id": "job"}, "update": {"$set": {"lockUntil": in_seconds(0)}}});
+    let like_ours = "java:00000000-0000-4000-8000-000000000007";
+    let unlocked = json!({"lockUntil": in_seconds(0), "lockedBy": like_ours});
+    let unlock = json!({"query": {"_id": "job"}, "update": {"$set": unlocked}});
     admin(&server, ("findAndModify", "shedLock"), unlock);
     assert_eq!(client.prune().unwrap(), 0, "the document is ShedLock's");
     locks(&client);
@@ -101,7 +103,7 @@ fn a_record_that_has_run_out_is_gone_before_anything_deletes_it() {
 fn lists_and_pruning_go_through_every_page() {
     let server = Server::start("mongodb");
     let client = connect(&server.url);
-    let ours = "a:00000000-0000-0000-0000-000000000007";
+    let ours = "a:00000000-0000-8000-8000-000000000007";
     for (start, seconds) in [("live", 3600), ("spent", -1), ("default+tick:live", 3600)] {
         let end = in_seconds(seconds);
         let lock = |n| json!({"_id": format!("{start}-{n}"), "lockUntil": end, "lockedBy": ours});

@@ -235,9 +235,11 @@ impl Session {
     fn prune(&mut self, kind: Kind, namespace: &str, cursor: &Option<String>) -> Answer {
         let half_time = tslock_runtime::now() + tslock_runtime::now().until(self.api.deadline) / 2;
         let (Said { body, time, .. }, mut count) = (self.page(kind, namespace, "", cursor)?, 0);
+        // Only tslock ends a holder with a UUID of version 8.
         let is_ours = |item: &&Value| {
             items::name(kind, namespace, item).is_some()
-                && (!kind.is_lock() || items::entry(item).token.is_some())
+                && (!kind.is_lock()
+                    || items::entry(item).token.is_some_and(|it| it.get_version_num() == 8))
         };
         for item in each(&body["Items"]).filter(is_ours).filter(|it| !is_live(kind, it, time.date))
         {

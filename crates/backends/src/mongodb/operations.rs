@@ -21,8 +21,8 @@ const PAGE: usize = 500;
 const MOST_READS: usize = 32;
 /// A record that is wanted for longer than this is kept for ever.
 const LONGEST_TTL: Duration = Duration::from_secs(1000 * 365 * 86_400);
-/// Only tslock ends a holder with a token.
-const IS_OURS: &str = ":[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$";
+/// Only tslock ends a holder with a UUID of version 8.
+const IS_OURS: &str = ":[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$";
 /// The names of ticks and slots, which the default env's empty prefix would match too.
 const NO_OTHER_KIND: &str = "(?![-A-Za-z0-9_.:/]+[+](tick|slot):)";
 
