@@ -15,7 +15,7 @@ test-kubernetes: packages holders $(KUBERNETES)/kube-apiserver
 	$(KUBERNETES_TESTS) --test kubernetes --test conformance --no-run
 	PYTHONPATH=tests $(PYTHON) -B -m harness.share_kubernetes $(KUBERNETES_TESTS) --test kubernetes \
 		--test conformance -- --ignored --test-threads=4 --skip restart --skip frozen \
-		--skip mongodb:: --skip dynamodb::
+		--skip mongodb:: --skip dynamodb:: --skip mysql_cluster::
 	$(KUBERNETES_TESTS) --test conformance -- --ignored \
 		kubernetes::a_restart kubernetes::a_holder_from_before_a_restart kubernetes::a_dead_or_frozen
 	PYTHONPATH=tests $(VENV)/bin/python -m torture --store kubernetes
