@@ -67,11 +67,13 @@ impl Page<'_> {
     ) -> Result<Option<String>, Failure> {
         let Self { folder, kind, namespace, cursor, deadline } = *self;
         let (start, mut strangers) = (start(prefix), Strangers::to(kind, namespace));
+        let began = tslock_runtime::now();
         let mut files = file_names(folder).map_err(|error| failed(folder, error))?;
         files.retain(|file| file.starts_with(&start) && Some(file.as_str()) > cursor);
         files.sort_unstable();
         let now = tslock_runtime::now();
-        let end = now + now.until(deadline) / 2;
+        // However late it is, the work must outweigh reading the names, or the pages would not end.
+        let end = now + (now.until(deadline) / 2).max(began.until(now) * 2);
         for file in files {
             if !strangers.include(&file) {
                 let path = folder.join(&file);
@@ -137,12 +139,17 @@ mod tests {
                 .unwrap();
         }
         let (folder, deadline, mut last) = (folder.path(), Instant::default(), None);
-        for expected in [&["x"][..], &["y"], &["z"], &[]] {
+        let mut listed = Vec::new();
+        for _ in 0..4 {
             let page = Page { folder, kind, namespace, cursor: last.as_deref(), deadline };
             let Ok(Reply::Names { names, next }) = page.names("") else { panic!() };
-            assert_eq!(names, expected);
+            listed.extend(names);
             last = next;
+            if last.is_none() {
+                break;
+            }
         }
+        assert_eq!(listed, ["x", "y", "z"]);
         assert_eq!(last, None);
     }
 }
