@@ -212,7 +212,17 @@ fn calls_share_the_connections_that_the_url_or_the_server_allows() {
 }
 
 #[test]
-fn a_burst_of_a_thousand_fair_waiters_from_ten_clients_is_all_served() {
+fn a_burst_of_two_hundred_fair_waiters_is_all_served() {
+    ten_clients_are_served(20);
+}
+
+#[test]
+#[ignore = "make soak"]
+fn a_burst_of_a_thousand_fair_waiters_is_all_served() {
+    ten_clients_are_served(100);
+}
+
+fn ten_clients_are_served(waiters_each: usize) {
     for kind in ["redis", "memcached"] {
         let (_alone, server) = (alone(), Server::start(kind));
         let (fair, served) = (Options::new().fair(true).wait(secs(300)), AtomicUsize::new(0));
@@ -224,10 +234,10 @@ fn a_burst_of_a_thousand_fair_waiters_from_ten_clients_is_all_served() {
         let clients = [(); 10].map(|()| connect(&format!("{}?timeout=10s", server.url)));
         thread::scope(|scope| {
             for client in &clients {
-                scope.spawn(|| block_on(join_all((0..100).map(|_| wait(client)))));
+                scope.spawn(|| block_on(join_all((0..waiters_each).map(|_| wait(client)))));
             }
         });
-        assert_eq!(served.into_inner(), 1000, "{kind}");
+        assert_eq!(served.into_inner(), waiters_each * 10, "{kind}");
     }
 }
 

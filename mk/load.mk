@@ -1,0 +1,7 @@
+# A folder with very many records, and a long queue. Smaller cases run with the crate's tests.
+
+.PHONY: soak-load
+
+soak: soak-load
+soak-load: packages
+	$(CARGO) test --locked --release --features full --test client --test load -- --ignored --nocapture
