@@ -6,6 +6,7 @@ mod job;
 mod lock;
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -189,13 +190,24 @@ fn let_minus_through(argument: Arg) -> Arg {
 impl Arguments {
     /// Exits after help or a mistake.
     pub fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|mistake| {
+        let mut words: Vec<_> = env::args_os().collect();
+        words.iter_mut().take_while(|word| *word != "--").for_each(shorten_unknown_flag);
+        Self::try_parse_from(words).unwrap_or_else(|mistake| {
             // clap quotes a misplaced argument, which may be huge or hold a password. So the message
             // comes from making the same mistake with one that is fit to show.
             let masked =
                 env::args_os().map(|word| shortened(&mask_password(&word.to_string_lossy())));
             Self::try_parse_from(masked).err().unwrap_or(mistake).exit()
         })
+    }
+}
+
+/// clap would take seconds to search for a flag that is spelt like a huge one.
+fn shorten_unknown_flag(word: &mut OsString) {
+    let text = word.to_string_lossy();
+    let flag = text.split('=').next().unwrap_or_default();
+    if flag.starts_with("--") && shortened(flag) != flag {
+        *word = shortened(flag).into();
     }
 }
 
