@@ -25,6 +25,8 @@ RUNS = [
     (0, "web-2", 2, 3),
     (0, "web-1", 2, 3),
 ]
+# faketime fails if a killed process with the same pid has left its files behind.
+FAKETIME = 'rm -f /dev/shm/faketime_shm_$$ /dev/shm/sem.faketime_sem_$$; exec faketime "$@"'
 COLUMN, ROW, MARGIN = 8.4, 21, 20
 COLOURS = {"31": "#ff7b72", "32": "#56d364", "33": "#e3b341", "36": "#56d4dd", "2": "#6e7681"}
 
@@ -36,7 +38,7 @@ def session(folder: Path) -> Iterator[str]:
     def tslock(time: datetime, *arguments: str) -> str:
         clock.write_text(str(time))
         # Without its own setting, the library reads the file, so the job can move the clock on.
-        faked = ["faketime", "-m", "-f", "+0", "env", "-u", "FAKETIME"]
+        faked = ["sh", "-c", FAKETIME, "sh", "-m", "-f", "+0", "env", "-u", "FAKETIME"]
         faked += [f"FAKETIME_TIMESTAMP_FILE={clock}", "FAKETIME_NO_CACHE=1"]
         called = subprocess.run([*faked, "tslock", *arguments], stdout=subprocess.PIPE, text=True)
         return called.stdout

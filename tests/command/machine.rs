@@ -13,6 +13,9 @@ use tempfile::TempDir;
 use crate::support::{PATIENCE, eventually, ms};
 
 const TSLOCK: &str = env!("CARGO_BIN_EXE_tslock");
+/// faketime fails if a killed process with the same pid has left its files behind.
+const FAKETIME: &str = "rm -f /dev/shm/faketime_shm_$$ /dev/shm/sem.faketime_sem_$$
+    exec faketime --exclude-monotonic -m";
 
 /// Shell text that waits until the test calls `touch("go")`, or has ended.
 pub const UNTIL_GO: &str = "while [ ! -e go ] && [ -d \"$HOME\" ]; do sleep 0.05; done";
@@ -97,13 +100,12 @@ impl Machine {
 
     /// The same on a machine in this zone, whose clock starts at this time in UTC.
     pub fn call_at(&self, time: &str, zone: &str, arguments: &str) -> Ended {
-        let faketime = format!("faketime --exclude-monotonic -m '{time} UTC'");
-        self.shell(&format!("TZ={zone} {faketime} tslock {arguments}"))
+        self.shell(&format!("export TZ={zone}; {FAKETIME} '{time} UTC' tslock {arguments}"))
     }
 
     /// The same as if it were this long ago, such as `3h`.
     pub fn call_earlier(&self, by: &str, arguments: &str) -> Ended {
-        self.shell(&format!("faketime --exclude-monotonic -m -f -{by} tslock {arguments}"))
+        self.shell(&format!("{FAKETIME} -f -{by} tslock {arguments}"))
     }
 
     /// One field of each of the job's runs, newest first.

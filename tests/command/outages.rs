@@ -99,13 +99,14 @@ fn a_full_memcached_makes_no_key_look_done() {
     let machine = Machine::on(&server.url);
     let _holder = machine.hold("--once first");
     let mut link = BufReader::new(TcpStream::connect(("127.0.0.1", server.ports[0])).unwrap());
-    let mut add = |size: usize, number: u32| {
-        let request = format!("add {size}-{number} 0 0 {size}\r\n{}\r\n", "x".repeat(size));
-        link.get_mut().write_all(request.as_bytes()).unwrap();
-        (&mut link).lines().next().unwrap().unwrap() == "STORED"
+    let mut has_room_after_batch = |size: usize, batch: u32| {
+        let value = "x".repeat(size);
+        let add = |number| format!("add {size}-{batch}-{number} 0 0 {size}\r\n{value}\r\n");
+        link.get_mut().write_all((0..500).map(add).collect::<String>().as_bytes()).unwrap();
+        (&mut link).lines().take(500).last().unwrap().unwrap() == "STORED"
     };
     for size in (100..2000).step_by(20) {
-        (0..).take_while(|&number| add(size, number)).count();
+        (0..).take_while(|&batch| has_room_after_batch(size, batch)).count();
     }
     machine.touch("go");
     let next = machine.start("--once second --wait 2s", WORK).end();

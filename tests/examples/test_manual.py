@@ -53,10 +53,13 @@ def test_the_examples_of_each_option_do_what_the_page_says(run):
     assert [run(*rehearsal), run(*rehearsal)] == [["three ticks ahead"], []]
 
 
-def test_an_operator_finds_mends_and_retires_a_failed_job(run):
+def test_an_operator_finds_mends_and_retires_a_failed_job(run, start, new_clock):
     describe, listing, stop, pause, rerun, catch_up, retire, prune, check = examples("operating.md")
     nightly = "tslock run nightly-report --schedule '0 3 * * *' --"
-    run("sh", f"faketime --exclude-monotonic -m -f -3d {nightly} true; {nightly} false || :")
+    days_ago = new_clock()
+    days_ago.run_ahead_by(-3 * 24 * 3600)
+    assert start("sh", "-c", f"exec {nightly} true", **days_ago.environment).finish() == 0
+    run("sh", f"{nightly} false || :")
     run("sh", "tslock run invoices --once 2026-03 -- true")
 
     page = "\n".join(run(*describe))
