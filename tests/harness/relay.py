@@ -50,8 +50,9 @@ class Relay:
         self.round_trips = self.connections = 0
         self._links, self._listeners, self._next_fault = set(), [], []
         self._delay, self._muted = 0, False
-        self._flowing = threading.Event()
+        self._flowing, self._outward, self._inward = (threading.Event() for _ in range(3))
         self._flowing.set()
+        self.come_back()
         self.addresses = [self._listen(server, address) for address in server.addresses]
         self.url = server.template.format(*self.addresses)
 
@@ -92,6 +93,19 @@ class Relay:
         self._next_fault.clear()
         self._flowing.set()
 
+    def go_dark(self, way="both"):
+        """A silent partition of the "requests", the "replies" or "both", until `come_back`.
+
+        Nothing passes that way, not even a hang-up. As TCP retransmits, it all arrives afterwards.
+        """
+        ways = {"requests": [self._outward], "replies": [self._inward]}
+        for passage in (ways | {"both": [self._outward, self._inward]})[way]:
+            passage.clear()
+
+    def come_back(self):
+        self._outward.set()
+        self._inward.set()
+
     def _listen(self, server, target):
         if isinstance(target, int):
             address = server.free_port()
@@ -109,6 +123,7 @@ class Relay:
                 in_thread(self._serve, listener.accept()[0], target)
 
     def _serve(self, client, target):
+        self._outward.wait()
         with contextlib.suppress(OSError), client, connect(target) as server:
             if client.family == socket.AF_INET:
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -124,6 +139,7 @@ class Relay:
     def _pass_requests(self, link):
         with contextlib.suppress(OSError):
             while data := link.client.recv(65536):
+                self._outward.wait()
                 if link.forgotten:
                     continue
                 self.round_trips += not link.awaits_reply
@@ -140,6 +156,7 @@ class Relay:
                 link.server.sendall(data)
         # Some servers drop what they have not yet carried out when their client hangs up.
         time.sleep(0.1)
+        self._outward.wait()
         shut(link.server, socket.SHUT_WR)
 
     def _pass_replies(self, link):
@@ -148,11 +165,13 @@ class Relay:
             while (data := link.server.recv(65536)) and not link.loses_reply:
                 if self._delay:
                     time.sleep(self._delay)
+                self._inward.wait()
                 # TCP never skips bytes, so a connection that has lost a reply gets no later one.
                 is_deaf = is_deaf or self._muted
                 if not (is_deaf or link.forgotten):
                     link.awaits_reply = False
                     link.client.sendall(data)
+        self._inward.wait()
         if not link.forgotten:
             link.drop()
 
@@ -164,4 +183,5 @@ class Relay:
             shut(listener)
             listener.close()
         self.heal()
+        self.come_back()
         self.drop_connections()

@@ -166,7 +166,9 @@ def check_all_came_free(history):
             takes[call.name].append(call)
     for name, calls in takes.items():
         after = [call for call in calls if call.start >= history.calm]
-        deadline = history.calm + max(call.term for call in calls) + FREE_WITHIN
+        # A request that got no answer in time may have taken the lock.
+        quiet = max([history.calm, *(call.end for call in after if call.answer == "failed")])
+        deadline = quiet + max(call.term + call.grace for call in calls) + FREE_WITHIN
         was_late = any(call.answer == "refused" and call.start > deadline for call in after)
         if was_late or not any(call.answer == "won" for call in after):
             yield Finding("never free", f"{name} was not free by {deadline:.3f}")

@@ -5,7 +5,7 @@ from collections import Counter
 from cross.holders import LANGUAGES
 
 from .checker import FORGETS_AFTER, fenced_in_order
-from .stage import language_of
+from .stage import PARTITIONS, language_of, partitions
 from .storm import NAMES, NETWORK_FAULTS
 
 
@@ -28,7 +28,7 @@ def count(history, verdict):
         def during(kinds):
             return history.faults_between(call.start, call.end, kinds)
 
-        return during(NETWORK_FAULTS) and not during({"freeze", "restart", "pause"})
+        return during(NETWORK_FAULTS) and not during({"freeze", "restart", "pause", *PARTITIONS})
 
     counts = {}
     for language in LANGUAGES:
@@ -37,6 +37,10 @@ def count(history, verdict):
         counts[f"{language} overlapped, and was told"] = overlaps["worked on until told", language]
     for kind in ("pause", "kill", "freeze", "restart"):
         counts[f"a {kind} struck a held lock"] = struck(kind)
+    for kind in partitions(history.store):
+        counts[f"a holder lost its lock to a rival during {kind}"] = lost_in_the_dark(
+            history, verdict, kind
+        )
     failed = [call for call in stormy if call.answer == "failed"]
     counts["the network failed a call"] = len(list(filter(is_the_networks_doing, failed)))
     counts["a lock was lost in the storm"] = sum(bool(hold.first("lost")) for hold in holds)
@@ -49,3 +53,13 @@ def count(history, verdict):
         forgotten = (overlaps["the store forgot", language] for language in LANGUAGES)
         counts["the store forgot a lock, and a rival got it"] = sum(forgotten)
     return counts
+
+
+def lost_in_the_dark(history, verdict, partition):
+    """How many holders had a rival, and learned of their loss while they were still cut off."""
+    told = [hold.first("lost") for kind, hold in verdict.excused if kind == "worked on until told"]
+    return sum(
+        fault.holder == call.holder and fault.start < call.end < fault.end
+        for call in told
+        for fault in history.faults_between(call.start, call.end, {partition})
+    )

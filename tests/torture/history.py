@@ -33,6 +33,11 @@ class Call:
         """How long each write of the lock that this asked for is meant to last."""
         return min(filter(None, (self.lease, self.limit)))
 
+    @property
+    def grace(self):
+        """How much longer than that the store keeps it, by default."""
+        return min(self.lease / 3, 10)
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -72,7 +77,8 @@ class Hold:
     def owed_until(self):
         """The store had to keep the lock until this time or later, even for a dead holder."""
         given_up = self.unlock.start if self.unlock else math.inf
-        return max(self.believed_until, min(self.take.start + self.take.term, given_up))
+        kept = max(self.take.start + self.take.term, self.believed_until + self.take.grace)
+        return max(self.believed_until, min(kept, given_up))
 
     @property
     def worked_until(self):

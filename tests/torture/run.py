@@ -11,7 +11,14 @@ from .history import History
 from .stage import Stage
 from .storm import storm
 
-ROUND = (scenes.fill_slots, scenes.overstay, scenes.run_out, scenes.restart_under_locks, storm)
+ROUND = (
+    scenes.fill_slots,
+    scenes.overstay,
+    scenes.go_dark,
+    scenes.run_out,
+    scenes.restart_under_locks,
+    storm,
+)
 # For a run whose evidence has gaps, as on a busy machine.
 SPARE_ROUNDS = 5
 

@@ -4,12 +4,13 @@ They assert nothing: the checker judges them like the rest of the history.
 """
 
 import functools
+import itertools
 import time
 
 from cross.holders import insist, wait_until
 
 from .checker import STOPPED_WITHIN
-from .stage import at_once
+from .stage import at_once, partitions
 
 
 def pairs(stage, random):
@@ -57,6 +58,24 @@ def overstay(stage, random):
         finish(rival, lead)
 
     at_once([functools.partial(play, *pair) for pair in pairs(stage, random)])
+
+
+def go_dark(stage, random):
+    """A holder's link goes dark, one way or both, and a rival takes its lock. When the link is
+    back, what it had sent arrives, and must leave the rival's lock alone."""
+
+    def play(lead, rival, name, partition):
+        insist(lead, name, lease=2)
+        with lead.cut_off(partition):
+            at_once([lambda: work_until_told(lead), lambda: insist(rival, name, limit=30)])
+            lead.is_working()
+        lead.unlock()
+        try_until_answered(lead, name)
+        finish(rival, lead)
+
+    if kinds := partitions(stage.history.store):
+        dealt = itertools.cycle(random.sample(kinds, len(kinds)))
+        at_once([functools.partial(play, *pair, next(dealt)) for pair in pairs(stage, random)])
 
 
 def run_out(stage, random):

@@ -9,6 +9,15 @@ from cross import holders
 
 from .history import Call, Fault
 
+# Each silent partition, and which way the link is dark.
+PARTITIONS = {f"dark_{way}": way for way in ("requests", "replies", "both")}
+# Its server names one port for every client, so no holder can be cut off alone.
+SHARES_A_RELAY = ("couchbase",)
+
+
+def partitions(store):
+    return [] if store in SHARES_A_RELAY else list(PARTITIONS)
+
 
 def at_once(jobs):
     """Runs each in a thread, and raises the first failure once all have ended."""
@@ -28,15 +37,20 @@ class Stage(contextlib.ExitStack):
 
     def set_up(self, command, *server_arguments):
         self.server = self.enter_context(harness.start(self.history.store, *server_arguments))
-        url, timeout = self.server.relay.url, self.history.timeout
 
         def cast(language, number):
-            holder = holders.start(language, url, f"{language}-{number}", timeout, command)
-            return Actor(self, self.enter_context(holder))
+            name, relay = f"{language}-{number}", self._make_relay()
+            holder = holders.start(language, relay.url, name, self.history.timeout, command)
+            return Actor(self, self.enter_context(holder), relay)
 
         self.leads = [cast(language, 1) for language in holders.LANGUAGES]
         self.rivals = [cast(language, 2) for language in holders.LANGUAGES]
         self.actors = self.leads + self.rivals
+
+    def _make_relay(self):
+        if self.history.store in SHARES_A_RELAY:
+            return self.server.relay
+        return self.enter_context(self.server.relay_class(self.server))
 
     def now(self):
         return time.monotonic() - self._began
@@ -53,8 +67,8 @@ class Stage(contextlib.ExitStack):
 class Actor:
     """A holder whose calls are recorded. They come from one thread at a time."""
 
-    def __init__(self, stage, holder):
-        self.stage, self.holder, self.name = stage, holder, holder.name
+    def __init__(self, stage, holder, relay):
+        self.stage, self.holder, self.relay, self.name = stage, holder, relay, holder.name
         self.holding = None
 
     def take(self, name, wait=0, fence=False, **terms):
@@ -80,6 +94,15 @@ class Actor:
     def paused(self):
         with self.stage.fault("pause", self.name), self.holder.paused():
             yield
+
+    @contextlib.contextmanager
+    def cut_off(self, partition):
+        with self.stage.fault(partition, self.name):
+            self.relay.go_dark(PARTITIONS[partition])
+            try:
+                yield
+            finally:
+                self.relay.come_back()
 
     def kill(self):
         with self.stage.fault("kill", self.name):

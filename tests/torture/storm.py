@@ -7,7 +7,7 @@ from random import Random
 
 from cross.holders import LANGUAGES, wait_until
 
-from .stage import at_once, language_of
+from .stage import at_once, language_of, partitions
 
 # Each name, and the kind of lock that it is.
 NAMES = {"billing": {"fence": True}, "cleanup": {"slots": 2}, "migration": {}, "report": {}}
@@ -34,7 +34,7 @@ def storm(stage, random):
         return functools.partial(job, *arguments, Random(random.random()))
 
     dealers = [fork(job, stage, restarting) for job in (break_network, break_store)]
-    dealers.append(fork(break_holders, stage))
+    dealers += [fork(job, stage) for job in (break_holders, break_links)]
 
     def deal():
         try:
@@ -60,16 +60,18 @@ def shuffled(items, random):
 
 
 def break_network(stage, restarting, random):
-    relay = stage.server.relay
+    relays = {actor.relay for actor in stage.actors}
     for kind in shuffled(NETWORK_FAULTS, random):
         # A store that takes seconds to restart would be down for most of these.
         wait_until(lambda: not restarting.locked())
         time.sleep(random.uniform(0.5, 1.5))
         with stage.fault(kind):
             for _ in range(random.randint(10, 50)):
-                NETWORK_FAULTS[kind](relay)
+                for relay in relays:
+                    NETWORK_FAULTS[kind](relay)
                 time.sleep(0.025)
-            relay.heal()
+            for relay in relays:
+                relay.heal()
 
 
 def break_store(stage, restarting, random):
@@ -98,6 +100,15 @@ def break_holders(stage, random):
             victim.kill()
         else:
             with victim.paused():
+                time.sleep(random.uniform(0.5, 3.5))
+
+
+def break_links(stage, random):
+    """Cuts off whoever has a lock, while the others still reach the store."""
+    for partition in shuffled(partitions(stage.history.store), random):
+        time.sleep(random.uniform(0.5, 1.5))
+        if victim := find_holder(stage, [random.choice(LANGUAGES)]):
+            with victim.cut_off(partition):
                 time.sleep(random.uniform(0.5, 3.5))
 
 

@@ -74,6 +74,18 @@ def test_a_dead_holders_lock_is_kept_for_its_term(rival, verdict):
 
 
 @pytest.mark.parametrize(
+    ("terms", "rival", "verdict"),
+    [
+        ({"lease": 3}, 104.5, TWO_HOLDERS),
+        ({"lease": 3}, 105, CLEAN),
+        ({"lease": 0, "limit": 4}, 104.5, CLEAN),
+    ],
+)
+def test_a_rival_waits_out_the_grace_of_a_lease(terms, rival, verdict):
+    assert judge(a(("check", "held", 104), **terms) + b(rival)) == verdict
+
+
+@pytest.mark.parametrize(
     ("store", "fault", "verdict"),
     [
         ("redis", (102, 102.5, "restart"), FORGOT),
@@ -83,6 +95,7 @@ def test_a_dead_holders_lock_is_kept_for_its_term(rival, verdict):
         ("redis", (100, 102.5, "freeze"), TWO_HOLDERS),
         ("redis", (102, 102.5, "mute"), TWO_HOLDERS),
         ("redis", (100, 103.4, "pause", "A"), TWO_HOLDERS),
+        ("redis", (100, 105, "dark_both", "A"), TWO_HOLDERS),
         pytest.param("redis", (98, 99, "restart"), TWO_HOLDERS, id="before either asked"),
         pytest.param("redis", (103.8, 104, "restart"), TWO_HOLDERS, id="after both had won"),
         pytest.param("redis", (100.5, 101, "restart"), TWO_HOLDERS, id="renewed since"),
@@ -136,6 +149,7 @@ def test_the_commands_job_may_run_on_only_while_the_command_is_paused():
     [
         ([("take", "refused", 111), ("take", "won", 113)], []),
         ([("take", "refused", 123), ("take", "won", 124)], ["never free"]),
+        ([("take", "failed", 122), ("take", "refused", 123), ("take", "won", 124)], []),
         ([("take", "failed", 111)], ["never free"]),
         ([], ["never free"]),
     ],
