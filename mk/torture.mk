@@ -2,7 +2,7 @@
 
 HOLDERS := $(CARGO_TARGET_DIR)/holders
 TORTURE ?= --rounds 30
-.PHONY: holders test-cross test-torture soak-torture lint-holders
+.PHONY: holders test-cross test-torture soak-cross soak-torture lint-holders
 
 # The command is copied, since a build with other features would take its place.
 holders: packages python-dev node-dev
@@ -19,7 +19,10 @@ test-cross: holders
 test-torture: holders
 	$(VENV)/bin/pytest tests/torture
 
-soak: soak-torture
+soak: soak-cross soak-torture
+soak-cross: holders
+	$(VENV)/bin/pytest -s tests/cross/soak_*.py
+
 soak-torture: holders
 	PYTHONPATH=tests $(VENV)/bin/python -m torture $(TORTURE)
 
