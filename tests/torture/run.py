@@ -45,6 +45,8 @@ def torture(store, seed, rounds=1, command=(COMMAND,), label="torture", replicas
     plays, arguments = ROUND, ()
     if store in REDIS_TOPOLOGIES:
         plays, arguments = (scenes.fail_over_behind, *ROUND), ("failover", f"&replicas={replicas}")
+        # A first call shakes hands with several nodes, each through a proxy in Python.
+        history.timeout = 6
     with Stage(history) as stage:
         stage.callback(history.save, path)
         stage.set_up(command, *arguments)

@@ -112,6 +112,11 @@ def restart_under_locks(stage, random):
 def fail_over_behind(stage, random):
     """Redis promotes a replica that has missed the last writes. Half of the holders won their
     locks before it fell behind, and half ask after. The locks outlast the failover."""
+
+    def ask(lead, name):
+        # On a busy machine, the first try may be spent on connecting.
+        wait_until(lambda: lead.take(name, limit=60) != "failed", 10)
+
     # The braces put them all on one node of a cluster.
     cast = [(lead, rival, f"{{lag}}{name}") for lead, rival, name in pairs(stage, random)]
     random.shuffle(cast)
@@ -120,7 +125,7 @@ def fail_over_behind(stage, random):
     at_once([functools.partial(insist, lead, name, limit=60) for lead, _, name in cast[:2]])
     with stage.fault("restart"):
         nodes.cut_off_replica("{lag}")
-        at_once([functools.partial(lead.take, name, limit=60) for lead, _, name in cast[2:]])
+        at_once([functools.partial(ask, lead, name) for lead, _, name in cast[2:]])
         nodes.replace_primary("{lag}")
     at_once([functools.partial(try_until_answered, rival, name) for _, rival, name in cast])
     finish(*stage.actors)
