@@ -42,7 +42,8 @@ fn the_manuals_tables_and_grants_are_enough_and_each_missing_one_is_named() {
     sql(&server, &scripts[0]);
     locks(&client);
     let tick = Options::new().tick(Duration::from_secs(60));
-    assert!(client.execute_with_lock("tick", &tick, |_| ()).unwrap().executed);
+    let refusal = client.execute_with_lock("tick", &tick, |_| ()).unwrap_err().to_string();
+    assert!(refusal.contains("GRANT SELECT, INSERT, UPDATE, DELETE ON"), "{refusal}");
     let once = || client.run("job", &Options::new().once("v1"), |_| Ok::<_, ()>(()));
     let refusal = once().unwrap_err().to_string();
     assert!(refusal.contains("GRANT SELECT, INSERT, UPDATE, DELETE ON"), "{refusal}");

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Barrier;
 use std::thread;
 
-use tslock::{CheckOptions, Client, Options, binding};
+use tslock::{CheckOptions, Client, binding};
 
 use crate::database::{connect, hour, locks};
 use crate::psql::{Psql, folder, sql};
@@ -67,16 +67,13 @@ fn locks_named(client: &Client, name: &str) {
 }
 
 #[test]
-fn the_first_releases_grants_keep_ticks_working_and_the_servers_log_quiet() {
+fn with_rights_for_locks_alone_a_job_says_what_to_grant_and_the_servers_log_is_quiet() {
     for has_table in [false, true] {
         let server = with_rights_for_locks();
         if has_table {
             sql(&server, RECORD_TABLE.split("GRANT").next().unwrap());
         }
         let client = connect(&format!("{}?max_connections=1", server.url));
-        let hourly = Options::new().tick(secs(3600));
-        let ticks = || client.execute_with_lock("report", &hourly, |_| ()).unwrap().executed;
-        assert_eq!([ticks(), ticks()], [true, false]);
         let refusal = run_once(&client, "job").unwrap_err();
         eventually("the lock is given back", || client.status("job").unwrap().is_none());
         locks(&client);
