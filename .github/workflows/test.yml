@@ -16,7 +16,7 @@ env:
   RUSTUP_TOOLCHAIN: "1.95"
 
 jobs:
-  # The tests take their servers from Debian's packages.
+  # The tests take their servers from Debian's packages, and a few from conda-forge.
   everything:
     strategy:
       fail-fast: false
@@ -36,7 +36,11 @@ jobs:
           git config --global --add safe.directory '*'
           scripts/install-packages python3-dev python3-venv
           rustup toolchain install --profile default
-      - run: make lint test
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: .ci/run
 
   bindings:
     strategy:
@@ -72,4 +76,4 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup toolchain install --profile default
       - run: cargo clippy --locked --workspace --features full -- -D warnings
-      - run: cargo test --locked --lib
+      - run: cargo test --locked --lib -p tslock -p tslock-runtime -p tslock-store -p tslock-engine
