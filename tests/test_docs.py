@@ -109,7 +109,7 @@ def test_the_readmes_first_command_runs_a_job_with_no_server(tmp_path):
 def test_the_readmes_crontab_line_runs_its_job_once(command, server):
     [crontab] = blocks("README.md", "crontab")
     variable, job = crontab.splitlines()
-    real = {"memcached://cache:11211": server.url, "/opt/report.sh": "echo ran"}
+    real = {"postgres://app@db/shop": server.url, "/opt/report.sh": "echo ran"}
     assert shell(replaced(f"{variable} {job.split(maxsplit=5)[5]}\n", real) * 2) == "ran\n"
 
 

@@ -1,4 +1,4 @@
-"""The code in docs/run-once.md and docs/operating.md, and the script that draws the picture."""
+"""The code in the guide, the reference and docs/operating.md, and the script that draws the picture."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from programs import ROOT
 
-STORE = "memcached://cache:11211"
+STORE = "postgres://app@db/shop"
 INTERPRETERS = {
     "python": [sys.executable, "-c"],
     "js": ["node", "--input-type=module", "-e"],
@@ -44,12 +44,20 @@ def test_the_first_examples_run_one_job_once_in_any_language(run):
 
 
 def test_the_examples_of_each_option_do_what_the_page_says(run):
-    once, tick, clear, leader, rehearsal = examples("run-once.md")[3:]
+    catch_up, once, leader = examples("run-once.md")[3:]
+    yesterday = (
+        "faketime --exclude-monotonic -m -f -1d tslock run report --schedule @hourly -- true"
+    )
+    run("sh", yesterday)
+    assert [run(*catch_up), run(*catch_up)] == [["building the report"], []]
     assert [run(*once), run(*once)] == [["migrating", "serving"], ["serving"]]
-    assert [run(*tick), run(*tick)] == [["syncing"], []]
-    run(*clear)
-    assert run(*tick) == ["syncing"]
     assert [run(*leader), run(*leader)] == [["leading"], ["leading"]]
+
+    [tick] = [it for it in examples("options.md") if it[0] == "sh"]
+    assert [run(*tick), run(*tick)] == [["syncing"], []]
+    run("sh", "tslock unlock sync --force")
+    assert run(*tick) == ["syncing"]
+    [rehearsal] = [it for it in examples("testing.md") if it[0] == "sh"]
     assert [run(*rehearsal), run(*rehearsal)] == [["three ticks ahead"], []]
 
 

@@ -42,7 +42,7 @@ def adapt(memcached, tmp_path):
     """Gives a text the store and the programs that the test has."""
 
     def adapt(text):
-        text = re.sub(r"memcached://\S+", memcached.url, text)
+        text = re.sub(r"(?:memcached|postgres)://\S+", memcached.url, text)
         return text.replace("/usr/local/bin", str(BUILT)).replace("/opt/", f"{tmp_path}/")
 
     return adapt
