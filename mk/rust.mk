@@ -16,6 +16,14 @@ lint-rust:
 	$(CARGO) clippy --locked --workspace --all-targets --features full -- -D warnings
 	$(CARGO) clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps --features full
+	$(RUST_API) | diff -u tests/rust-api.txt - || \
+		{ echo "Rust's public API has changed. If that is meant, run \`make rust-api\`." >&2; exit 1; }
+
+RUST_API := $(PYTHON) scripts/rust_api.py $(CARGO_TARGET_DIR)/doc/tslock
+.PHONY: rust-api
+rust-api:
+	$(CARGO) doc --locked --no-deps --features full
+	$(RUST_API) > tests/rust-api.txt
 
 BENCHES += bench-rust
 .PHONY: bench-rust
