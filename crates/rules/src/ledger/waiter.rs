@@ -15,8 +15,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(10);
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// A long wait for an occurrence slows down to this.
 const SLOWEST_RETRY: Duration = Duration::from_secs(5);
-/// From this pause up, a connection costs the store more than a new login does.
-const RESTFUL_PAUSE: Duration = Duration::from_secs(1);
 /// How long a call with no `wait` rides out a failing store.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(2 * 60);
 /// After an outage, a holder gets this long to store its result before it is taken for crashed.
@@ -177,7 +175,8 @@ impl<'a> Waiter<'a> {
 
     /// Whether its looks are so far apart that it should hold no connection between them.
     pub fn is_restful(&self, now: Instant) -> bool {
-        self.options.tracks_results() && self.longest_pause(now) >= RESTFUL_PAUSE
+        self.options.tracks_results()
+            && self.longest_pause(now).min(self.began.until(now)) >= RETRY_INTERVAL
     }
 
     /// When it must look for itself, whatever other waiters have seen.
