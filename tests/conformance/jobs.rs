@@ -196,9 +196,10 @@ pub fn a_run_survives_lost_replies_and_costs_few_round_trips(subject: &Subject) 
             for name in names {
                 let _ = call(&client, name, &Options::new().once("v0"), true);
             }
-            assert!(
-                names.map(|name| trips(name, &options)).into_iter().min() <= Some(2 + for_records)
-            );
+            // The text protocol takes two steps to make a record, such as a key's or a page.
+            let for_making = if subject.speaks_memcached_text() { 2 } else { 0 };
+            let least = names.map(|name| trips(name, &options)).into_iter().min().unwrap();
+            assert!(least <= 2 + for_records + for_making, "{least}");
             assert_eq!(names.map(|name| trips(name, &options)).into_iter().min(), Some(1));
         }
     }

@@ -1,4 +1,4 @@
-"""The code in the guide, the reference and docs/operating.md, and the script that draws the picture."""
+"""The code in the manual's general pages, and the script that draws the picture."""
 
 import re
 import sys
