@@ -75,6 +75,6 @@ def test_more_waiting_commands_than_connections_harm_neither_application_nor_hol
         assert holder.finish("succeed") == "ended"
         assert {it.ending({0: "skipped"}) for it in waiters} == {"skipped"}
     assert not repeats.exists()
-    # A waiter keeps its connection for its first 4 s, so the burst itself can fill the server.
+    # A waiter keeps its connection for its first half second, so the burst can fill the server.
     settled = [count for elapsed, count in counts.items() if elapsed > 15]
     assert settled and None not in settled
