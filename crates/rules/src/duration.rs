@@ -19,6 +19,7 @@ const EXAMPLES: &str = "write it like 500ms, 30s, 5m, 1h30m, 1.5h, 2d or PT5M";
 /// negative or over 365 days.
 ///
 /// ```
+/// # use tslock_rules as tslock;
 /// assert_eq!(tslock::parse_duration("1h30m")?.as_secs(), 5400);
 /// assert!(tslock::parse_duration("30").is_err());
 /// # Ok::<(), tslock::Error>(())
