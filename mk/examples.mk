@@ -3,8 +3,9 @@
 APT += cron faketime memcached prometheus redis-server systemd util-linux
 .PHONY: examples-dev demo-packages demo picture test-examples lint-examples
 
+# With the tests' features, so that it shares their build.
 examples-dev: python-dev node-dev
-	$(CARGO) build --locked --bin tslock --example tokio_job
+	$(CARGO) build --locked --features full --bin tslock --example tokio_job
 
 demo-packages:
 	@scripts/install-packages build-essential memcached
