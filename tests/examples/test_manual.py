@@ -39,7 +39,8 @@ def test_the_first_examples_run_one_job_once_in_any_language(run):
     assert [language for language, _ in jobs] == list(INTERPRETERS)
     for first in jobs:
         assert run(*first) == ["building the report"]
-        assert [run(*job) for job in jobs] == [[], [], []]
+        # At most times of day, these also warn that they come long after the due time.
+        assert ["building the report" in run(*job) for job in jobs] == [False] * 3
         run("sh", "tslock forget report")
 
 
