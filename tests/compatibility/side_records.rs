@@ -1,7 +1,7 @@
 //! Side records as commit `affdbb8` stores them, and its command beside this one.
 
 use std::process::Command;
-use std::sync::Barrier;
+use std::sync::{Barrier, Mutex};
 use std::{env, fs, thread};
 
 use tslock::RunResult::{Failed, Succeeded};
@@ -75,6 +75,7 @@ fn the_last_releases_command_and_this_one_repeat_none_of_each_others_work() {
             server.url,
             if server.url.contains('?') { '&' } else { '?' }
         );
+        let failures = Mutex::new(Vec::new());
         let replica = |(number, command): (usize, &str)| {
             for round in 0..45 {
                 together.wait();
@@ -88,22 +89,19 @@ fn the_last_releases_command_and_this_one_repeat_none_of_each_others_work() {
                     call.args(["--exclude-monotonic", "-m", &faked, command, "--url", &url, "run"]);
                     call.args([&occurrence[0][2..], "--wait", "1m"]).args(occurrence);
                     let output = call.args(["--", "sh", "-c", &work]).output().unwrap();
-                    assert!(output.status.success(), "{kind}: {output:?}");
+                    // A panic here would leave the others at the barrier.
+                    failures.lock().unwrap().extend(Some(output).filter(|it| !it.status.success()));
                 }
             }
         };
-        // The first to come makes the tables.
+        // As in an upgrade, the tables are the last release's.
         assert!(
-            Command::new(commands[1])
-                .args(["--url", &url, "doctor"])
-                .output()
-                .unwrap()
-                .status
-                .success()
+            Command::new(&last).args(["--url", &url, "doctor"]).output().unwrap().status.success()
         );
         thread::scope(|scope| {
             commands.into_iter().enumerate().for_each(|it| drop(scope.spawn(move || replica(it))));
         });
+        assert_eq!(failures.into_inner().unwrap(), [], "{kind}");
         let log = fs::read_to_string(log).unwrap();
         let distinct = std::collections::HashSet::<_>::from_iter(log.lines());
         assert_eq!((log.lines().count(), distinct.len()), (3 * 45, 3 * 45), "{kind}");
