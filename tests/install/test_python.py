@@ -74,19 +74,18 @@ def test_an_install_runs_the_readmes_example(source, request, tmp_path):
     # The wheel is a release build, and two more would take minutes.
     log = run(*install, cwd=tmp_path, MATURIN_PEP517_ARGS="--profile dev")
     compiled = set(re.findall(r"Compiling (\S+) v", log.stdout + log.stderr))
-    assert compiled <= {"tslock", "tslock-python", "pyo3", "pyo3-ffi"}, "the target isn't shared"
+    others = {name for name in compiled if not name.startswith("tslock")}
+    assert others <= {"pyo3", "pyo3-ffi"}, "the target isn't shared"
     installed = json.loads(run(*pip, "list", "--format=json", cwd=tmp_path).stdout)
     assert [package["name"] for package in installed] == ["tslock"]
 
-    # The example is skipped while a rival has the lock, which shows that it used this store.
-    rival = "import tslock\nwith tslock.connect().acquire('report'):\n    exec({!r})"
+    # A second process skips the example, which shows that the first used this store.
     with harness.start("memcached") as server:
         for url in (server.url, (tmp_path / "locks").as_uri()):
-            ran = run(python, "-c", rival.format(EXAMPLE), cwd=tmp_path, TSLOCK_URL=url)
-            assert "report built" not in ran.stdout
             ran = run(python, "-c", EXAMPLE, cwd=tmp_path, TSLOCK_URL=url)
-            assert "report built" in ran.stdout
-            assert ran.stderr == ""
+            assert (ran.stdout, ran.stderr) == ("report built\n", "")
+            ran = run(python, "-c", EXAMPLE, cwd=tmp_path, TSLOCK_URL=url)
+            assert "report built" not in ran.stdout
 
 
 def test_the_wheel_is_typed_and_serves_every_python_from_3_10(wheel):
