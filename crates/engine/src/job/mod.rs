@@ -150,7 +150,8 @@ impl Job {
                 Verdict::Inspect { run, slot } => (run, slot),
             };
             let mut is_alive = own == Some(run.token);
-            if own.is_none() || slot != self.slot {
+            // Even in our own slot: this call may have lost the lock to that run, and not know it.
+            if !is_alive {
                 let key = engine.slot_key(self.name(), slot)?;
                 let entry = engine.inspect(io, &key).await.map_err(|it| engine.report(&key, it))?;
                 is_alive = entry.is_some_and(|entry| entry.token == Some(run.token));

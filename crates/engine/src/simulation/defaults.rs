@@ -287,7 +287,7 @@ fn replicate(seed: u64, flaw: Option<Flaw>) -> Result<usize, String> {
 #[test]
 fn with_no_options_each_occurrence_is_done_once_or_reported() {
     let (mut all, mut done) = (0, 0);
-    for_seeds(0..45, |seed| {
+    for_seeds(40..85, |seed| {
         (all, done) = (all + OCCURRENCES as usize, done + replicate(seed, None).unwrap());
     });
     println!("{all} occurrences: {done} done, and the rest reported");
