@@ -210,6 +210,6 @@ def after_callbacks(listener: Subscriber | None, done: Job) -> None:
 
 
 @atexit.register
-def _finish() -> None:
+def finish_callbacks() -> None:
     if dispatcher := _dispatchers.get(_native.generation()):
         dispatcher.finish()

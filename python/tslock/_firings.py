@@ -13,6 +13,8 @@ import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
+from ._callbacks import finish_callbacks
+
 
 class Firings:
     def __init__(self) -> None:
@@ -100,6 +102,8 @@ def _terminate(*_: object) -> None:
 
     def drain_and_die() -> None:
         _drain()
+        # A death by signal runs no `atexit` hook, and the last job's events are still on their way.
+        finish_callbacks()
         os.kill(os.getpid(), signal.SIGTERM)
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
