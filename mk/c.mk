@@ -2,13 +2,13 @@
 
 APT += cmake libmemcached-dev pkg-config valgrind
 BENCHES += bench-c
-.PHONY: build-c header install-c test-c lint-c bench-c
+.PHONY: build-c header install-c test-c test-instructions lint-c bench-c
 
 # `make test-c C_PROFILE=dev` is quicker while working on the library.
 C_PROFILE ?= release
 C_BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(C_PROFILE))
 C_INSTALL := tslock-ffi/package/install "$(C_BUILT)" $(VERSION)
-C_SOURCES := include/tslock.hpp $(wildcard include/tslock/*.hpp) benches/c.c \
+C_SOURCES := include/tslock.hpp $(wildcard include/tslock/*.hpp) $(wildcard benches/*.c) \
 	$(wildcard tests/c/*.[ch] tests/c/*.[ch]pp examples/c/*.c examples/cpp/*.cpp)
 
 build: build-c
@@ -26,6 +26,12 @@ RELEASE_TESTS += test-c
 test-c: packages venv
 	$(CARGO) test --locked -p tslock-ffi
 	PYTHONPATH=tests $(VENV)/bin/pytest tests/c
+
+RELEASE_TESTS += test-instructions
+test-instructions: packages build-c
+	$(CC) -std=c99 -O2 -Wall -Wextra -Werror -Iinclude benches/instructions.c "$(C_BUILT)/libtslock.a" \
+		-lpthread -ldl -lm -o $(CARGO_TARGET_DIR)/instructions
+	$(PYTHON) benches/instructions.py $(CARGO_TARGET_DIR)/instructions
 
 lint: lint-c
 lint-c: clang-format

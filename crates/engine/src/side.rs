@@ -86,16 +86,14 @@ impl<T: Document> Side<T> {
     /// The request that stores the edits, if there are any. Unless its answer is `confirm`ed, the
     /// record must be read again.
     pub fn write(&mut self, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {
-        let is_empty = to_json(&self.value) == to_json(&T::default());
-        let text = |revision| {
-            let envelope = Envelope { version: VERSION, revision, document: &self.value };
-            (!is_empty).then(|| Arc::<str>::from(to_json(&envelope)))
-        };
-        if text(self.revision) == self.stored {
+        let text = |document, revision| to_json(&Envelope { version: VERSION, revision, document });
+        let (blank, edited) = (T::default(), text(&self.value, self.revision));
+        let is_empty = edited == text(&blank, self.revision);
+        if (!is_empty).then_some(&*edited) == self.stored.as_deref() {
             return Ok(None);
         }
         self.revision = self.revision.wrapping_add(1);
-        let value = text(self.revision);
+        let value = (!is_empty).then(|| Arc::<str>::from(text(&self.value, self.revision)));
         if value.as_ref().is_some_and(|text| text.len() > LARGEST_SIDE_RECORD) {
             return Err(Failure::new("would get a side record that is too large"));
         }

@@ -49,7 +49,8 @@ impl Pattern {
         else {
             return Err(refusal(text, "has too few fields"));
         };
-        let covers_every_hour = covers_every_hour(hour);
+        let covers_every_hour =
+            hour == "*" || (hour.contains(['-', '/', ',']) && covers_every_hour(hour));
         let is_fixed = !(covers_every_hour || hour.starts_with('*') || minute.starts_with('*'));
         let needs_both_days = day.starts_with('*') || weekday.starts_with('*');
         let mut fields: Vec<_> = readable.split(' ').collect();

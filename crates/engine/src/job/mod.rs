@@ -270,12 +270,16 @@ impl Job {
             records.books.journal().review_key(&digest, &record);
         }
         call.end(&mut records.books, open, conclusion, engine.now_ms());
-        let first: &[_] = match open.occurrence {
-            Occurrence::Once(_) => &[Part::Once, Part::Pages],
-            _ => &[Part::Journals, Part::Pages],
+        let writes: &[&[_]] = match open.occurrence {
+            Occurrence::Once(_) => &[&[Part::Once, Part::Pages], &[Part::Journals]],
+            _ => &[&[Part::Journals, Part::Pages]],
         };
-        Ok(records.save(engine, io, call, first, &[]).await?.is_some()
-            && records.save(engine, io, call, &[Part::Journals], &[]).await?.is_some())
+        for parts in writes {
+            if records.save(engine, io, call, parts, &[]).await?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     async fn retry(&self, retries: &mut Retries, deadline: Instant) -> Result<()> {
