@@ -199,6 +199,8 @@ impl Replica {
         let shared = &self.machine.shared;
         lock(&self.witness).note_start(held);
         self.machine.sleep(shared.under(shared.pick(&[1000, 1000, 40_000, 400_000]))).await;
+        // Its lock is held a little longer, while another slot may already run its key again.
+        lock(&self.witness).running.retain(|other| !Arc::ptr_eq(&other.held, &held.held));
         // Half of the tasks watch their signal, and return early when it fires.
         if shared.percent(50) && held.is_lost() {
             return Ending::Succeeded(None);
@@ -287,7 +289,7 @@ fn replicate(seed: u64, flaw: Option<Flaw>) -> Result<usize, String> {
 #[test]
 fn with_no_options_each_occurrence_is_done_once_or_reported() {
     let (mut all, mut done) = (0, 0);
-    for_seeds(40..85, |seed| {
+    for_seeds(0..45, |seed| {
         (all, done) = (all + OCCURRENCES as usize, done + replicate(seed, None).unwrap());
     });
     println!("{all} occurrences: {done} done, and the rest reported");
