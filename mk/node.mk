@@ -37,7 +37,7 @@ lint-node: node_modules/.package-lock.json
 	node_modules/.bin/biome ci --error-on-warnings
 	node_modules/.bin/tsc
 	@test "$$(node -p 'require("./package.json").version')" = "$(VERSION)" \
-		|| { echo "package.json's version is not $(VERSION), as in Cargo.toml" >&2; exit 1; }
+		|| { echo "package.json's version is not $(VERSION), as in Cargo.toml; run make version" >&2; exit 1; }
 
 bench-node: packages
 	cd benches/node && $(NPM_CI)

@@ -206,3 +206,11 @@ def test_the_tests_behind_the_guarantees_exist():
     sources = "".join(path.read_text() for path in tracked("*.rs", "*.py"))
     assert named
     assert [name for name in named if f" {name}(" not in sources] == []
+
+
+def test_the_docs_name_the_version_in_cargo_toml():
+    [version] = re.findall(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.M)
+    pages = "".join(page.read_text() for page in tracked("README.md", "docs/*.md"))
+    named = set(re.findall(r"\btslock(?:-c)?-(\d+\.\d+\.\d+)", pages))
+    assert named == {version}, "run `make version`"
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
