@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tslock_engine::{ClientHandle, Io, LockHandle};
+use tslock_engine::{ClientHandle, LockHandle};
 use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::Result;
 use tslock_rules::history::{CheckOptions, Health, Listing, Run};
@@ -58,12 +58,12 @@ impl AsyncClient {
 
     /// See [`Client::try_lock`].
     pub async fn try_lock(&self, name: &str, options: &Options) -> Result<Option<AsyncLock>> {
-        Ok(self.0.try_lock(Io::Background, name, options).await?.map(AsyncLock::guard))
+        Ok(self.0.try_lock(name, options).await?.map(AsyncLock::guard))
     }
 
     /// See [`Client::acquire`].
     pub async fn acquire(&self, name: &str, options: &Options) -> Result<AsyncLock> {
-        self.0.acquire(Io::Background, name, options).await.map(AsyncLock::guard)
+        self.0.acquire(name, options).await.map(AsyncLock::guard)
     }
 
     /// See [`Client::execute_with_lock`]. Dropping the task's `AsyncLock` does not unlock; the
@@ -91,7 +91,7 @@ impl AsyncClient {
             options.check_cannot_fail()?;
         }
         let work = |handle| async { Ending::of(task(AsyncLock::lent(handle)).await) };
-        self.0.run_task(Io::Background, name, options, work).await.map(Outcome::of)
+        self.0.run_task(name, options, work).await.map(Outcome::of)
     }
 
     /// See [`Client::run`]. Dropping this future while the task runs is a failure too.
@@ -114,7 +114,7 @@ impl AsyncClient {
         mut task: impl FnMut(AsyncLock) -> F,
     ) -> Result<Vec<Outcome<Result<T, E>>>> {
         let mut outcomes: Vec<Outcome<_>> = Vec::new();
-        for options in self.0.owed(Io::Background, name, options, within, each).await? {
+        for options in self.0.owed(name, options, within, each).await? {
             if outcomes.push_mut(self.run(name, &options, &mut task).await?).is_failure {
                 break;
             }
@@ -124,22 +124,22 @@ impl AsyncClient {
 
     /// See [`Client::status`].
     pub async fn status(&self, name: &str) -> Result<Option<Status>> {
-        self.0.status(Io::Background, name).await
+        self.0.status(name).await
     }
 
     /// See [`Client::force_unlock`].
     pub async fn force_unlock(&self, name: &str) -> Result<bool> {
-        Ok(self.0.force_unlock(Io::Background, name).await?.was_held)
+        Ok(self.0.force_unlock(name).await?.was_held)
     }
 
     /// See [`Client::history`].
     pub async fn history(&self, name: &str) -> Result<Vec<Run>> {
-        self.0.history(Io::Background, name).await
+        self.0.history(name).await
     }
 
     /// See [`Client::list`].
     pub async fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
-        self.0.list(Io::Background, prefix).await
+        self.0.list(prefix).await
     }
 
     /// See [`Client::check`].
@@ -149,12 +149,12 @@ impl AsyncClient {
         options: &CheckOptions,
     ) -> Result<Vec<Health>> {
         let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
-        self.0.check(Io::Background, names.as_deref(), options).await
+        self.0.check(names.as_deref(), options).await
     }
 
     /// See [`Client::describe`].
     pub async fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
-        self.0.describe(Io::Background, name, once).await
+        self.0.describe(name, once).await
     }
 
     /// See [`Client::pause`].
@@ -164,27 +164,27 @@ impl AsyncClient {
         duration: Duration,
         reason: Option<&str>,
     ) -> Result<Pause> {
-        self.0.pause(Io::Background, name, Some(duration), reason).await
+        self.0.pause(name, Some(duration), reason).await
     }
 
     /// See [`Client::resume`].
     pub async fn resume(&self, name: &str) -> Result<bool> {
-        self.0.resume(Io::Background, name).await
+        self.0.resume(name).await
     }
 
     /// See [`Client::stop`].
     pub async fn stop(&self, name: &str) -> Result<bool> {
-        self.0.stop(Io::Background, name).await
+        self.0.stop(name).await
     }
 
     /// See [`Client::forget`].
     pub async fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
-        self.0.forget(Io::Background, name, once).await
+        self.0.forget(name, once).await
     }
 
     /// See [`Client::prune`].
     pub async fn prune(&self) -> Result<u64> {
-        self.0.prune(Io::Background).await
+        self.0.prune().await
     }
 
     /// See [`Client::drain`].
@@ -268,22 +268,22 @@ impl AsyncLock {
 
     /// See [`Lock::unlock`](crate::Lock::unlock).
     pub async fn unlock(&self) -> Result<bool> {
-        self.handle.unlock(Io::Background).await
+        self.handle.unlock().await
     }
 
     /// See [`Lock::extend`](crate::Lock::extend).
     pub async fn extend(&self, duration: Duration) -> Result<()> {
-        self.handle.extend(Io::Background, duration).await
+        self.handle.extend(duration).await
     }
 
     /// See [`Lock::renew`](crate::Lock::renew).
     pub async fn renew(&self, duration: Duration) -> Result<()> {
-        self.handle.renew(Io::Background, duration).await
+        self.handle.renew(duration).await
     }
 
     /// See [`Lock::auto_renew`](crate::Lock::auto_renew).
     pub async fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
-        self.handle.auto_renew(Io::Background, interval, max_lifetime).await
+        self.handle.auto_renew(interval, max_lifetime).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tslock_engine::{ClientHandle, Io, LockHandle};
+use tslock_engine::{ClientHandle, LockHandle};
 use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::Result;
 use tslock_rules::history::{CheckOptions, Health, Listing, Run};
@@ -48,13 +48,13 @@ impl Client {
 
     /// Takes the lock, or gives `None` if it is held, by this client or any other.
     pub fn try_lock(&self, name: &str, options: &Options) -> Result<Option<Lock>> {
-        Ok(block_on(self.0.try_lock(Io::Blocking, name, options))?.map(Lock::guard))
+        Ok(block_on(self.0.try_lock(name, options))?.map(Lock::guard))
     }
 
     /// Takes the lock, or fails with [`Unavailable`](crate::ErrorKind::Unavailable), which names
     /// the holder.
     pub fn acquire(&self, name: &str, options: &Options) -> Result<Lock> {
-        block_on(self.0.acquire(Io::Blocking, name, options)).map(Lock::guard)
+        block_on(self.0.acquire(name, options)).map(Lock::guard)
     }
 
     /// Runs `task` under the lock, or skips it if the lock is held. An error means that the task
@@ -73,7 +73,7 @@ impl Client {
             options.check_cannot_fail()?;
         }
         let work = async |handle| Ending::of(task(&Lock { handle, unlock_on_drop: false }));
-        block_on(self.0.run_task(Io::Blocking, name, options, work)).map(Outcome::of)
+        block_on(self.0.run_task(name, options, work)).map(Outcome::of)
     }
 
     /// The same for a task that can fail. After an `Err` or a panic, its occurrence is not done,
@@ -114,7 +114,7 @@ impl Client {
         mut task: impl FnMut(&Lock) -> Result<T, E>,
     ) -> Result<Vec<Outcome<Result<T, E>>>> {
         let mut outcomes: Vec<Outcome<_>> = Vec::new();
-        for options in block_on(self.0.owed(Io::Blocking, name, options, within, each))? {
+        for options in block_on(self.0.owed(name, options, within, each))? {
             if outcomes.push_mut(self.run(name, &options, &mut task)?).is_failure {
                 break;
             }
@@ -124,64 +124,64 @@ impl Client {
 
     /// Who holds the lock, or `None` if it is free. Other libraries' locks show too.
     pub fn status(&self, name: &str) -> Result<Option<Status>> {
-        block_on(self.0.status(Io::Blocking, name))
+        block_on(self.0.status(name))
     }
 
     /// Frees the lock whoever holds it, and forgets its last tick. True if it was held.
     ///
     /// This is for operators: a holder that is still running finds out only at its next renewal.
     pub fn force_unlock(&self, name: &str) -> Result<bool> {
-        Ok(block_on(self.0.force_unlock(Io::Blocking, name))?.was_held)
+        Ok(block_on(self.0.force_unlock(name))?.was_held)
     }
 
     /// The job's last 20 runs, newest first.
     pub fn history(&self, name: &str) -> Result<Vec<Run>> {
-        block_on(self.0.history(Io::Blocking, name))
+        block_on(self.0.history(name))
     }
 
     /// Each held lock and each job with a history whose name starts with `prefix`, by name. On
     /// memcached and Couchbase, which can't list their keys, it has only the jobs.
     pub fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
-        block_on(self.0.list(Io::Blocking, prefix))
+        block_on(self.0.list(prefix))
     }
 
     /// Whether each of these jobs is getting done, or with `None`, each job that has a history.
     pub fn check(&self, names: Option<&[&str]>, options: &CheckOptions) -> Result<Vec<Health>> {
         let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
-        block_on(self.0.check(Io::Blocking, names.as_deref(), options))
+        block_on(self.0.check(names.as_deref(), options))
     }
 
     /// Why a job did or didn't run: its schedule, its pause, its recent due times and its unfinished
     /// keys. With `once`, it also says what became of that key.
     pub fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
-        block_on(self.0.describe(Io::Blocking, name, once))
+        block_on(self.0.describe(name, once))
     }
 
     /// Lets no run of the job start, on any replica, for `duration`. A run in progress goes on.
     pub fn pause(&self, name: &str, duration: Duration, reason: Option<&str>) -> Result<Pause> {
-        block_on(self.0.pause(Io::Blocking, name, Some(duration), reason))
+        block_on(self.0.pause(name, Some(duration), reason))
     }
 
     /// Ends a pause. True if the job was paused.
     pub fn resume(&self, name: &str) -> Result<bool> {
-        block_on(self.0.resume(Io::Blocking, name))
+        block_on(self.0.resume(name))
     }
 
     /// Asks the job's current run to stop: its *lost* signal fires within 10 seconds, and nobody
     /// takes over. True if there was a run to ask.
     pub fn stop(&self, name: &str) -> Result<bool> {
-        block_on(self.0.stop(Io::Blocking, name))
+        block_on(self.0.stop(name))
     }
 
     /// Erases a retired job's records, or only one `once` key, so that what was done can run again.
     /// It never touches a held lock. True if there was something to erase.
     pub fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
-        block_on(self.0.forget(Io::Blocking, name, once))
+        block_on(self.0.forget(name, once))
     }
 
     /// Deletes tslock's own expired rows and files where the store doesn't, and gives their number.
     pub fn prune(&self) -> Result<u64> {
-        block_on(self.0.prune(Io::Blocking))
+        block_on(self.0.prune())
     }
 
     /// Ends waits and refuses new locks, in every clone. A running task keeps its lock until it
@@ -261,33 +261,33 @@ impl Lock {
     /// break. A second call repeats the answer. After a store error, the release is retried in the
     /// background.
     pub fn unlock(&self) -> Result<bool> {
-        block_on(self.handle.unlock(Io::Blocking))
+        block_on(self.handle.unlock())
     }
 
     /// Moves the limit to `duration` from now, never below the minimum. A lease goes on renewing
     /// up to it, and a lock with no limit is only confirmed. Fails with
     /// [`Lost`](crate::ErrorKind::Lost) if the lock ran out, changed hands or was unlocked.
     pub fn extend(&self, duration: Duration) -> Result<()> {
-        block_on(self.handle.extend(Io::Blocking, duration))
+        block_on(self.handle.extend(duration))
     }
 
     /// Like [`extend`](Self::extend), but takes the lock again if it ran out and is free. Fails
     /// with [`Unavailable`](crate::ErrorKind::Unavailable) if another holds it.
     pub fn renew(&self, duration: Duration) -> Result<()> {
-        block_on(self.handle.renew(Io::Blocking, duration))
+        block_on(self.handle.renew(duration))
     }
 
     /// Renews the lock in the background. After a lock with a limit of 10 s, `auto_renew(3 s, 1 h)`
     /// extends it to 10 s every 3 s, for up to an hour. It replaces any earlier lease.
     pub fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
-        block_on(self.handle.auto_renew(Io::Blocking, interval, max_lifetime))
+        block_on(self.handle.auto_renew(interval, max_lifetime))
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
         if self.unlock_on_drop {
-            block_on(self.handle.leave(Io::Blocking));
+            block_on(self.handle.leave());
         }
     }
 }

@@ -60,7 +60,7 @@ pub use tslock_rules::time::DueTime;
 #[doc(hidden)]
 pub mod binding {
     pub use tslock_backends::open::DEFAULT_STORE_LOG_TARGET;
-    pub use tslock_engine::{Checkup, ClientHandle, Io, LockHandle, Scope, Task, WeakClientHandle};
+    pub use tslock_engine::{Checkup, ClientHandle, LockHandle, Scope, Task, WeakClientHandle};
     pub use tslock_rules::default_grace;
     pub use tslock_rules::duration::{LONGEST, format_duration};
     pub use tslock_rules::error::spell;

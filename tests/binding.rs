@@ -4,14 +4,14 @@ use std::sync::mpsc;
 use std::thread::sleep;
 use std::time::Duration;
 
-use tslock::binding::{Io, block_on, connect};
+use tslock::binding::{block_on, connect};
 use tslock::{Client, EventKind, Options};
 
 #[test]
 fn a_weak_core_stops_the_leases_of_a_dropped_client_and_keeps_nothing_alive() {
     let core = connect(Client::builder().url("memory:")).unwrap();
     let weak = core.downgrade().unwrap();
-    let lock = block_on(core.acquire(Io::Blocking, "job", &Options::new())).unwrap();
+    let lock = block_on(core.acquire("job", &Options::new())).unwrap();
     drop(core);
     assert!(lock.is_held() && !weak.is_gone());
 
@@ -30,7 +30,7 @@ fn flush_waits_for_the_events_so_far() {
         let _ = sender.send(event.kind);
     }))
     .unwrap();
-    block_on(core.acquire(Io::Blocking, "job", &Options::new())).unwrap();
+    block_on(core.acquire("job", &Options::new())).unwrap();
     block_on(core.flush());
     assert_eq!(kinds.try_iter().collect::<Vec<_>>(), [EventKind::Attempt, EventKind::Acquired]);
 }

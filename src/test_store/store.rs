@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use tslock_engine::{ClientHandle, Held, Io, LockHandle, Settings, is_in_callback};
+use tslock_engine::{ClientHandle, Held, LockHandle, Settings, is_in_callback};
 use tslock_rules::Instant;
 use tslock_rules::duration::{LONGEST, check_range};
 use tslock_rules::error::{Argument, Error, Result};
@@ -117,7 +117,7 @@ impl TestStore {
         settings.env = lock(&self.env).clone().unwrap_or(settings.env);
         // A limit, since a lease would have to be renewed all through a long `advance`.
         let options = Options::new().lock_at_most_for(LONGEST);
-        let held = block_on(self.connect(settings)?.acquire(Io::Blocking, name, &options))?;
+        let held = block_on(self.connect(settings)?.acquire(name, &options))?;
         lock(&self.rivals).insert(name.to_owned(), held);
         Ok(())
     }
@@ -127,7 +127,7 @@ impl TestStore {
             Error::invalid(format!("no rival holds {}", quoted(name)))
                 .with_hint("only a lock that hold() took can be released like this")
         })?;
-        block_on(held.unlock(Io::Blocking)).map(drop)
+        block_on(held.unlock()).map(drop)
     }
 
     pub fn lose(&self, name: &str) -> Result<()> {

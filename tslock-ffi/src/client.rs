@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use tslock::binding::{self, ClientHandle, Io, block_on};
+use tslock::binding::{self, ClientHandle, block_on};
 
 use crate::boundary::call;
 use crate::callback::CallbackTracker;
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn tslock_try_lock(
             )
         };
         let place = out("lock", out_lock)?;
-        let handle = block_on(client.acquire(Io::Blocking, name, &options))?;
+        let handle = block_on(client.acquire(name, &options))?;
         place.write(tslock_lock::give(handle));
         Ok(())
     })

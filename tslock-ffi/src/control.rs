@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use tslock::binding::{Io, block_on};
+use tslock::binding::block_on;
 
 use crate::boundary::call;
 use crate::client::tslock_client;
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn tslock_pause(
             )
         };
         let length = duration("duration", duration_ms)?;
-        let pause = block_on(client.pause(Io::Blocking, name, Some(length), reason))?;
+        let pause = block_on(client.pause(name, Some(length), reason))?;
         if let Some(place) = out_until_ms {
             place.write(unix_ms(Some(pause.until)));
         }
@@ -54,7 +54,7 @@ pub unsafe extern "C" fn tslock_resume(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let (client, name) = unsafe { (tslock_client::handle(client)?, text("lock name", name)?) };
-        let was_paused = block_on(client.resume(Io::Blocking, name))?;
+        let was_paused = block_on(client.resume(name))?;
         if let Some(place) = out_was_paused {
             place.write(was_paused);
         }
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn tslock_stop(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let (client, name) = unsafe { (tslock_client::handle(client)?, text("lock name", name)?) };
-        let was_running = block_on(client.stop(Io::Blocking, name))?;
+        let was_running = block_on(client.stop(name))?;
         if let Some(place) = out_was_running {
             place.write(was_running);
         }

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use tslock::binding::{Io, block_on};
+use tslock::binding::block_on;
 use tslock::{Description, DueState, Pause, RunResult};
 
 use crate::boundary::call;
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn tslock_describe(
             (tslock_client::handle(client)?, text("lock name", name)?, optional_text("once", once)?)
         };
         let place = out("description", out_description)?;
-        let job = block_on(client.describe(Io::Blocking, name, once))?;
+        let job = block_on(client.describe(name, once))?;
         place.write(give(|arena| description(arena, &job)));
         Ok(())
     })

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tslock::binding::{Io, LockHandle, block_on};
+use tslock::binding::{LockHandle, block_on};
 
 use crate::boundary::{ask, call};
 use crate::callback::{CallbackTracker, UserData};
@@ -74,7 +74,7 @@ impl tslock_lock {
     }
 
     fn release(&self) -> Result<()> {
-        if block_on(self.handle.unlock(Io::Blocking))? {
+        if block_on(self.handle.unlock())? {
             return Ok(());
         }
         Err(CallError::lost(self.handle.name(), "before it was unlocked"))
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn tslock_lock_free(lock: *mut tslock_lock) {
         // SAFETY: the caller keeps to the header's rules.
         if let Ok(lock) = unsafe { tslock_lock::share(lock) } {
             lock.take_back();
-            block_on(lock.handle.leave(Io::Blocking));
+            block_on(lock.handle.leave());
         }
         Ok(())
     });
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn tslock_extend(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let lock = unsafe { tslock_lock::share(lock) }?;
-        Ok(block_on(lock.handle.extend(Io::Blocking, duration("duration", duration_ms)?))?)
+        Ok(block_on(lock.handle.extend(duration("duration", duration_ms)?))?)
     })
 }
 
@@ -152,7 +152,7 @@ pub unsafe extern "C" fn tslock_renew(lock: *const tslock_lock, duration_ms: i64
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let lock = unsafe { tslock_lock::share(lock) }?;
-        Ok(block_on(lock.handle.renew(Io::Blocking, duration("duration", duration_ms)?))?)
+        Ok(block_on(lock.handle.renew(duration("duration", duration_ms)?))?)
     })
 }
 
@@ -171,7 +171,7 @@ pub unsafe extern "C" fn tslock_auto_renew(
         let lock = unsafe { tslock_lock::share(lock) }?;
         let interval = duration("interval", interval_ms)?;
         let max_lifetime = duration("max_lifetime", max_lifetime_ms)?;
-        Ok(block_on(lock.handle.auto_renew(Io::Blocking, interval, max_lifetime))?)
+        Ok(block_on(lock.handle.auto_renew(interval, max_lifetime))?)
     })
 }
 

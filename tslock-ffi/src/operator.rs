@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use tslock::Status;
-use tslock::binding::{Io, block_on};
+use tslock::binding::block_on;
 
 use crate::boundary::call;
 use crate::client::tslock_client;
@@ -54,7 +54,7 @@ pub unsafe extern "C" fn tslock_status(
         // SAFETY: the caller keeps to the header's rules.
         let (client, name) = unsafe { (tslock_client::handle(client)?, text("lock name", name)?) };
         let place = out("info", out_info)?;
-        place.write(block_on(client.status(Io::Blocking, name))?.map_or(ptr::null_mut(), info));
+        place.write(block_on(client.status(name))?.map_or(ptr::null_mut(), info));
         Ok(())
     })
 }
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn tslock_force_unlock(
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
         let (client, name) = unsafe { (tslock_client::handle(client)?, text("lock name", name)?) };
-        let was_held = block_on(client.force_unlock(Io::Blocking, name))?.was_held;
+        let was_held = block_on(client.force_unlock(name))?.was_held;
         if let Some(place) = out_was_held {
             place.write(was_held);
         }
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn tslock_forget(
         let (client, name, once) = unsafe {
             (tslock_client::handle(client)?, text("lock name", name)?, optional_text("once", once)?)
         };
-        let existed = block_on(client.forget(Io::Blocking, name, once))?;
+        let existed = block_on(client.forget(name, once))?;
         if let Some(place) = out_existed {
             place.write(existed);
         }
@@ -123,7 +123,7 @@ pub unsafe extern "C" fn tslock_prune(
 ) -> tslock_result {
     call(|| {
         // SAFETY: the caller keeps to the header's rules.
-        let deleted = block_on(unsafe { tslock_client::handle(client) }?.prune(Io::Blocking))?;
+        let deleted = block_on(unsafe { tslock_client::handle(client) }?.prune())?;
         if let Some(place) = out_deleted {
             place.write(deleted);
         }

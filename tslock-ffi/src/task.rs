@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use tslock::binding::{Attempt, ClientHandle, Ending, Finished, Io, block_on, check_cannot_fail};
+use tslock::binding::{Attempt, ClientHandle, Ending, Finished, block_on, check_cannot_fail};
 use tslock::{Options, Outcome};
 
 use crate::boundary::call;
@@ -123,7 +123,7 @@ pub unsafe extern "C" fn tslock_catch_up(
         let task = task.ok_or_else(|| CallError::null("task"))?;
         let (TaskRequest { client, name, options }, within) =
             (&request, duration("within", within_ms)?);
-        for options in block_on(client.owed(Io::Blocking, name, options, within, each))? {
+        for options in block_on(client.owed(name, options, within, each))? {
             // SAFETY: the lock outlives the call, and the user's data is the task's own.
             let ran = request.run(&options, |lock| unsafe { task(lock, user_data) })?;
             let (mut arena, report) = (Arena::default(), request.report(&ran));
@@ -182,7 +182,7 @@ impl TaskRequest {
             let status = tslock_lock::lend(handle, task);
             (status, ending(status))
         };
-        Ok(block_on(self.client.run_task(Io::Blocking, &self.name, options, work))?)
+        Ok(block_on(self.client.run_task(&self.name, options, work))?)
     }
 
     fn report(&self, ran: &Ran) -> Result<()> {

@@ -5,7 +5,7 @@ use std::mem::{MaybeUninit, offset_of};
 use std::slice;
 
 use tslock::CheckOptions;
-use tslock::binding::{Io, block_on};
+use tslock::binding::block_on;
 
 use crate::boundary::call;
 use crate::client::tslock_client;
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn tslock_history(
         // SAFETY: the caller keeps to the header's rules.
         let (client, name) = unsafe { (tslock_client::handle(client)?, text("lock name", name)?) };
         let place = out("result", out_result)?;
-        let runs = block_on(client.history(Io::Blocking, name))?;
+        let runs = block_on(client.history(name))?;
         place.write(give(|arena| tslock_history_result {
             size: size_of::<tslock_history_result>(),
             count: runs.len(),
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn tslock_list(
         let (client, prefix) =
             unsafe { (tslock_client::handle(client)?, optional_text("prefix", prefix)?) };
         let place = out("result", out_result)?;
-        let listings = block_on(client.list(Io::Blocking, prefix.unwrap_or_default()))?;
+        let listings = block_on(client.list(prefix.unwrap_or_default()))?;
         place.write(give(|arena| tslock_list_result {
             size: size_of::<tslock_list_result>(),
             count: listings.len(),
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn tslock_check(
             )
         };
         let place = out("result", out_result)?;
-        let jobs = block_on(client.check(Io::Blocking, names.as_deref(), &options))?;
+        let jobs = block_on(client.check(names.as_deref(), &options))?;
         place.write(give(|arena| tslock_check_result {
             size: size_of::<tslock_check_result>(),
             count: jobs.len(),

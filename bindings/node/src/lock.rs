@@ -4,7 +4,7 @@ use napi::bindgen_prelude::External;
 use napi_derive::napi;
 use serde::Deserialize;
 use serde_json::json;
-use tslock::binding::{Io, LockHandle};
+use tslock::binding::LockHandle;
 
 use crate::client::RawClient;
 use crate::convert::{LazyValue, RawError, duration, from_json};
@@ -31,7 +31,7 @@ pub fn try_lock(
 ) {
     let (core, options) = (client.core.clone(), unpack(numbers, texts));
     client.start(id, async move {
-        Ok(core.try_lock(Io::Background, &name, &options?).await?.map_or_else(LazyValue::null, won))
+        Ok(core.try_lock(&name, &options?).await?.map_or_else(LazyValue::null, won))
     });
 }
 
@@ -44,7 +44,7 @@ pub fn acquire(
     texts: Option<Vec<String>>,
 ) {
     let (core, options) = (client.core.clone(), unpack(numbers, texts));
-    client.start(id, async move { Ok(won(core.acquire(Io::Background, &name, &options?).await?)) });
+    client.start(id, async move { Ok(won(core.acquire(&name, &options?).await?)) });
 }
 
 fn won(handle: LockHandle) -> LazyValue {
@@ -97,14 +97,14 @@ pub fn facts(lock: &External<RawLock>) -> String {
 #[napi(catch_unwind)]
 pub fn unlock(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     let lock = lock.0.clone();
-    client.start(id, async move { Ok(LazyValue::new(lock.unlock(Io::Background).await?)) });
+    client.start(id, async move { Ok(LazyValue::new(lock.unlock().await?)) });
 }
 
 #[napi(catch_unwind)]
 pub fn leave(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     let lock = lock.0.clone();
     client.start(id, async move {
-        lock.leave(Io::Background).await;
+        lock.leave().await;
         Ok(LazyValue::new(()))
     });
 }
@@ -120,16 +120,16 @@ enum Change {
 
 #[napi(catch_unwind)]
 pub fn change(id: u32, client: &External<RawClient>, lock: &External<RawLock>, change: String) {
-    let (lock, io) = (lock.0.clone(), Io::Background);
+    let lock = lock.0.clone();
     client.start(id, async move {
         match from_json(&change) {
-            Change::Extend { length } => lock.extend(io, duration(length)).await?,
-            Change::Renew { length } => lock.renew(io, duration(length)).await?,
+            Change::Extend { length } => lock.extend(duration(length)).await?,
+            Change::Renew { length } => lock.renew(duration(length)).await?,
             Change::AutoRenew { interval, lifetime } => {
-                lock.auto_renew(io, duration(interval), duration(lifetime)).await?;
+                lock.auto_renew(duration(interval), duration(lifetime)).await?;
             }
             Change::Restart { limit, minimum } => {
-                lock.restart(io, duration(limit), duration(minimum)).await?;
+                lock.restart(duration(limit), duration(minimum)).await?;
             }
         }
         Ok(LazyValue::new(()))

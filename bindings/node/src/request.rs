@@ -6,7 +6,7 @@ use napi_derive::napi;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tslock::CheckOptions;
-use tslock::binding::{ClientHandle, Io};
+use tslock::binding::ClientHandle;
 
 use crate::client::RawClient;
 use crate::convert::{LazyValue, duration, from_json};
@@ -35,26 +35,25 @@ pub fn request(id: u32, client: &External<RawClient>, request: String) {
 }
 
 async fn answer(core: ClientHandle, request: Request) -> tslock::Result<Value> {
-    let io = Io::Background;
     Ok(match request {
-        Request::Status { name } => json!(core.status(io, &name).await?),
-        Request::ForceUnlock { name } => json!(core.force_unlock(io, &name).await?.was_held),
-        Request::History { name } => json!(core.history(io, &name).await?),
-        Request::List { prefix } => json!(core.list(io, &prefix).await?),
+        Request::Status { name } => json!(core.status(&name).await?),
+        Request::ForceUnlock { name } => json!(core.force_unlock(&name).await?.was_held),
+        Request::History { name } => json!(core.history(&name).await?),
+        Request::List { prefix } => json!(core.list(&prefix).await?),
         Request::Check { names, late_after, max_age } => {
             let mut options = CheckOptions::new();
             options.late_after = late_after.map_or(options.late_after, duration);
             options.max_age = max_age.map(duration);
-            json!(core.check(io, names.as_deref(), &options).await?)
+            json!(core.check(names.as_deref(), &options).await?)
         }
-        Request::Describe { name, once } => json!(core.describe(io, &name, once.as_deref()).await?),
+        Request::Describe { name, once } => json!(core.describe(&name, once.as_deref()).await?),
         Request::Pause { name, length, reason } => {
-            json!(core.pause(io, &name, length.map(duration), reason.as_deref()).await?)
+            json!(core.pause(&name, length.map(duration), reason.as_deref()).await?)
         }
-        Request::Resume { name } => json!(core.resume(io, &name).await?),
-        Request::Stop { name } => json!(core.stop(io, &name).await?),
-        Request::Forget { name, once } => json!(core.forget(io, &name, once.as_deref()).await?),
-        Request::Prune => json!(core.prune(io).await?),
+        Request::Resume { name } => json!(core.resume(&name).await?),
+        Request::Stop { name } => json!(core.stop(&name).await?),
+        Request::Forget { name, once } => json!(core.forget(&name, once.as_deref()).await?),
+        Request::Prune => json!(core.prune().await?),
         Request::Close { drain } => json!(core.close(duration(drain)).await),
     })
 }

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
 use tslock::Options;
-use tslock::binding::{Attempt, Ending, Finished, Io, Scope, Task};
+use tslock::binding::{Attempt, Ending, Finished, Scope, Task};
 
 use crate::client::RawClient;
 use crate::convert::{LazyValue, RawError, duration, or_error};
@@ -44,7 +44,7 @@ pub fn owed(
 ) {
     let (core, options) = (client.core.clone(), unpack(numbers, texts));
     client.start(id, async move {
-        let owed = core.owed(Io::Background, &name, &options?, duration(within), each).await?;
+        let owed = core.owed(&name, &options?, duration(within), each).await?;
         Ok(LazyValue::with(|| Vec::from_iter(owed.into_iter().map(External::new))))
     });
 }
@@ -64,7 +64,7 @@ pub fn begin_task(
     let options = owed.map_or_else(|| unpack(numbers, texts), |owed| Ok(Options::clone(owed)));
     let scope = outer.map(|outer| outer.scope.clone()).unwrap_or_default();
     client.start(id, async move {
-        Ok(match core.begin_task(Io::Background, &name, &options?, &scope).await? {
+        Ok(match core.begin_task(&name, &options?, &scope).await? {
             Attempt::Won(task) => begun(task),
             Attempt::Skipped(skip) => {
                 let error = skip.to_error(&name).into();
@@ -104,7 +104,7 @@ pub fn finish_task(
         None => Ending::Succeeded(None),
     };
     client.start(id, async move {
-        let Finished { lock_lost, is_failure } = task.finish(Io::Background, ending).await;
+        let Finished { lock_lost, is_failure } = task.finish(ending).await;
         Ok(LazyValue::new(RawFinished { lock_lost, is_failure }))
     });
 }

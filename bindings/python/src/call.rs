@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use tslock::binding::{Io, block_on_checking, generation};
+use tslock::binding::{block_on_checking, generation};
 
 use crate::errors::exception;
 use crate::logging::capture;
@@ -22,37 +22,30 @@ const SLICE: Duration = Duration::from_millis(40);
 type Reply = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
 type Work = Pin<Box<dyn Future<Output = tslock::Result<Reply>> + Send>>;
 
-#[derive(Default)]
-enum Stage {
-    Planned(Box<dyn FnOnce(Io) -> Work + Send>),
-    Running(Work),
-    #[default]
-    Over,
-}
-
 #[pyclass(module = "tslock._native")]
 pub struct Call {
-    /// Never locked: the mutex only makes the call `Sync`.
-    stage: Mutex<Stage>,
+    /// `None` once it has ended. Never locked: the mutex only makes the call `Sync`.
+    work: Mutex<Option<Work>>,
     generation: u32,
     give_back: Option<fn(&Bound<'_, PyAny>)>,
     logged: Vec<LogRecord>,
 }
 
 impl Call {
-    pub fn new<F, T>(work: impl FnOnce(Io) -> F + Send + 'static) -> Self
+    pub fn new<T>(work: impl Future<Output = tslock::Result<T>> + Send + 'static) -> Self
     where
-        F: Future<Output = tslock::Result<T>> + Send + 'static,
         T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        let start = |io| -> Work {
-            Box::pin(async move {
-                let value = work(io).await?;
-                Ok(Box::new(move |py: Python<'_>| value.into_py_any(py)) as Reply)
-            })
-        };
-        let stage = Mutex::new(Stage::Planned(Box::new(start)));
-        Self { stage, generation: generation(), give_back: None, logged: Vec::new() }
+        let work: Work = Box::pin(async move {
+            let value = work.await?;
+            Ok(Box::new(move |py: Python<'_>| value.into_py_any(py)) as Reply)
+        });
+        Self {
+            work: Mutex::new(Some(work)),
+            generation: generation(),
+            give_back: None,
+            logged: Vec::new(),
+        }
     }
 
     /// For a call that may win a lock: what to do with its result if Ctrl-C came meanwhile.
@@ -62,20 +55,16 @@ impl Call {
         self
     }
 
-    fn stage(&mut self) -> &mut Stage {
-        self.stage.get_mut().unwrap_or_else(PoisonError::into_inner)
+    fn work(&mut self) -> &mut Option<Work> {
+        self.work.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes the work out, for the caller to put back if it has to go on.
-    fn resume(&mut self, io: Io) -> PyResult<Work> {
+    fn resume(&mut self) -> PyResult<Work> {
         if self.generation != generation() {
             return Err(PyRuntimeError::new_err("this call belongs to the parent process"));
         }
-        match mem::take(self.stage()) {
-            Stage::Planned(start) => Ok(start(io)),
-            Stage::Running(work) => Ok(work),
-            Stage::Over => Err(PyRuntimeError::new_err("this call has ended")),
-        }
+        self.work().take().ok_or_else(|| PyRuntimeError::new_err("this call has ended"))
     }
 }
 
@@ -90,7 +79,7 @@ impl Call {
     /// Does the call's I/O on this thread, without the GIL.
     fn wait(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let reply = loop {
-            let mut work = self.resume(Io::Blocking)?;
+            let mut work = self.resume()?;
             let mut began = None;
             let check = || match began.get_or_insert_with(Instant::now).elapsed() {
                 waited if waited < SLICE => Ok(()),
@@ -99,7 +88,7 @@ impl Call {
             let slice = || block_on_checking(&mut work, SLICE, check);
             match py.detach(|| capture(&mut self.logged, slice)) {
                 Ok(answer) => break answer.map_err(|error| exception(py, &error))?(py)?,
-                Err(()) => *self.stage() = Stage::Running(work),
+                Err(()) => *self.work() = Some(work),
             }
             py.check_signals().inspect_err(|_| self.cancel())?;
         };
@@ -120,14 +109,14 @@ impl Call {
         mailbox: &Mailbox,
         address: Address,
     ) -> PyResult<Option<(Py<PyAny>,)>> {
-        let mut work = self.resume(Io::Background)?;
+        let mut work = self.resume()?;
         let waker = mailbox.waker(address);
         let poll = || work.as_mut().poll(&mut Context::from_waker(&waker));
         match capture(&mut self.logged, poll) {
             Poll::Ready(Ok(reply)) => Ok(Some((reply(py)?,))),
             Poll::Ready(Err(error)) => Err(exception(py, &error)),
             Poll::Pending => {
-                *self.stage() = Stage::Running(work);
+                *self.work() = Some(work);
                 Ok(None)
             }
         }
@@ -135,10 +124,10 @@ impl Call {
 
     /// The core removes whatever the call may have left in the store.
     fn cancel(&mut self) {
-        let stage = mem::take(self.stage());
+        let work = self.work().take();
         if self.generation != generation() {
             // The parent's threads may have held the mutexes that dropping it needs.
-            mem::forget(stage);
+            mem::forget(work);
         }
     }
 }

@@ -29,8 +29,8 @@ macro_rules! query {
     };
     ($core:expr, $method:ident($($argument:expr),*), |$reply:ident| $part:expr) => {{
         let core = $core.clone();
-        Call::new(async move |io| {
-            let $reply = core.$method(io, $($argument),*).await?;
+        Call::new(async move {
+            let $reply = core.$method($($argument),*).await?;
             Ok(json!($part).to_string())
         })
     }};
@@ -84,13 +84,13 @@ impl Client {
 
     fn try_lock(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        let work = async move |io| Ok(core.try_lock(io, &name, &options).await?.map(Lock));
+        let work = async move { Ok(core.try_lock(&name, &options).await?.map(Lock)) };
         Ok(Call::new(work).if_interrupted(lock::give_back))
     }
 
     fn acquire(&self, name: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
-        let work = async move |io| core.acquire(io, &name, &options).await.map(Lock);
+        let work = async move { core.acquire(&name, &options).await.map(Lock) };
         Ok(Call::new(work).if_interrupted(lock::give_back))
     }
 
@@ -107,8 +107,8 @@ impl Client {
             Err(_) => input::options(options.cast()?)?,
         };
         let outer = outer.map(|task| task.scope.clone()).unwrap_or_default();
-        let work = async move |io| {
-            let attempt = core.begin_task(io, &name, &options, &outer).await?;
+        let work = async move {
+            let attempt = core.begin_task(&name, &options, &outer).await?;
             Ok(TaskOrSkip::new(name, attempt, options.cancels_on_loss()))
         };
         Ok(Call::new(work).if_interrupted(task::give_back))
@@ -123,8 +123,8 @@ impl Client {
     ) -> PyResult<Call> {
         let (core, name, options) = (self.0.clone(), text("name", name)?, input::options(options)?);
         let (within, each) = (duration("within", within)?, flag("each", each)?);
-        Ok(Call::new(async move |io| {
-            let owed = core.owed(io, &name, &options, within, each).await?;
+        Ok(Call::new(async move {
+            let owed = core.owed(&name, &options, within, each).await?;
             Ok(Vec::from_iter(owed.into_iter().map(Owed)))
         }))
     }
@@ -207,7 +207,7 @@ impl Client {
     fn close(&self, drain: &Bound<'_, PyAny>) -> PyResult<Call> {
         let core = self.0.clone();
         let drain = optional(duration, "drain", drain)?.unwrap_or_default();
-        Ok(Call::new(async move |_| {
+        Ok(Call::new(async move {
             core.close(drain).await;
             Ok(())
         }))

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use pyo3::prelude::*;
-use tslock::binding::{Io, LockHandle, block_on};
+use tslock::binding::{LockHandle, block_on};
 
 use crate::call::Call;
 use crate::input;
@@ -72,13 +72,13 @@ impl Lock {
 
     fn unlock(&self) -> Call {
         let lock = self.0.clone();
-        Call::new(async move |io| lock.unlock(io).await)
+        Call::new(async move { lock.unlock().await })
     }
 
     fn leave(&self) -> Call {
         let lock = self.0.clone();
-        Call::new(async move |io| {
-            lock.leave(io).await;
+        Call::new(async move {
+            lock.leave().await;
             Ok(())
         })
     }
@@ -89,12 +89,12 @@ impl Lock {
 
     fn extend(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move |io| lock.extend(io, duration).await))
+        Ok(Call::new(async move { lock.extend(duration).await }))
     }
 
     fn renew(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
         let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move |io| lock.renew(io, duration).await))
+        Ok(Call::new(async move { lock.renew(duration).await }))
     }
 
     fn auto_renew(
@@ -105,7 +105,7 @@ impl Lock {
         let lock = self.0.clone();
         let interval = input::duration("interval", interval)?;
         let max_lifetime = input::duration("max_lifetime", max_lifetime)?;
-        Ok(Call::new(async move |io| lock.auto_renew(io, interval, max_lifetime).await))
+        Ok(Call::new(async move { lock.auto_renew(interval, max_lifetime).await }))
     }
 }
 
@@ -118,6 +118,6 @@ impl Drop for Lock {
 /// Gives back the lock that a call won, if it did.
 pub fn give_back(reply: &Bound<'_, PyAny>) {
     if let Ok(lock) = reply.cast::<Lock>().map(Bound::get) {
-        reply.py().detach(|| block_on(lock.0.discard(Io::Blocking)));
+        reply.py().detach(|| block_on(lock.0.discard()));
     }
 }

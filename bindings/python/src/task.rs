@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
-use tslock::binding::{self, Attempt, Ending, Finished, Io, LockHandle, Scope, block_on};
+use tslock::binding::{self, Attempt, Ending, Finished, LockHandle, Scope, block_on};
 
 use crate::call::Call;
 use crate::errors::exception;
@@ -58,7 +58,7 @@ impl Task {
     /// Replies when the *lost* signal fires. The task then counts as told, so it must be cancelled.
     fn lost(&self) -> Call {
         let lock = self.lock.clone();
-        Call::new(async move |_| {
+        Call::new(async move {
             lock.lost().await;
             Ok(())
         })
@@ -72,8 +72,8 @@ impl Task {
     /// Replies with `lock_lost` and `is_failure`. If cancelled, it ends the task in the background.
     fn finish(&self) -> Call {
         let mut open = self.open().take();
-        Call::new(async move |io| {
-            let finished = open.finish(io).expect("a task finishes once").await;
+        Call::new(async move {
+            let finished = open.finish().expect("a task finishes once").await;
             Ok((finished.lock_lost, finished.is_failure))
         })
     }
@@ -97,21 +97,21 @@ impl OpenTask {
         Self { task: self.task.take(), ending: self.ending.clone() }
     }
 
-    fn finish(&mut self, io: Io) -> Option<impl Future<Output = Finished> + use<>> {
-        Some(self.task.take()?.finish(io, self.ending.clone()))
+    fn finish(&mut self) -> Option<impl Future<Output = Finished> + use<>> {
+        Some(self.task.take()?.finish(self.ending.clone()))
     }
 }
 
 impl Drop for OpenTask {
     fn drop(&mut self) {
-        drop(self.finish(Io::Background));
+        drop(self.finish());
     }
 }
 
 /// Gives back the task that a call won, if it did.
 pub fn give_back(reply: &Bound<'_, PyAny>) {
     if let Ok(task) = reply.cast::<Task>() {
-        let finishing = task.get().open().finish(Io::Blocking);
+        let finishing = task.get().open().finish();
         reply.py().detach(|| finishing.map(block_on));
     }
 }

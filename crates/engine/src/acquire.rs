@@ -12,7 +12,6 @@ use tslock_rules::options::Options;
 use tslock_rules::outcome::{Attempt, Skip};
 use tslock_rules::reason::Reason;
 use tslock_store::api::{Entry, Failure, Key, Kind};
-use tslock_store::dispatch::Io;
 
 use super::fair::Place;
 use super::grant::Grant;
@@ -32,7 +31,6 @@ impl Engine {
     /// For `try_lock` and `acquire`.
     pub async fn acquire_handle(
         self: &Arc<Self>,
-        io: Io,
         name: &str,
         options: &Options,
     ) -> Result<Attempt<LockHandle>> {
@@ -40,7 +38,7 @@ impl Engine {
         check_name(name)?;
         let job = Job::new(self, name, options, false)?;
         let is_inside_holder = || Scope::current().has(name);
-        Ok(match self.acquire_or_wait(io, name, options, job, is_inside_holder).await? {
+        Ok(match self.acquire_or_wait(name, options, job, is_inside_holder).await? {
             Attempt::Won(grant) => Attempt::Won(grant.into_handle()?),
             Attempt::Skipped(skip) => Attempt::Skipped(skip),
         })
@@ -49,7 +47,6 @@ impl Engine {
     /// `name` and `options` have been checked.
     pub async fn acquire(
         self: &Arc<Self>,
-        io: Io,
         name: &str,
         options: &Options,
         job: Option<Box<Job>>,
@@ -64,7 +61,7 @@ impl Engine {
         let waiter = Waiter::new(options, job.as_ref().map(|job| &job.call), started);
         let (poll, unsettled) = (None, None);
         let mut acquisition =
-            Acquisition { engine: self, io, key, options, waiter, job, place, poll, unsettled };
+            Acquisition { engine: self, key, options, waiter, job, place, poll, unsettled };
         let mut attempt = acquisition.run().await?;
         let elapsed = || started.until(self.host.now());
         match &mut attempt {
@@ -106,7 +103,6 @@ impl Engine {
 /// One call's tries.
 struct Acquisition<'a> {
     engine: &'a Arc<Engine>,
-    io: Io,
     key: Arc<Key>,
     options: &'a Options,
     waiter: Waiter<'a>,
@@ -146,12 +142,12 @@ impl Acquisition<'_> {
     /// Gives the skip that the call ends with.
     async fn leave(&mut self, skip: Skip) -> Skip {
         if let Some(place) = &mut self.place {
-            place.leave(self.io, true).await;
+            place.leave(true).await;
         }
         let is_in_doubt = skip.reason == Reason::Held && self.options.tracks_results();
         if let Some(job) = self.job.as_mut().filter(|_| is_in_doubt) {
             for _ in 0..LAST_LOOKS {
-                match job.look(self.io, &mut self.waiter).await {
+                match job.look(&mut self.waiter).await {
                     Ok(Some(later)) if later.reason != Reason::Held => return later,
                     Ok(_) => {}
                     Err(_) => break,
@@ -177,14 +173,14 @@ impl Acquisition<'_> {
 
     async fn settle(&mut self) -> Result<()> {
         if let Some(grant) = &mut self.unsettled {
-            grant.withdraw(self.io).await?;
+            grant.withdraw().await?;
         }
         self.unsettled = None;
         Ok(())
     }
 
     async fn try_once(&mut self) -> Result<Attempt<Grant>> {
-        let (engine, io, options) = (self.engine, self.io, self.options);
+        let (engine, options) = (self.engine, self.options);
         if self.unsettled.is_some() {
             Box::pin(self.settle()).await?;
         }
@@ -200,15 +196,15 @@ impl Acquisition<'_> {
         let mut grant = match (taken, &mut self.place) {
             (Attempt::Won(grant), _) => grant,
             (refused, Some(place)) if engine.host.now() < self.waiter.give_up => {
-                return Box::pin(place.join(io)).await.map(|()| refused);
+                return Box::pin(place.join()).await.map(|()| refused);
             }
             (refused, _) => return Ok(refused),
         };
         if self.job.is_some() || self.place.is_some() || options.fence == Some(true) {
             if let Some(place) = &mut self.place {
-                Box::pin(place.leave(io, options.slot_count() > 1)).await;
+                Box::pin(place.leave(options.slot_count() > 1)).await;
             }
-            let prepared = Box::pin(grant.prepare(io, options, self.job.clone())).await;
+            let prepared = Box::pin(grant.prepare(options, self.job.clone())).await;
             if let Some(skip) = prepared.transpose() {
                 self.unsettled = Some(grant.into());
                 // A store that is failing gets the lock back at the next try, or in the background.
@@ -225,25 +221,23 @@ impl Acquisition<'_> {
 
     /// What stands in the way before the lock itself: the occurrence's state, or a waiter ahead.
     async fn obstacle(&mut self) -> Result<Option<Skip>> {
-        let (engine, io) = (self.engine, self.io);
+        let engine = self.engine;
         if let Some(job) = &mut self.job
-            && let Some(skip) = job.look(io, &mut self.waiter).await?
+            && let Some(skip) = job.look(&mut self.waiter).await?
         {
             if let Some(place) = &mut self.place {
-                place.leave(io, true).await;
+                place.leave(true).await;
             }
             return Ok(Some(skip));
         }
         let Some(place) = &mut self.place else { return Ok(None) };
-        if place.is_first(io, engine.host.now() < self.waiter.give_up).await? {
+        if place.is_first(engine.host.now() < self.waiter.give_up).await? {
             return Ok(None);
         }
         // The holder's name is needed only for the last answer.
         let entry = match engine.host.now() < self.waiter.give_up {
             true => None,
-            false => {
-                engine.inspect(io, &self.key).await.map_err(|it| engine.report(&self.key, it))?
-            }
+            false => engine.inspect(&self.key).await.map_err(|it| engine.report(&self.key, it))?,
         };
         Ok(Some(Skip::new(Reason::Held, entry.unwrap_or_else(|| Entry::held_by(b"")).holder)))
     }
@@ -253,7 +247,7 @@ impl Acquisition<'_> {
         let gap = self.job.as_ref().and_then(|job| job.gap_after_last_attempt());
         let write = Write::before_gap(self.options, gap, engine.host.now());
         let mut claim = Claim::new(engine, key, &write);
-        Ok(match claim.take(self.io, write.sent + engine.settings.timeout).await? {
+        Ok(match claim.take(write.sent + engine.settings.timeout).await? {
             Attempt::Won(receipt) => {
                 let held = Held::start(claim, receipt, slot, self.options);
                 Attempt::Won(Grant::new(LockHandle { held, run: None }))
@@ -264,9 +258,7 @@ impl Acquisition<'_> {
 
     async fn take_later_slot(&self) -> Result<Option<Grant>> {
         let (engine, name, deadline) = (self.engine, &self.key.name, self.engine.deadline());
-        while let Some(slot) =
-            engine.find_free_slot(self.io, name, self.options.slot_count()).await?
-        {
+        while let Some(slot) = engine.find_free_slot(name, self.options.slot_count()).await? {
             match self.take(&engine.slot_key(name, slot)?, slot).await? {
                 Attempt::Won(grant) => return Ok(Some(grant)),
                 Attempt::Skipped(_) if engine.host.now() < deadline => {}

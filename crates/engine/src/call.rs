@@ -67,16 +67,10 @@ impl Engine {
     ///
     /// `unanswered` becomes true if a copy of it may have landed, or may yet, with no reply seen.
     /// It is right even if this future is dropped.
-    pub async fn call(
-        &self,
-        io: Io,
-        request: Request,
-        deadline: Instant,
-        unanswered: &mut bool,
-    ) -> Answer {
+    pub async fn call(&self, request: Request, deadline: Instant, unanswered: &mut bool) -> Answer {
         let (mut retries, mut last) = (Retries::new(), None);
         loop {
-            let pending = self.dispatcher.submit(io, request.clone(), deadline);
+            let pending = self.dispatcher.submit(Io::of_caller().await, request.clone(), deadline);
             let mut in_flight = InFlight { pending, unanswered: Some(unanswered) };
             let answer = in_flight.pending.answer().await;
             in_flight.unanswered = None;
@@ -93,14 +87,14 @@ impl Engine {
     }
 
     /// A call that leaves nothing to clean up if it goes unanswered.
-    pub async fn ask(&self, io: Io, key: &Arc<Key>, op: Op) -> Answer {
-        self.call(io, Request::new(key, op), self.deadline(), &mut false).await
+    pub async fn ask(&self, key: &Arc<Key>, op: Op) -> Answer {
+        self.call(Request::new(key, op), self.deadline(), &mut false).await
     }
 
     /// Many such calls, which share their round trips. They go on for as long as the store answers,
     /// in batches that suit its pace. One that fails a batch for a reason that is no single key's
     /// gets no more.
-    pub async fn ask_all(&self, io: Io, requests: &[Request]) -> Vec<Answer> {
+    pub async fn ask_all(&self, requests: &[Request]) -> Vec<Answer> {
         let mut answers = vec![Err(Failure::timed_out()); requests.len()];
         let mut open = VecDeque::from_iter(0..requests.len());
         // A lock's value is small, and a search for a free slot should be one round trip.
@@ -110,7 +104,7 @@ impl Engine {
         while !open.is_empty() {
             let (batch, started) =
                 (Vec::from_iter(open.drain(..size.min(open.len()))), self.host.now());
-            self.ask_batch(io, requests, batch.clone(), &mut answers).await;
+            self.ask_batch(requests, batch.clone(), &mut answers).await;
             let failure = |at: usize| answers[at].as_ref().err().filter(|it| !it.is_permanent());
             let failed = Vec::from_iter(batch.iter().filter_map(|&at| Some((at, failure(at)?))));
             let answered = batch.len() - failed.len();
@@ -146,15 +140,10 @@ impl Engine {
     }
 
     /// `open` says which of the requests to make, and so which of the answers to replace.
-    async fn ask_batch(
-        &self,
-        io: Io,
-        requests: &[Request],
-        mut open: Vec<usize>,
-        answers: &mut [Answer],
-    ) {
+    async fn ask_batch(&self, requests: &[Request], mut open: Vec<usize>, answers: &mut [Answer]) {
         let (deadline, mut retries) = (self.deadline(), Retries::new());
         loop {
+            let io = Io::of_caller().await;
             let batch = open.iter().map(|&at| requests[at].clone()).collect();
             for (&at, pending) in open.iter().zip(self.dispatcher.submit_all(io, batch, deadline)) {
                 let (answer, last) = (pending.answer().await, answers[at].as_ref().err().cloned());
@@ -174,8 +163,8 @@ impl Engine {
         }
     }
 
-    pub async fn inspect(&self, io: Io, key: &Arc<Key>) -> Result<Option<Entry>, Failure> {
-        self.ask(io, key, Op::Inspect).await.map(Reply::into_entry)
+    pub async fn inspect(&self, key: &Arc<Key>) -> Result<Option<Entry>, Failure> {
+        self.ask(key, Op::Inspect).await.map(Reply::into_entry)
     }
 
     /// A store's failure as the user sees it.

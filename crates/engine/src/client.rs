@@ -14,7 +14,6 @@ use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Attempt, Cleared, Finished, Status};
 use tslock_runtime::{Native, PerProcess};
-use tslock_store::dispatch::Io;
 
 use super::doctor::Checkup;
 use super::handle::LockHandle;
@@ -57,20 +56,15 @@ impl ClientHandle {
         self.0.settings.store.servers()
     }
 
-    pub async fn try_lock(
-        &self,
-        io: Io,
-        name: &str,
-        options: &Options,
-    ) -> Result<Option<LockHandle>> {
-        Ok(match self.open_engine()?.acquire_handle(io, name, options).await? {
+    pub async fn try_lock(&self, name: &str, options: &Options) -> Result<Option<LockHandle>> {
+        Ok(match self.open_engine()?.acquire_handle(name, options).await? {
             Attempt::Won(lock) => Some(lock),
             Attempt::Skipped(_) => None,
         })
     }
 
-    pub async fn acquire(&self, io: Io, name: &str, options: &Options) -> Result<LockHandle> {
-        match self.open_engine()?.acquire_handle(io, name, options).await? {
+    pub async fn acquire(&self, name: &str, options: &Options) -> Result<LockHandle> {
+        match self.open_engine()?.acquire_handle(name, options).await? {
             Attempt::Won(lock) => Ok(lock),
             Attempt::Skipped(skip) => Err(skip.to_error(name)),
         }
@@ -79,77 +73,73 @@ impl ClientHandle {
     /// For a binding that calls the task itself, from code that runs in the scope `outer`.
     pub async fn begin_task(
         &self,
-        io: Io,
         name: &str,
         options: &Options,
         outer: &Scope,
     ) -> Result<Attempt<Task>> {
-        self.open_engine()?.begin_task(io, name, options, outer).await
+        self.open_engine()?.begin_task(name, options, outer).await
     }
 
     /// Runs a task from beginning to end.
     pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
         &self,
-        io: Io,
         name: &str,
         options: &Options,
         work: impl FnOnce(LockHandle) -> F,
     ) -> Result<Attempt<(T, Finished)>> {
-        self.open_engine()?.run_task(io, name, options, work).await
+        self.open_engine()?.run_task(name, options, work).await
     }
 
-    pub async fn status(&self, io: Io, name: &str) -> Result<Option<Status>> {
+    pub async fn status(&self, name: &str) -> Result<Option<Status>> {
         check_name(name)?;
-        self.engine()?.status(io, name).await
+        self.engine()?.status(name).await
     }
 
-    pub async fn force_unlock(&self, io: Io, name: &str) -> Result<Cleared> {
+    pub async fn force_unlock(&self, name: &str) -> Result<Cleared> {
         check_name(name)?;
-        self.engine()?.force_unlock(io, name).await
+        self.engine()?.force_unlock(name).await
     }
 
-    pub async fn history(&self, io: Io, name: &str) -> Result<Vec<Run>> {
-        self.engine()?.history(io, name).await
+    pub async fn history(&self, name: &str) -> Result<Vec<Run>> {
+        self.engine()?.history(name).await
     }
 
-    pub async fn describe(&self, io: Io, name: &str, once: Option<&str>) -> Result<Description> {
-        self.engine()?.describe(io, name, once).await
+    pub async fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
+        self.engine()?.describe(name, once).await
     }
 
     /// With no `length`, for a day.
     pub async fn pause(
         &self,
-        io: Io,
         name: &str,
         length: Option<Duration>,
         reason: Option<&str>,
     ) -> Result<Pause> {
-        self.engine()?.pause(io, name, length.unwrap_or(USUAL_PAUSE), reason).await
+        self.engine()?.pause(name, length.unwrap_or(USUAL_PAUSE), reason).await
     }
 
-    pub async fn resume(&self, io: Io, name: &str) -> Result<bool> {
-        self.engine()?.resume(io, name).await
+    pub async fn resume(&self, name: &str) -> Result<bool> {
+        self.engine()?.resume(name).await
     }
 
-    pub async fn stop(&self, io: Io, name: &str) -> Result<bool> {
-        self.engine()?.stop(io, name).await
+    pub async fn stop(&self, name: &str) -> Result<bool> {
+        self.engine()?.stop(name).await
     }
 
     /// What `catch_up` must do: the options of one call for each due time that is owed. The caller
     /// makes those calls in order, and stops after the first whose outcome `is_failure`.
     pub async fn owed(
         &self,
-        io: Io,
         name: &str,
         options: &Options,
         within: Duration,
         each: bool,
     ) -> Result<Vec<Options>> {
-        self.open_engine()?.owed(io, name, options, within, each).await
+        self.open_engine()?.owed(name, options, within, each).await
     }
 
-    pub async fn list(&self, io: Io, prefix: &str) -> Result<Vec<Listing>> {
-        self.engine()?.list(io, prefix).await
+    pub async fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
+        self.engine()?.list(prefix).await
     }
 
     /// False where the server can't list its keys, so that `list` has only jobs with a history.
@@ -159,19 +149,18 @@ impl ClientHandle {
 
     pub async fn check(
         &self,
-        io: Io,
         names: Option<&[String]>,
         options: &CheckOptions,
     ) -> Result<Vec<Health>> {
-        self.engine()?.check(io, names, options).await
+        self.engine()?.check(names, options).await
     }
 
-    pub async fn forget(&self, io: Io, name: &str, once: Option<&str>) -> Result<bool> {
-        self.engine()?.forget(io, name, once).await
+    pub async fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
+        self.engine()?.forget(name, once).await
     }
 
-    pub async fn prune(&self, io: Io) -> Result<u64> {
-        self.engine()?.prune(io).await
+    pub async fn prune(&self) -> Result<u64> {
+        self.engine()?.prune().await
     }
 
     /// Tries a real lock on each server, and looks for risks in its settings. It blocks.

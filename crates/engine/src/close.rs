@@ -8,7 +8,6 @@ use futures_util::{StreamExt, stream};
 use tslock_rules::Instant;
 use tslock_runtime::lock;
 use tslock_store::api::{Op, Request};
-use tslock_store::dispatch::Io;
 
 use super::state::{Engine, OpenLock, Wait};
 
@@ -71,7 +70,7 @@ impl Engine {
         let clears: Vec<_> = keys.map(|key| Request::new(&key, Op::Clear)).collect();
         if !clears.is_empty() {
             let engine = self.clone();
-            self.spawn_cleanup(async move { drop(engine.ask_all(Io::Background, &clears).await) });
+            self.spawn_cleanup(async move { drop(engine.ask_all(&clears).await) });
         }
     }
 

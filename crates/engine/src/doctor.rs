@@ -8,7 +8,6 @@ use tslock_rules::options::Options;
 use tslock_rules::outcome::Attempt;
 use tslock_runtime::block_on;
 use tslock_store::api::{Key, Kind, Op, Risk};
-use tslock_store::dispatch::Io;
 
 use super::state::Engine;
 
@@ -72,9 +71,7 @@ impl Engine {
         let list = Op::List { namespace, prefix: key.name.clone(), cursor: None };
         let list = self.settings.store.capabilities().lists.then_some(list);
         for op in [write, Op::Read, Op::Clear].into_iter().chain(list) {
-            self.ask(Io::Blocking, &key, op)
-                .await
-                .map_err(|failure| self.explain(&key, failure))?;
+            self.ask(&key, op).await.map_err(|failure| self.explain(&key, failure))?;
         }
         Ok(())
     }
@@ -85,7 +82,7 @@ impl Engine {
         let name = &self.probe_key(Kind::Lock, server)?.name;
         let limit = self.settings.timeout * 3;
         let options = Options::new().lock_at_most_for(limit);
-        let take = async |options| self.acquire_handle(Io::Blocking, name, &options).await;
+        let take = async |options| self.acquire_handle(name, &options).await;
 
         let lock = match take(options.clone().wait(limit * 2)).await? {
             Attempt::Won(lock) => lock,
@@ -93,15 +90,15 @@ impl Engine {
         };
         let extension = async {
             if let Attempt::Won(second) = take(options).await? {
-                second.leave(Io::Blocking).await;
+                second.leave().await;
                 return Err(broken("granted one lock twice"));
             }
             let started = self.host.now();
-            lock.extend(Io::Blocking, limit).await?;
+            lock.extend(limit).await?;
             Ok(started.until(self.host.now()))
         }
         .await;
-        let kept = lock.unlock(Io::Blocking).await;
+        let kept = lock.unlock().await;
         let took = extension?;
         if kept? { Ok(took) } else { Err(broken("forgot a lock while it was held")) }
     }

@@ -10,7 +10,6 @@ use tslock_rules::event::EventKind;
 use tslock_rules::outcome::Attempt;
 use tslock_rules::{Change, Instant, Loss};
 use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request};
-use tslock_store::dispatch::Io;
 
 use super::held::{Held, Release};
 use super::sweep::{Claim, Leftover};
@@ -55,12 +54,7 @@ impl Held {
     }
 
     /// Extends the lock if it is still ours. The future must be run to its end.
-    pub async fn rewrite(
-        self: &Arc<Self>,
-        io: Io,
-        change: Change,
-        deadline: Instant,
-    ) -> Result<()> {
+    pub async fn rewrite(self: &Arc<Self>, change: Change, deadline: Instant) -> Result<()> {
         let (engine, name) = (&self.engine, self.name());
         let _turn = self.turn_to_write(deadline).await.map_err(|failure| self.failed(failure))?;
         let (write, request) = self.update(|state, now| {
@@ -74,7 +68,7 @@ impl Held {
         })?;
 
         let mut unanswered = false;
-        let call = engine.call(io, request, deadline, &mut unanswered);
+        let call = engine.call(request, deadline, &mut unanswered);
         let answer = if matches!(change, Change::None) {
             or(call, self.give_way()).await
         } else {
@@ -114,20 +108,20 @@ impl Held {
     }
 
     /// Extends the lock, or takes it again. The future must be run to its end.
-    pub async fn renew(self: &Arc<Self>, io: Io, change: Change) -> Result<()> {
+    pub async fn renew(self: &Arc<Self>, change: Change) -> Result<()> {
         let deadline = self.engine.deadline();
-        match self.rewrite(io, change, deadline).await {
+        match self.rewrite(change, deadline).await {
             Err(error) if error.kind() == ErrorKind::Lost => {}
             result => return result,
         }
         let turn = self.turn_to_write(deadline).await;
         let _turn = turn.map_err(|failure| self.engine.report(&self.key, failure))?;
-        self.retake(io, change, deadline).await?;
+        self.retake(change, deadline).await?;
         self.check_held()
     }
 
     /// Does nothing unless the lock is lost and not yet unlocked.
-    async fn retake(self: &Arc<Self>, io: Io, change: Change, deadline: Instant) -> Result<()> {
+    async fn retake(self: &Arc<Self>, change: Change, deadline: Instant) -> Result<()> {
         let engine = &self.engine;
         let Some((write, token, is_fenced)) = self.update(|state, now| {
             let is_lost = !state.lease.is_held() && !state.lease.is_unlocked();
@@ -142,9 +136,9 @@ impl Held {
         // The store keeps a lock a little longer than its holder counts on, so ours may be there.
         let mut claim = Claim::new(engine, &self.key, &write);
         let swap = Op::Extend { token, record: claim.record.clone(), ttl: write.stored_for() };
-        let receipt = match claim.store(io, swap, deadline).await? {
+        let receipt = match claim.store(swap, deadline).await? {
             Reply::Done(receipt) => receipt,
-            _ => match claim.take(io, deadline).await? {
+            _ => match claim.take(deadline).await? {
                 Attempt::Won(receipt) => receipt,
                 Attempt::Skipped(skip) => return Err(skip.to_error(self.name())),
             },
@@ -152,7 +146,7 @@ impl Held {
 
         // Others may have held it meanwhile, with higher tokens.
         let fence = match is_fenced {
-            true => Some(engine.next_fence(io, self.name()).await?),
+            true => Some(engine.next_fence(self.name()).await?),
             false => None,
         };
 

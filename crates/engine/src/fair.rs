@@ -8,7 +8,6 @@ use tslock_rules::Instant;
 use tslock_rules::error::Result;
 use tslock_rules::queue::{self, client_of};
 use tslock_store::api::{Key, Kind};
-use tslock_store::dispatch::Io;
 
 use super::line::{Line, Standing};
 use super::state::Engine;
@@ -54,37 +53,37 @@ impl Place {
     }
 
     /// Whether nobody is ahead. If somebody is, a caller that `will_wait` joins the queue.
-    pub async fn is_first(&mut self, io: Io, will_wait: bool) -> Result<bool> {
+    pub async fn is_first(&mut self, will_wait: bool) -> Result<bool> {
         let standing = if will_wait { Standing::Willing } else { Standing::Outside };
         if self.signal.take() {
             self.attend(standing);
             self.position = 0;
         } else {
-            self.look(io, standing).await?;
+            self.look(standing).await?;
         }
         Ok(self.position == 0)
     }
 
     /// For a caller that was first, and found the lock held.
-    pub async fn join(&mut self, io: Io) -> Result<()> {
-        if self.is_queued() { Ok(()) } else { self.look(io, Standing::Queued).await }
+    pub async fn join(&mut self) -> Result<()> {
+        if self.is_queued() { Ok(()) } else { self.look(Standing::Queued).await }
     }
 
     fn attend(&self, standing: Standing) {
         self.line.attend(self.number, &self.id, standing, self.engine.host.now());
     }
 
-    async fn look(&mut self, io: Io, standing: Standing) -> Result<()> {
+    async fn look(&mut self, standing: Standing) -> Result<()> {
         let (engine, was_queued) = (&self.engine, self.is_queued());
         self.attend(standing);
         // A newcomer must see all who came before it. Later, any look since its last will do.
         let seen = if was_queued { self.seen } else { self.line.turns() };
-        let sight = engine.look_at_queue(io, &self.key, &self.line, seen, true).await;
+        let sight = engine.look_at_queue(&self.key, &self.line, seen, true).await;
         self.seen = self.line.turns();
         self.attend(Standing::Outside);
         let queue = &sight?.queue;
         if self.is_queued() {
-            engine.send_heartbeat(io, &self.key.name).await?;
+            engine.send_heartbeat(&self.key.name).await?;
         }
         self.position = queue.position(&self.id).unwrap_or(queue.waiters.len());
         let front = queue.waiters.first();
@@ -103,10 +102,10 @@ impl Place {
     }
 
     /// With `wakes_next`, the lock or a slot of it may be free for the next in line.
-    pub async fn leave(&mut self, io: Io, wakes_next: bool) {
+    pub async fn leave(&mut self, wakes_next: bool) {
         if self.line.remove(self.number) == Standing::Queued {
             (self.front, self.is_leaving) = (None, true);
-            self.is_leaving = !self.departure(wakes_next).carry_out(io).await;
+            self.is_leaving = !self.departure(wakes_next).carry_out().await;
         }
     }
 
@@ -126,7 +125,7 @@ impl Drop for Place {
         if self.line.remove(self.number) == Standing::Queued || self.is_leaving {
             let departure = self.departure(true);
             // If this fails too, the waiter is soon taken for dead.
-            self.engine.spawn_cleanup(async move { _ = departure.carry_out(Io::Background).await });
+            self.engine.spawn_cleanup(async move { _ = departure.carry_out().await });
         }
     }
 }
@@ -143,9 +142,9 @@ struct Departure {
 
 impl Departure {
     /// False if it is still there.
-    async fn carry_out(&self, io: Io) -> bool {
+    async fn carry_out(&self) -> bool {
         let Self { engine, key, line, id, .. } = self;
-        let sight = engine.look_at_queue(io, key, line, line.turns(), false).await;
+        let sight = engine.look_at_queue(key, line, line.turns(), false).await;
         let Some(sight) = sight.ok().filter(|it| it.queue.position(id).is_none()) else {
             return false;
         };
@@ -153,7 +152,7 @@ impl Departure {
         let is_ours = |waiter: &&String| client_of(waiter) == engine.wakeups.client;
         sight.queue.waiters.iter().find(is_ours).inspect(|next| engine.wakeups.nudge(next));
         if self.wakes_next && (self.was_first || sight.old_front.as_ref() == Some(id)) {
-            engine.wake_first(io, &sight.queue).await;
+            engine.wake_first(&sight.queue).await;
         }
         true
     }

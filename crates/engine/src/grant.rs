@@ -10,7 +10,6 @@ use tslock_rules::ledger::{Conclusion, Ending};
 use tslock_rules::options::Options;
 use tslock_rules::outcome::Skip;
 use tslock_rules::{Backoff, Instant};
-use tslock_store::dispatch::Io;
 
 use super::handle::{LockHandle, RunInfo};
 use super::held::Held;
@@ -44,13 +43,12 @@ impl Grant {
     /// Does what must be done under the lock before the work starts. After a skip, `end` it.
     pub async fn prepare(
         &mut self,
-        io: Io,
         options: &Options,
         job: Option<Box<Job>>,
     ) -> Result<Option<Skip>> {
         let held = self.held().clone();
         if options.fence == Some(true) && self.lock.fence().is_none() {
-            let fence = held.engine.next_fence(io, held.name()).await?;
+            let fence = held.engine.next_fence(held.name()).await?;
             held.update(|state, _| state.fence = Some(fence));
         }
         if let Some(job) = job {
@@ -60,7 +58,7 @@ impl Grant {
             });
             self.shares += 1;
             let job = self.job.insert(job);
-            if let Some(skip) = job.start(io, token, held.slot).await? {
+            if let Some(skip) = job.start(token, held.slot).await? {
                 return Ok(Some(skip));
             }
             if let Some(run) = job.run() {
@@ -101,33 +99,33 @@ impl Grant {
     }
 
     /// Records the result, and then releases the lock if this was its last share.
-    pub async fn end(mut self, io: Io) {
+    pub async fn end(mut self) {
         let Ok(engine) = self.lock.own().map(|held| &held.engine) else { return };
         if self.job.is_some() {
             let give_up = engine.host.now() + RECORDING;
-            if !Box::pin(self.record(io, give_up)).await {
+            if !Box::pin(self.record(give_up)).await {
                 return;
             }
         }
-        self.release(io).await;
+        self.release().await;
     }
 
     /// The same with one try, for a start that is taken back. After an error, it can be tried again.
-    pub async fn withdraw(&mut self, io: Io) -> Result<()> {
+    pub async fn withdraw(&mut self) -> Result<()> {
         if let Some(job) = &mut self.job {
-            job.end(io, &self.conclusion).await?;
+            job.end(&self.conclusion).await?;
         }
         self.job = None;
-        self.release(io).await;
+        self.release().await;
         Ok(())
     }
 
     /// False if it is worth trying again after `give_up`.
-    async fn record(&mut self, io: Io, give_up: Instant) -> bool {
+    async fn record(&mut self, give_up: Instant) -> bool {
         let (engine, mut has_warned) = (self.held().engine.clone(), false);
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         while let Some(job) = &mut self.job
-            && let Err(error) = job.end(io, &self.conclusion).await
+            && let Err(error) = job.end(&self.conclusion).await
         {
             let failed = format!("recording the result of {:?} failed", self.lock.name());
             let is_hopeless = !error.is_transient() || !job.has_occurrence();
@@ -145,9 +143,9 @@ impl Grant {
         true
     }
 
-    async fn release(&mut self, io: Io) {
+    async fn release(&mut self) {
         if self.is_last_to_end() {
-            self.held().leave(io).await;
+            self.held().leave().await;
         }
     }
 
@@ -177,9 +175,9 @@ impl Drop for Grant {
         let mut rest = Self { lock: self.lock.clone(), job, conclusion, shares };
         let give_up = self.held().engine.host.now() + RECORDING_IN_BACKGROUND;
         self.held().engine.spawn_cleanup(async move {
-            rest.record(Io::Background, give_up).await;
+            rest.record(give_up).await;
             rest.job = None;
-            rest.release(Io::Background).await;
+            rest.release().await;
         });
     }
 }

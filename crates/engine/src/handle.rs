@@ -10,8 +10,7 @@ use tslock_rules::error::{Error, ErrorKind, Result};
 use tslock_rules::options::Options;
 use tslock_rules::time::DueTime;
 use tslock_rules::{Change, Instant};
-use tslock_runtime::UserCode;
-use tslock_store::dispatch::Io;
+use tslock_runtime::{UserCode, may_block};
 
 use super::held::{Held, State};
 
@@ -152,17 +151,17 @@ impl LockHandle {
         }
     }
 
-    pub async fn unlock(&self, io: Io) -> Result<bool> {
+    pub async fn unlock(&self) -> Result<bool> {
         match self.releasable() {
-            Some(held) => held.unlock(io).await,
+            Some(held) => held.unlock().await,
             None => Ok(!self.was_lost()),
         }
     }
 
     /// Unlocks at the end of a scope: a failure is logged.
-    pub async fn leave(&self, io: Io) {
+    pub async fn leave(&self) {
         if let Some(held) = self.releasable() {
-            held.leave(io).await;
+            held.leave().await;
         }
     }
 
@@ -174,9 +173,9 @@ impl LockHandle {
     }
 
     /// Gives back, with no minimum, a lock whose caller was cancelled before it got it.
-    pub async fn discard(&self, io: Io) {
+    pub async fn discard(&self) {
         if let Ok(held) = self.own() {
-            held.discard(io).await;
+            held.discard().await;
         }
     }
 
@@ -197,38 +196,33 @@ impl LockHandle {
         }
     }
 
-    pub async fn extend(&self, io: Io, duration: Duration) -> Result<()> {
+    pub async fn extend(&self, duration: Duration) -> Result<()> {
         check_positive("duration", duration)?;
-        self.rewrite(io, Change::Extend(duration)).await
+        self.rewrite(Change::Extend(duration)).await
     }
 
     /// An `extend` that replaces the minimum too, as TSLock's does.
-    pub async fn restart(&self, io: Io, limit: Duration, minimum: Duration) -> Result<()> {
+    pub async fn restart(&self, limit: Duration, minimum: Duration) -> Result<()> {
         Options::new().lock_at_most_for(limit).lock_at_least_for(minimum).check()?;
-        self.rewrite(io, Change::Restart { limit, minimum }).await
+        self.rewrite(Change::Restart { limit, minimum }).await
     }
 
-    pub async fn renew(&self, io: Io, duration: Duration) -> Result<()> {
+    pub async fn renew(&self, duration: Duration) -> Result<()> {
         check_positive("duration", duration)?;
         let held = self.own()?.clone();
-        self.to_the_end(io, async move { held.renew(io, Change::Extend(duration)).await }).await
+        self.to_the_end(async move { held.renew(Change::Extend(duration)).await }).await
     }
 
-    pub async fn auto_renew(
-        &self,
-        io: Io,
-        interval: Duration,
-        max_lifetime: Duration,
-    ) -> Result<()> {
+    pub async fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
         check_positive("interval", interval)?;
         check_positive("max_lifetime", max_lifetime)?;
-        self.rewrite(io, Change::AutoRenew { interval, max_lifetime }).await
+        self.rewrite(Change::AutoRenew { interval, max_lifetime }).await
     }
 
-    async fn rewrite(&self, io: Io, change: Change) -> Result<()> {
+    async fn rewrite(&self, change: Change) -> Result<()> {
         let held = self.own()?.clone();
         let deadline = held.engine.deadline();
-        let written = self.to_the_end(io, async move { held.rewrite(io, change, deadline).await });
+        let written = self.to_the_end(async move { held.rewrite(change, deadline).await });
         written.await.inspect_err(|error| {
             if error.kind() == ErrorKind::Lost {
                 self.mark_told();
@@ -240,10 +234,9 @@ impl LockHandle {
     /// may be cancelled, or be on a blocked event loop.
     async fn to_the_end(
         &self,
-        io: Io,
         write: impl Future<Output = Result<()>> + Send + 'static,
     ) -> Result<()> {
-        if io == Io::Blocking {
+        if may_block().await {
             return write.await;
         }
         let (sender, result) = futures_channel::oneshot::channel();

@@ -12,7 +12,6 @@ use tslock_rules::options::Options;
 use tslock_rules::{Change, Instant, Lease, Loss};
 use tslock_runtime::{Timer, lock};
 use tslock_store::api::{Key, Receipt, Record};
-use tslock_store::dispatch::Io;
 use uuid::Uuid;
 
 use super::notifier::Callback;
@@ -190,7 +189,7 @@ impl Held {
 
     async fn renew_in_background(self: Arc<Self>) {
         let deadline = self.update(|state, now| now + state.lease.patience(now));
-        let failure = match self.rewrite(Io::Background, Change::None, deadline).await {
+        let failure = match self.rewrite(Change::None, deadline).await {
             Err(error) if error.kind() == ErrorKind::Store => Some(error),
             _ => None,
         };

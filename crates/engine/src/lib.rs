@@ -1,6 +1,6 @@
 //! The client's logic, written once for every surface.
 //!
-//! It is all `async`. A blocking caller runs the same futures with [`Io::Blocking`], under which a
+//! It is all `async`. A blocking caller runs the same futures with `block_on`, under which a
 //! call to the store usually finishes in its first poll.
 
 mod acquire;
@@ -40,4 +40,3 @@ pub use held::Held;
 pub use notifier::{Listener, is_in_callback};
 pub use state::{Engine, Settings, Wait, WaitRunner};
 pub use task::{Scope, Task};
-pub use tslock_store::dispatch::Io;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use tslock_rules::error::Result;
 use tslock_rules::queue::{HEARTBEAT_TTL, QUEUE_TTL, Queue, client_of};
 use tslock_store::api::{FailureKind, Key, Kind, Op, Reply, Request};
-use tslock_store::dispatch::Io;
 
 use super::line::{Line, Look, Sight};
 use super::state::Engine;
@@ -17,7 +16,6 @@ impl Engine {
     /// The queue, after some turn of `line`'s that is later than the first `seen`.
     pub async fn look_at_queue(
         &self,
-        io: Io,
         key: &Arc<Key>,
         line: &Line,
         seen: u64,
@@ -26,7 +24,7 @@ impl Engine {
         match line.look(&self.host, seen).await {
             Look::Shared(sight) => sight,
             Look::Own(turn) => {
-                let sight = self.tend_queue(io, key, line, looks_for_dead).await.map(Arc::new);
+                let sight = self.tend_queue(key, line, looks_for_dead).await.map(Arc::new);
                 turn.end(sight.clone());
                 sight
             }
@@ -34,23 +32,17 @@ impl Engine {
     }
 
     /// Stores the comings and goings of all of `line`'s waiters at once.
-    async fn tend_queue(
-        &self,
-        io: Io,
-        key: &Arc<Key>,
-        line: &Line,
-        looks_for_dead: bool,
-    ) -> Result<Sight> {
+    async fn tend_queue(&self, key: &Arc<Key>, line: &Line, looks_for_dead: bool) -> Result<Sight> {
         let report = |failure| self.report(key, failure);
-        let mut stored = self.read_or_reset::<Queue>(io, key).await.map_err(report)?;
+        let mut stored = self.read_or_reset::<Queue>(key).await.map_err(report)?;
         if line.admit(stored.exists()) {
             // First, so that nobody takes a new waiter for a dead one.
-            self.send_heartbeat(io, &key.name).await?;
+            self.send_heartbeat(&key.name).await?;
             self.listen_for_wakeups()?;
         }
         let mut dead = BTreeSet::new();
         if looks_for_dead {
-            dead = self.find_dead(io, &key.name, &stored.value, line.front()).await?;
+            dead = self.find_dead(&key.name, &stored.value, line.front()).await?;
         }
         let (mut as_read, mut tries) = (Queue::default(), 0);
         let edit = |queue: &mut Queue| {
@@ -58,7 +50,7 @@ impl Engine {
             queue.waiters.retain(|waiter| !dead.contains(client_of(waiter)));
             line.bring_up_to_date(queue, &self.wakeups.client, self.host.now());
         };
-        let updated = self.update(io, &mut stored, Some(QUEUE_TTL), edit).await;
+        let updated = self.update(&mut stored, Some(QUEUE_TTL), edit).await;
         let old_front = as_read.waiters.first().cloned();
         match updated {
             Ok(()) => Ok(Sight { queue: stored.value, old_front }),
@@ -74,36 +66,35 @@ impl Engine {
     /// only if that one is dead, all the others.
     async fn find_dead(
         &self,
-        io: Io,
         name: &str,
         queue: &Queue,
         last_front: Option<String>,
     ) -> Result<BTreeSet<String>> {
         let first = &queue.waiters[..queue.waiters.len().min(1)];
         let has_moved = last_front.is_some_and(|last| first != [last]);
-        if has_moved || self.dead_clients(io, name, first).await?.is_empty() {
+        if has_moved || self.dead_clients(name, first).await?.is_empty() {
             return Ok(BTreeSet::new());
         }
-        self.dead_clients(io, name, &queue.waiters).await
+        self.dead_clients(name, &queue.waiters).await
     }
 
     /// Tells the first waiter that the lock `name` was released. It polls too, so this may fail.
-    pub async fn announce_release(&self, io: Io, name: &str) {
+    pub async fn announce_release(&self, name: &str) {
         if self.settings.store.capabilities().notifies
             && let Ok(key) = self.key(Kind::Queue, name)
-            && let Ok(queue) = self.read(io, &key).await
+            && let Ok(queue) = self.read(&key).await
         {
-            self.wake_first(io, &queue.value).await;
+            self.wake_first(&queue.value).await;
         }
     }
 
-    pub async fn wake_first(&self, io: Io, queue: &Queue) {
+    pub async fn wake_first(&self, queue: &Queue) {
         if let Some(first) = queue.waiters.first()
             && !self.wakeups.wake(first)
             && self.settings.store.capabilities().notifies
             && let Ok(channel) = self.key(Kind::Channel, client_of(first))
         {
-            let _ = self.ask(io, &channel, Op::Notify { message: first.clone() }).await;
+            let _ = self.ask(&channel, Op::Notify { message: first.clone() }).await;
         }
     }
 
@@ -121,7 +112,7 @@ impl Engine {
     }
 
     /// The waiters send it as they look, so those of a blocked event loop lose their places too.
-    pub async fn send_heartbeat(&self, io: Io, name: &str) -> Result<()> {
+    pub async fn send_heartbeat(&self, name: &str) -> Result<()> {
         let Some(is_stored) = self.wakeups.take_heartbeat(name, self.host.now()) else {
             return Ok(());
         };
@@ -130,7 +121,7 @@ impl Engine {
             let (expected, value) =
                 (is_stored.then(|| HEARTBEAT_RECORD.into()), Some(HEARTBEAT_RECORD.into()));
             let answer =
-                self.ask(io, &key, Op::Replace { expected, value, ttl: Some(HEARTBEAT_TTL) }).await;
+                self.ask(&key, Op::Replace { expected, value, ttl: Some(HEARTBEAT_TTL) }).await;
             if answer.map_err(|failure| self.report(&key, failure))?.is_done() {
                 break;
             }
@@ -138,12 +129,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn dead_clients(
-        &self,
-        io: Io,
-        name: &str,
-        waiters: &[String],
-    ) -> Result<BTreeSet<String>> {
+    async fn dead_clients(&self, name: &str, waiters: &[String]) -> Result<BTreeSet<String>> {
         let clients =
             waiters.iter().map(|it| client_of(it)).filter(|it| *it != self.wakeups.client);
         let mut dead: BTreeSet<_> = clients.map(str::to_owned).collect();
@@ -152,9 +138,7 @@ impl Engine {
             Some((client.clone(), Request::new(&self.heartbeat_key(name, client).ok()?, Op::Read)))
         };
         let (clients, reads): (Vec<_>, Vec<_>) = dead.iter().filter_map(read).unzip();
-        for ((client, read), answer) in
-            clients.iter().zip(&reads).zip(self.ask_all(io, &reads).await)
-        {
+        for ((client, read), answer) in clients.iter().zip(&reads).zip(self.ask_all(&reads).await) {
             match answer {
                 Ok(Reply::Value(..)) => _ = dead.remove(client),
                 Err(failure) if !failure.is_permanent() => {

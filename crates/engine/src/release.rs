@@ -8,26 +8,25 @@ use tslock_rules::error::Result;
 use tslock_rules::event::EventKind;
 use tslock_rules::{Instant, Loss};
 use tslock_store::api::{Op, Request};
-use tslock_store::dispatch::Io;
 
 use super::held::{Held, Release};
 use super::state::OpenLock;
 
 impl Held {
     /// Stops renewal and releases the lock. True if it was ours without a break.
-    pub async fn unlock(self: &Arc<Self>, io: Io) -> Result<bool> {
+    pub async fn unlock(self: &Arc<Self>) -> Result<bool> {
         let deadline = self.engine.deadline();
         if self.stop() != Release::Settled {
             let _follow_up = FollowUp(self);
-            self.release(io, deadline).await?;
+            self.release(deadline).await?;
         }
         Ok(self.update(|state, _| !state.lease.ever_lost()))
     }
 
     /// The same for the end of a scope, which has no way to fail and no wish to try twice.
-    pub async fn leave(self: &Arc<Self>, io: Io) {
+    pub async fn leave(self: &Arc<Self>) {
         if self.stop() == Release::Open
-            && let Err(error) = self.unlock(io).await
+            && let Err(error) = self.unlock().await
         {
             let name = self.name();
             self.engine.notifier.warn(format!("releasing lock {name:?} failed: {error}"));
@@ -37,14 +36,14 @@ impl Held {
     pub fn leave_in_background(self: &Arc<Self>) {
         if self.stop() == Release::Open {
             let held = self.clone();
-            self.engine.spawn_cleanup(async move { held.leave(Io::Background).await });
+            self.engine.spawn_cleanup(async move { held.leave().await });
         }
     }
 
     /// Gives back a lock that nobody got to use, so its minimum does not apply.
-    pub async fn discard(self: &Arc<Self>, io: Io) {
+    pub async fn discard(self: &Arc<Self>) {
         self.update(|state, _| state.lease.handle_discard());
-        self.leave(io).await;
+        self.leave().await;
     }
 
     pub fn discard_in_background(self: &Arc<Self>) {
@@ -65,7 +64,7 @@ impl Held {
         })
     }
 
-    async fn release(self: &Arc<Self>, io: Io, deadline: Instant) -> Result<()> {
+    async fn release(self: &Arc<Self>, deadline: Instant) -> Result<()> {
         let engine = &self.engine;
         let report = |failure| engine.report(&self.key, failure);
         let _turn = self.turn_to_write(deadline).await.map_err(report)?;
@@ -81,7 +80,7 @@ impl Held {
             return Ok(());
         }
         let mut unanswered = false;
-        let reply = engine.call(io, request, deadline, &mut unanswered).await.map_err(report)?;
+        let reply = engine.call(request, deadline, &mut unanswered).await.map_err(report)?;
         let unused_callbacks = self.update(|state, _| {
             // If another release of ours may have landed first, finding nothing is no news.
             let is_first = !unanswered && state.release == Release::Open;
@@ -99,7 +98,7 @@ impl Held {
             });
         }
         if self.is_fair {
-            Box::pin(engine.announce_release(io, self.name())).await;
+            Box::pin(engine.announce_release(self.name())).await;
         }
         Ok(())
     }
@@ -121,7 +120,7 @@ impl OpenLock for Held {
                 return true;
             }
             let _follow_up = FollowUp(&self);
-            try_now && self.unlock(Io::Background).await.is_ok()
+            try_now && self.unlock().await.is_ok()
         })
     }
 

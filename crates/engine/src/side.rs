@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use tslock_rules::names::quoted;
 use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, LARGEST_SIDE_RECORD};
 use tslock_store::api::{Op, Receipt, Reply, Request};
-use tslock_store::dispatch::Io;
 
 use super::call::Retries;
 use super::state::Engine;
@@ -133,17 +132,13 @@ fn damaged(key: &Key, why: &str) -> Failure {
 }
 
 impl Engine {
-    pub async fn read<T: Document>(&self, io: Io, key: &Arc<Key>) -> Result<Side<T>, Failure> {
-        Side::parse(key, self.ask(io, key, Op::Read).await)
+    pub async fn read<T: Document>(&self, key: &Arc<Key>) -> Result<Side<T>, Failure> {
+        Side::parse(key, self.ask(key, Op::Read).await)
     }
 
-    pub async fn read_all<T: Document>(
-        &self,
-        io: Io,
-        keys: &[Arc<Key>],
-    ) -> Vec<Result<Side<T>, Failure>> {
+    pub async fn read_all<T: Document>(&self, keys: &[Arc<Key>]) -> Vec<Result<Side<T>, Failure>> {
         let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
-        let answers = self.ask_all(io, &reads).await;
+        let answers = self.ask_all(&reads).await;
         keys.iter().zip(answers).map(|(key, answer)| Side::parse(key, answer)).collect()
     }
 
@@ -151,18 +146,16 @@ impl Engine {
     /// After a lost reply, `edit` may meet its own work.
     pub async fn update<T: Document, R>(
         &self,
-        io: Io,
         side: &mut Side<T>,
         ttl: Option<Duration>,
         edit: impl FnMut(&mut T) -> R,
     ) -> Result<R, Failure> {
-        self.update_with(io, side, |_| ttl, edit).await
+        self.update_with(side, |_| ttl, edit).await
     }
 
     /// The same for a record whose lifetime depends on what it says.
     pub async fn update_with<T: Document, R>(
         &self,
-        io: Io,
         side: &mut Side<T>,
         ttl: impl Fn(&T) -> Option<Duration>,
         mut edit: impl FnMut(&mut T) -> R,
@@ -171,25 +164,21 @@ impl Engine {
         loop {
             let result = edit(&mut side.value);
             let Some(request) = side.write(ttl(&side.value))? else { return Ok(result) };
-            if side.confirm(self.call(io, request, self.deadline(), &mut false).await)? {
+            if side.confirm(self.call(request, self.deadline(), &mut false).await)? {
                 return Ok(result);
             }
             if !retries.allow(self, FailureKind::Busy, deadline).await {
                 return Err(contended());
             }
-            *side = self.read(io, &side.key).await?;
+            *side = self.read(&side.key).await?;
         }
     }
 
     /// For a record that is only an aid, and is better started afresh than left damaged.
-    pub async fn read_or_reset<T: Document>(
-        &self,
-        io: Io,
-        key: &Arc<Key>,
-    ) -> Result<Side<T>, Failure> {
-        match self.read(io, key).await {
+    pub async fn read_or_reset<T: Document>(&self, key: &Arc<Key>) -> Result<Side<T>, Failure> {
+        match self.read(key).await {
             Err(failure) if failure.kind == FailureKind::Damaged => {
-                self.ask(io, key, Op::Clear).await.map(|_| Side::missing(key))
+                self.ask(key, Op::Clear).await.map(|_| Side::missing(key))
             }
             read => read,
         }

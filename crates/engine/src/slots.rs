@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 use tslock_rules::error::Result;
 use tslock_rules::outcome::{Cleared, Status};
 use tslock_store::api::{Answer, Entry, Failure, Key, Kind, Op, Reply, Request};
-use tslock_store::dispatch::Io;
 
 use super::side::Side;
 use super::state::Engine;
@@ -49,11 +48,11 @@ impl Engine {
     }
 
     /// One of the free slots after the first, picked at random so that rivals pick different ones.
-    pub async fn find_free_slot(&self, io: Io, name: &str, count: u32) -> Result<Option<u32>> {
+    pub async fn find_free_slot(&self, name: &str, count: u32) -> Result<Option<u32>> {
         let mut looks = self.for_later_slots(name, count, &Op::Inspect)?;
         let count_key = self.key(Kind::Slots, name)?;
         looks.push(Request::new(&count_key, Op::Read));
-        let mut answers = self.ask_all(io, &looks).await;
+        let mut answers = self.ask_all(&looks).await;
         let stored_count = answers.pop().map(|answer| Side::parse(&count_key, answer));
         let mut free = Vec::new();
         for (slot, (look, answer)) in (1..).zip(looks.iter().zip(answers)) {
@@ -66,22 +65,22 @@ impl Engine {
             let today = since_1970.as_secs() / DAY.as_secs();
             let raise =
                 |it: &mut SlotCount| (it.count, it.day) = (it.count.max(count), it.day.max(today));
-            let _ = self.update(io, &mut stored, Some(COUNT_TTL), raise).await;
+            let _ = self.update(&mut stored, Some(COUNT_TTL), raise).await;
         }
         Ok(self.host.random().checked_rem(free.len() as u128).map(|pick| free[pick as usize]))
     }
 
     /// Does `op` on every slot that the lock is known to have, and gives the replies in order.
-    async fn on_every_slot(&self, io: Io, name: &str, op: Op) -> Result<Vec<Reply>> {
+    async fn on_every_slot(&self, name: &str, op: Op) -> Result<Vec<Reply>> {
         let [first, count_key] = [self.slot_key(name, 0)?, self.key(Kind::Slots, name)?];
         let mut requests =
             vec![Request::new(&first, op.clone()), Request::new(&count_key, Op::Read)];
-        let mut answers = self.ask_all(io, &requests).await;
+        let mut answers = self.ask_all(&requests).await;
         let count = answers.pop().and_then(|it| Side::<SlotCount>::parse(&count_key, it).ok());
         requests
             .splice(1.., self.for_later_slots(name, count.map_or(1, |it| it.value.get()), &op)?);
         if requests.len() > 1 {
-            answers.extend(self.ask_all(io, &requests[1..]).await);
+            answers.extend(self.ask_all(&requests[1..]).await);
         }
         let reply = |(request, answer): (&Request, Answer)| {
             answer.map_err(|failure: Failure| self.report(&request.key, failure))
@@ -89,16 +88,16 @@ impl Engine {
         requests.iter().zip(answers).map(reply).collect()
     }
 
-    pub async fn status(&self, io: Io, name: &str) -> Result<Option<Status>> {
-        let replies = self.on_every_slot(io, name, Op::Inspect).await?;
+    pub async fn status(&self, name: &str) -> Result<Option<Status>> {
+        let replies = self.on_every_slot(name, Op::Inspect).await?;
         Ok(status_of(name, replies.into_iter().filter_map(Reply::into_entry)))
     }
 
-    pub async fn force_unlock(&self, io: Io, name: &str) -> Result<Cleared> {
-        let replies = self.on_every_slot(io, name, Op::Clear).await?;
+    pub async fn force_unlock(&self, name: &str) -> Result<Cleared> {
+        let replies = self.on_every_slot(name, Op::Clear).await?;
         let was_held = replies.iter().any(Reply::is_done);
         let tick = self.key(Kind::Tick, name)?;
-        let cleared = self.ask(io, &tick, Op::Clear).await;
+        let cleared = self.ask(&tick, Op::Clear).await;
         Ok(Cleared { was_held, had_tick: cleared.map_err(|it| self.report(&tick, it))?.is_done() })
     }
 }

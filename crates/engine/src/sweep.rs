@@ -10,7 +10,6 @@ use tslock_rules::outcome::{Attempt, Skip};
 use tslock_rules::reason::Reason;
 use tslock_rules::{Backoff, Instant, Write};
 use tslock_store::api::{Failure, FailureKind, Key, Op, Receipt, Record, Reply, Request};
-use tslock_store::dispatch::Io;
 
 use super::state::Engine;
 
@@ -75,7 +74,7 @@ impl Engine {
             let keep = host.now().until(leftover.minimum);
             let release = Op::Release { record: leftover.record.clone(), keep };
             // Boxed, so that a sweep which is only waiting takes little memory.
-            let answer = Box::pin(self.ask(Io::Background, &leftover.key, release)).await;
+            let answer = Box::pin(self.ask(&leftover.key, release)).await;
             match answer.map_err(|failure| failure.kind) {
                 Ok(_) | Err(FailureKind::Damaged) => return true,
                 Err(FailureKind::Denied) => return false,
@@ -113,9 +112,9 @@ impl<'a> Claim<'a> {
     }
 
     /// Stores the record if the lock is free.
-    pub async fn take(&mut self, io: Io, deadline: Instant) -> Result<Attempt<Option<Receipt>>> {
+    pub async fn take(&mut self, deadline: Instant) -> Result<Attempt<Option<Receipt>>> {
         let take = Op::Take { record: self.record.clone(), ttl: self.write.stored_for() };
-        match self.store(io, take, deadline).await? {
+        match self.store(take, deadline).await? {
             Reply::Done(receipt) => Ok(Attempt::Won(receipt)),
             Reply::Held(entry) => Ok(Attempt::Skipped(Skip::new(Reason::Held, entry.holder))),
             _ => Err(self.engine.report(self.key, Failure::contended())),
@@ -123,9 +122,9 @@ impl<'a> Claim<'a> {
     }
 
     /// Sends `op`, which writes this record. `Done` means that it is granted, and in time.
-    pub async fn store(&mut self, io: Io, op: Op, deadline: Instant) -> Result<Reply> {
+    pub async fn store(&mut self, op: Op, deadline: Instant) -> Result<Reply> {
         let (engine, key) = (self.engine, self.key);
-        let answer = engine.call(io, Request::new(key, op), deadline, &mut self.unanswered).await;
+        let answer = engine.call(Request::new(key, op), deadline, &mut self.unanswered).await;
         let reply = match answer.map_err(|failure| engine.report(key, failure))? {
             // An earlier copy of the request landed, and its reply was lost.
             Reply::Held(entry) if entry.token == Some(self.record.token) => Reply::Done(None),

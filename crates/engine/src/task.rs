@@ -15,7 +15,6 @@ use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Attempt, Finished};
 use tslock_rules::{Instant, Loss};
-use tslock_store::dispatch::Io;
 
 use super::grant::Grant;
 use super::handle::LockHandle;
@@ -87,7 +86,6 @@ pub struct Task {
 impl Engine {
     pub async fn begin_task(
         self: &Arc<Self>,
-        io: Io,
         name: &str,
         options: &Options,
         outer: &Scope,
@@ -96,8 +94,8 @@ impl Engine {
         check_name(name)?;
         let job = Job::new(self, name, options, true)?;
         let attempt = match outer.locks().find(|lock| self.join(lock, name)) {
-            Some(lock) => Box::pin(self.nest(io, Grant::new(lock.clone()), options, job)).await?,
-            None => self.acquire_or_wait(io, name, options, job, || outer.has(name)).await?,
+            Some(lock) => Box::pin(self.nest(Grant::new(lock.clone()), options, job)).await?,
+            None => self.acquire_or_wait(name, options, job, || outer.has(name)).await?,
         };
         let grant = match attempt {
             Attempt::Won(grant) => grant,
@@ -117,19 +115,18 @@ impl Engine {
     /// its way once that is recorded. A task that is waiting when its lock is lost is dropped.
     pub async fn run_task<T, F: Future<Output = (T, Ending)>>(
         self: &Arc<Self>,
-        io: Io,
         name: &str,
         options: &Options,
         work: impl FnOnce(LockHandle) -> F,
     ) -> Result<Attempt<(T, Finished)>> {
-        let task = match self.begin_task(io, name, options, &Scope::current()).await? {
+        let task = match self.begin_task(name, options, &Scope::current()).await? {
             Attempt::Won(task) => task,
             Attempt::Skipped(skip) => return Ok(Attempt::Skipped(skip)),
         };
         let lock = match task.start() {
             Ok(lock) => lock,
             Err(error) => {
-                task.finish(io, Ending::NotStarted).await;
+                task.finish(Ending::NotStarted).await;
                 return Err(error);
             }
         };
@@ -147,14 +144,14 @@ impl Engine {
         };
         let Some(ended) = ended else {
             let error = task.lock.loss().unwrap_or_else(|| Error::lost(name, Loss::Gone));
-            task.finish(io, Ending::Failed("cancelled".to_owned())).await;
+            task.finish(Ending::Failed("cancelled".to_owned())).await;
             return Err(error);
         };
         let (value, ending) = match ended {
             Ok((value, ending)) => (Ok(value), ending),
             Err(panic) => (Err(panic), Ending::Failed("panic".to_owned())),
         };
-        let finished = task.finish(io, ending).await;
+        let finished = task.finish(ending).await;
         Ok(Attempt::Won((value.unwrap_or_else(|panic| resume_unwind(panic)), finished)))
     }
 
@@ -173,7 +170,6 @@ impl Engine {
     /// still counts, or nesting could repeat a migration.
     async fn nest(
         &self,
-        io: Io,
         mut grant: Grant,
         options: &Options,
         job: Option<Box<Job>>,
@@ -189,12 +185,12 @@ impl Engine {
                 format!("{name} can't be used inside a task that has {}", Argument("slots"));
             return Err(Error::invalid(message).with_hint("give the inner task a name of its own"));
         }
-        let Some(mut skip) = grant.prepare(io, options, job.clone()).await? else {
+        let Some(mut skip) = grant.prepare(options, job.clone()).await? else {
             return Ok(Attempt::Won(grant));
         };
         let waiter = Waiter::new(options, None, self.host.now());
         self.announce_skip(grant.lock.name(), &waiter, job.as_deref(), &mut skip, Duration::ZERO);
-        grant.end(io).await;
+        grant.end().await;
         Ok(Attempt::Skipped(skip))
     }
 }
@@ -217,11 +213,7 @@ impl Task {
 
     /// Records how the task ended, and releases the lock. Failures are
     /// logged, and dropping the future leaves the rest to the background.
-    pub fn finish(
-        mut self,
-        io: Io,
-        ending: Ending,
-    ) -> impl Future<Output = Finished> + Send + use<> {
+    pub fn finish(mut self, ending: Ending) -> impl Future<Output = Finished> + Send + use<> {
         let (grant, lock) = (self.end(|| ending), self.lock.clone());
         // A plain lock's task has no occurrence to leave undone.
         let is_failure = grant.as_ref().is_none_or(|grant| match &grant.conclusion {
@@ -230,7 +222,7 @@ impl Task {
         });
         async move {
             if let Some(grant) = grant {
-                grant.end(io).await;
+                grant.end().await;
             }
             Finished { lock_lost: lock.was_lost(), is_failure }
         }

@@ -10,7 +10,6 @@ use tslock_rules::options::{FOREVER, Options};
 use tslock_rules::outcome::Attempt;
 use tslock_rules::{Instant, Loss};
 use tslock_store::api::{Op, Request};
-use tslock_store::dispatch::Io;
 
 use super::grant::Grant;
 use super::held::Held;
@@ -22,7 +21,6 @@ impl Engine {
     /// with that clock even while its caller's thread is the one that moves it.
     pub async fn acquire_or_wait(
         self: &Arc<Self>,
-        io: Io,
         name: &str,
         options: &Options,
         job: Option<Box<Job>>,
@@ -31,7 +29,7 @@ impl Engine {
         let patience = || Patience::of(options, job.as_ref().map(|job| &job.call));
         let may_wait = || patience() != Patience::None || options.again == Some(true);
         let Some(runner) = self.settings.wait_runner.as_ref().filter(|_| may_wait()) else {
-            return self.acquire(io, name, options, job).await;
+            return self.acquire(name, options, job).await;
         };
         let wait = Wait {
             lock: Some(name.to_owned()),
@@ -40,7 +38,7 @@ impl Engine {
             is_inside_holder: is_inside_holder(),
         };
         let (engine, name, options) = (self.clone(), name.to_owned(), options.clone());
-        let work = async move { engine.acquire(Io::Background, &name, &options, job).await };
+        let work = async move { engine.acquire(&name, &options, job).await };
         run(&**runner, wait, Box::pin(work)).await
     }
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use tslock_rules::Instant;
 use tslock_rules::ledger::JobRecord;
 use tslock_store::api::Key;
-use tslock_store::dispatch::Io;
 
 use crate::held::Held;
 
@@ -34,7 +33,7 @@ impl Held {
         let held = self.clone();
         self.engine.spawn(async move {
             // A store that is failing is the renewals' to report.
-            let read = held.engine.read::<JobRecord>(Io::Background, &journal).await;
+            let read = held.engine.read::<JobRecord>(&journal).await;
             held.update(|state, _| {
                 state.is_stopped |=
                     read.is_ok_and(|it| it.value.is_asked_to_stop(state.record.token));

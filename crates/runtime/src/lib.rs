@@ -15,7 +15,7 @@ mod serial_queue;
 mod thread_pool;
 mod user_code;
 
-pub use block_on::{block_on, block_on_checking};
+pub use block_on::{block_on, block_on_checking, may_block};
 pub use fork::{PerProcess, generation};
 pub use host::Host;
 pub use manual::ManualClock;

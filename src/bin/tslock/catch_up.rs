@@ -1,6 +1,6 @@
 //! `tslock catch-up`: one ordinary call for each due time that is owed.
 
-use tslock::binding::{Io, block_on};
+use tslock::binding::block_on;
 
 use crate::arguments::{CatchUpArguments, GlobalFlags};
 use crate::error::CommandError;
@@ -11,7 +11,7 @@ pub fn catch_up(global: &GlobalFlags, arguments: &CatchUpArguments) -> Result<u8
     let CatchUpArguments { within, each, job } = arguments;
     let (name, command, (options, kill_after)) = (&job.name, &job.command, job.terms()?);
     let owed = global.with_client(|client| {
-        block_on(client.owed(Io::Blocking, name, &options, *within, *each))
+        block_on(client.owed(name, &options, *within, *each))
             .map_err(|error| CommandError::from(error).before_running(name))
     })?;
     let mut signals = catch_signals()?;

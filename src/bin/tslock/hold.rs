@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::low_level::signal_name;
 use tslock::Options;
-use tslock::binding::{Ending, Io, LockHandle, Skip, Task, block_on, block_on_checking};
+use tslock::binding::{Ending, LockHandle, Skip, Task, block_on, block_on_checking};
 
 use crate::error::{CommandError, LOST};
 use crate::process::{Child, Signals, Supervisor};
@@ -104,9 +104,9 @@ fn start<'a>(
 fn fail_to_start(task: Task, job: &Job<'_>, error: &io::Error) -> CommandError {
     let (lock, error) =
         (task.lock().clone(), CommandError::could_not_start(&job.command[0], error));
-    let finished = task.finish(Io::Blocking, Ending::Failed(format!("exit {}", error.status())));
+    let finished = task.finish(Ending::Failed(format!("exit {}", error.status())));
     if job.options.lock_at_least_for.is_some() {
-        block_on(lock.discard(Io::Blocking));
+        block_on(lock.discard());
     }
     block_on(finished);
     error
@@ -115,7 +115,7 @@ fn fail_to_start(task: Task, job: &Job<'_>, error: &io::Error) -> CommandError {
 /// Only Ctrl-C ends the tries to store the result. A deploy's SIGTERM must not cost a finished run.
 fn finish(task: Task, ending: Ending, signals: &mut Signals) {
     let (lock, has_succeeded) = (task.lock().clone(), matches!(ending, Ending::Succeeded(_)));
-    let finished = task.finish(Io::Blocking, ending);
+    let finished = task.finish(ending);
     let _ = block_on_checking(finished, SIGNAL_CHECK, || signals.check_interrupt());
     if has_succeeded && lock.lacks_result() {
         tell(format_args!(

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use log::LevelFilter;
-use tslock::binding::{ClientHandle, FOREVER, Io, block_on};
+use tslock::binding::{ClientHandle, FOREVER, block_on};
 use tslock::{Options, Status};
 
 use crate::stderr::{is_watched, tell, write_to_stderr};
@@ -81,13 +81,13 @@ impl<'a> WaitProgress<'a> {
             let left = at.and_then(|at| at.duration_since(SystemTime::now()).ok());
             left.map(|left| format!(" ({verb} in {})", rounded(left))).unwrap_or_default()
         };
-        match block_on(self.client.status(Io::Blocking, self.name)).ok()? {
+        match block_on(self.client.status(self.name)).ok()? {
             Some(Status { holder, expires_at, .. }) => {
                 let obstacle = format!("held by {holder}{}", ending("expires", expires_at));
                 Some((holder, obstacle))
             }
             None if self.may_be_paused => {
-                let job = block_on(self.client.describe(Io::Blocking, self.name, None)).ok()?;
+                let job = block_on(self.client.describe(self.name, None)).ok()?;
                 let pause = job.pause?;
                 let end = ending("resumes", Some(pause.until));
                 Some((pause.holder.clone(), format!("paused by {}{end}", pause.holder)))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use log::LevelFilter;
 use tslock::Reason;
-use tslock::binding::{Attempt, ClientHandle, Io, Scope, Skip, Task};
+use tslock::binding::{Attempt, ClientHandle, Scope, Skip, Task};
 use tslock::binding::{block_on_checking, check_options};
 
 use crate::arguments::{GlobalFlags, RunArguments, is_inside};
@@ -71,7 +71,7 @@ fn acquire(
 ) -> Result<tslock::Result<Attempt<Task>>, i32> {
     let mut progress = WaitProgress::new(client, job.name, &job.options, level);
     let outermost = Scope::default();
-    let attempt = client.begin_task(Io::Blocking, job.name, &job.options, &outermost);
+    let attempt = client.begin_task(job.name, &job.options, &outermost);
     block_on_checking(attempt, SIGNAL_CHECK, || {
         signals.check()?;
         progress.iter_mut().for_each(WaitProgress::update);

@@ -8,7 +8,6 @@ use tslock_rules::error::{Argument, Error, Result};
 use tslock_rules::ledger::{CatchUp, JobRecord, OnceRecord};
 use tslock_rules::names::{check_name, check_text};
 use tslock_rules::options::Options;
-use tslock_store::dispatch::Io;
 
 use crate::state::Engine;
 use crate::views::Depth;
@@ -16,31 +15,25 @@ use crate::views::Depth;
 const LONGEST_REASON: usize = 200;
 
 impl Engine {
-    pub async fn pause(
-        &self,
-        io: Io,
-        name: &str,
-        length: Duration,
-        reason: Option<&str>,
-    ) -> Result<Pause> {
+    pub async fn pause(&self, name: &str, length: Duration, reason: Option<&str>) -> Result<Pause> {
         check_positive("duration", length)?;
         let reason = reason.map(str::trim).filter(|reason| !reason.is_empty());
         reason.map_or(Ok(()), |it| check_text(Argument("reason"), it, LONGEST_REASON))?;
         let pause = |job: &mut JobRecord| {
             job.has_started().then(|| job.begin_pause(length, reason, &self.holder, self.now_ms()))
         };
-        self.edit_journal(io, name, 0, pause).await?.ok_or_else(|| no_history(name))
+        self.edit_journal(name, 0, pause).await?.ok_or_else(|| no_history(name))
     }
 
     /// True if the job was paused.
-    pub async fn resume(&self, io: Io, name: &str) -> Result<bool> {
+    pub async fn resume(&self, name: &str) -> Result<bool> {
         let resume = |job: &mut JobRecord| job.has_started().then(|| job.end_pause(self.now_ms()));
-        self.edit_journal(io, name, 0, resume).await?.ok_or_else(|| no_history(name))
+        self.edit_journal(name, 0, resume).await?.ok_or_else(|| no_history(name))
     }
 
     /// True if there was a run to ask.
-    pub async fn stop(&self, io: Io, name: &str) -> Result<bool> {
-        let view = self.view(io, name, Depth::Records, None).await?;
+    pub async fn stop(&self, name: &str) -> Result<bool> {
+        let view = self.view(name, Depth::Records, None).await?;
         if !view.job.has_started() {
             return Err(no_history(name));
         }
@@ -51,13 +44,13 @@ impl Engine {
         {
             let key = self.once_key(name, &record.key)?;
             let ask = |record: &mut OnceRecord| record.tally.ask_to_stop(&runs);
-            let asked = async { self.update(io, &mut self.read(io, &key).await?, None, ask).await };
+            let asked = async { self.update(&mut self.read(&key).await?, None, ask).await };
             asked.await.map_err(|failure| self.report(&key, failure))?;
         }
         slots.sort_unstable();
         slots.dedup();
         for slot in slots {
-            self.edit_journal(io, name, slot, |journal| journal.ask_to_stop(&runs)).await?;
+            self.edit_journal(name, slot, |journal| journal.ask_to_stop(&runs)).await?;
         }
         Ok(!runs.is_empty())
     }
@@ -65,7 +58,6 @@ impl Engine {
     /// The options of one call for each due time that is owed, oldest first.
     pub async fn owed(
         &self,
-        io: Io,
         name: &str,
         options: &Options,
         within: Duration,
@@ -77,12 +69,11 @@ impl Engine {
             plan.owed(job)
         };
         let patient = plan.waiting_options();
-        self.outlasting(name, &patient, || self.edit_journal(io, name, 0, owed)).await?
+        self.outlasting(name, &patient, || self.edit_journal(name, 0, owed)).await?
     }
 
     async fn edit_journal<R>(
         &self,
-        io: Io,
         name: &str,
         slot: u32,
         edit: impl FnMut(&mut JobRecord) -> R,
@@ -90,8 +81,7 @@ impl Engine {
         check_name(name)?;
         let key = self.journal_key(name, slot)?;
         let ttl = |job: &JobRecord| job.ttl(self.now_ms());
-        let edited =
-            async { self.update_with(io, &mut self.read(io, &key).await?, ttl, edit).await };
+        let edited = async { self.update_with(&mut self.read(&key).await?, ttl, edit).await };
         edited.await.map_err(|failure| self.report(&key, failure))
     }
 }

@@ -17,7 +17,6 @@ use tslock_rules::options::Options;
 use tslock_rules::outcome::Skip;
 use tslock_rules::reason::Reason;
 use tslock_store::api::{FailureKind, Key, Op, Request, digest, printable};
-use tslock_store::dispatch::Io;
 use uuid::Uuid;
 
 use self::records::{Part, Records};
@@ -95,8 +94,8 @@ impl Job {
         self.call.gap_after_last_attempt(&self.records.books).filter(|_| self.is_task)
     }
 
-    async fn load(&mut self, io: Io) -> Result<()> {
-        self.records.load(&self.engine, io, &self.call, self.slot).await?;
+    async fn load(&mut self) -> Result<()> {
+        self.records.load(&self.engine, &self.call, self.slot).await?;
         if self.open.is_none() {
             self.call.resolve(&self.records.books.job, self.engine.now_ms())?;
         }
@@ -105,33 +104,33 @@ impl Job {
 
     /// Why the occurrence may not be started now. It reads without the lock: a lagging replica that
     /// took it just to look could make the next occurrence's callers skip.
-    pub async fn look(&mut self, io: Io, waiter: &mut Waiter<'_>) -> Result<Option<Skip>> {
+    pub async fn look(&mut self, waiter: &mut Waiter<'_>) -> Result<Option<Skip>> {
         if let (Occurrence::Tick(tick), false) = (self.call.asked(), self.is_task) {
-            let winner = self.engine.tick_winner(io, self.name(), tick).await?;
+            let winner = self.engine.tick_winner(self.name(), tick).await?;
             return Ok(winner.map(|winner| Skip::new(Reason::Done, winner.holder)));
         }
-        self.load(io).await?;
+        self.load().await?;
         // A tick's tally is stored before its tick record, but the two reads may cross.
         if self.call.lacks_tick_tally(&self.records.books) {
-            self.load(io).await?;
+            self.load().await?;
         }
         let (engine, books) = (self.engine.clone(), &self.records.books);
         waiter.handle_look(&self.call, self.call.attempts_ended(books), engine.host.now());
         if !std::mem::replace(&mut self.has_looked, true) {
             self.call.doubt(self.name(), books).into_iter().for_each(|it| engine.notifier.warn(it));
         }
-        let prior = match self.decide(io, None).await? {
+        let prior = match self.decide(None).await? {
             Ok(prior) => prior,
             Err(skip) => {
                 if self.call.note_skip(&mut self.records.books, skip.reason, engine.now_ms()) {
                     // Whoever gets in between has the same news, or has started a run.
-                    self.records.save(&engine, io, &self.call, &[Part::Journals], &[]).await?;
+                    self.records.save(&engine, &self.call, &[Part::Journals], &[]).await?;
                 }
                 return Ok(Some(skip));
             }
         };
         let name = self.name().to_owned();
-        engine.keep_indexed(io, &name, &mut self.records.books.job).await;
+        engine.keep_indexed(&name, &mut self.records.books.job).await;
         let now = engine.host.now();
         self.cleared = (now < waiter.give_up).then_some(prior);
         Ok((!waiter.may_follow(prior, now)).then(Skip::unexplained))
@@ -139,7 +138,7 @@ impl Job {
 
     /// Asks the ledger, and looks at whatever lock it wants to see. `own` is the token of the lock
     /// that the call holds.
-    async fn decide(&mut self, io: Io, own: Option<Uuid>) -> Result<Result<Prior, Skip>> {
+    async fn decide(&mut self, own: Option<Uuid>) -> Result<Result<Prior, Skip>> {
         let (engine, mut seen) = (self.engine.clone(), None);
         loop {
             let (run, slot) = match self.call.decide(&self.records.books, seen, engine.now_ms())? {
@@ -153,10 +152,10 @@ impl Job {
             // Even in our own slot: this call may have lost the lock to that run, and not know it.
             if !is_alive {
                 let key = engine.slot_key(self.name(), slot)?;
-                let entry = engine.inspect(io, &key).await.map_err(|it| engine.report(&key, it))?;
+                let entry = engine.inspect(&key).await.map_err(|it| engine.report(&key, it))?;
                 is_alive = entry.is_some_and(|entry| entry.token == Some(run.token));
                 if !is_alive {
-                    self.load(io).await?;
+                    self.load().await?;
                 }
             }
             seen = Some(Sighting { run, is_alive });
@@ -165,19 +164,19 @@ impl Job {
 
     /// Records that a run begins, under the lock with this token. Whatever it returns, `end` must
     /// follow.
-    pub async fn start(&mut self, io: Io, token: Uuid, slot: u32) -> Result<Option<Skip>> {
+    pub async fn start(&mut self, token: Uuid, slot: u32) -> Result<Option<Skip>> {
         if !self.is_task {
-            return self.spend_tick(io).await;
+            return self.spend_tick().await;
         }
         let (engine, run) = (self.engine.clone(), RunId { id: self.engine.new_id(), token });
         let (deadline, mut retries) = (engine.deadline(), Retries::new());
         self.records.is_current &= std::mem::replace(&mut self.slot, slot) == slot;
         loop {
             if !self.records.is_current {
-                self.load(io).await?;
+                self.load().await?;
             }
             if !self.call.is_started_as(&self.records.books, run) {
-                match self.decide(io, Some(token)).await? {
+                match self.decide(Some(token)).await? {
                     Err(skip) => return Ok(Some(skip)),
                     Ok(prior @ Prior::Failure(_)) if self.cleared.is_some_and(|it| it != prior) => {
                         return Ok(Some(Skip::unexplained()));
@@ -185,15 +184,15 @@ impl Job {
                     Ok(_) => {}
                 }
             }
-            if self.enter_start(io, run).await? {
-                return self.spend_tick(io).await;
+            if self.enter_start(run).await? {
+                return self.spend_tick().await;
             }
             self.retry(&mut retries, deadline).await?;
         }
     }
 
     /// False if another writer got in between.
-    async fn enter_start(&mut self, io: Io, run: RunId) -> Result<bool> {
+    async fn enter_start(&mut self, run: RunId) -> Result<bool> {
         let (engine, name) = (self.engine.clone(), self.name().to_owned());
         let Self { call, records, .. } = self;
         let open = call.start(
@@ -211,7 +210,7 @@ impl Job {
         let reads: Vec<_> = pages.iter().cloned().chain(others).collect();
         let parts: &[_] =
             if call.has_one_attempt() { &[Part::Journals] } else { &[Part::Journals, Part::Once] };
-        let Some(mut answers) = records.save(&engine, io, call, parts, &reads).await? else {
+        let Some(mut answers) = records.save(&engine, call, parts, &reads).await? else {
             return Ok(false);
         };
         let others = reads[pages.len()..].iter().zip(answers.split_off(pages.len()));
@@ -220,36 +219,36 @@ impl Job {
             Some((key.name.rsplit_once('#')?.1.to_owned(), record))
         };
         self.reviewed = others.filter_map(read).collect();
-        records.put_pages(&engine, io, &pages, answers).await;
-        Ok(records.save(&engine, io, call, &[Part::Once], &[]).await?.is_some())
+        records.put_pages(&engine, &pages, answers).await;
+        Ok(records.save(&engine, call, &[Part::Once], &[]).await?.is_some())
     }
 
     /// It comes after the tally, so that a spent tick with none is never one that could have been
     /// taken over.
-    async fn spend_tick(&self, io: Io) -> Result<Option<Skip>> {
+    async fn spend_tick(&self) -> Result<Option<Skip>> {
         let Some(tick) = self.call.tick_to_spend(&self.records.books) else { return Ok(None) };
-        let winner = self.engine.spend(io, self.name(), &tick).await?;
+        let winner = self.engine.spend(self.name(), &tick).await?;
         // That winner may yet fail, so a caller that could take over must look again.
         let reason = if self.call.has_one_attempt() { Reason::Done } else { Reason::Held };
         Ok(winner.map(|winner| Skip::new(reason, winner.holder)))
     }
 
     /// Records how the run ended. It may be called again after an error.
-    pub async fn end(&mut self, io: Io, conclusion: &Conclusion) -> Result<()> {
+    pub async fn end(&mut self, conclusion: &Conclusion) -> Result<()> {
         let (engine, has_begun) = (self.engine.clone(), conclusion.ending != Ending::NotStarted);
         let (deadline, mut retries) = (engine.deadline(), Retries::new());
         self.open.take_if(|_| !self.records.has_written);
         while self.open.is_some() {
             if !self.records.is_current {
-                self.load(io).await?;
+                self.load().await?;
             }
             if has_begun && self.records.books.pages.is_none() {
                 let keys = engine.page_keys(self.name(), self.slot)?;
                 let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
-                let answers = engine.ask_all(io, &reads).await;
-                self.records.put_pages(&engine, io, &keys, answers).await;
+                let answers = engine.ask_all(&reads).await;
+                self.records.put_pages(&engine, &keys, answers).await;
             }
-            if self.enter_end(io, conclusion).await? {
+            if self.enter_end(conclusion).await? {
                 self.open = None;
             } else {
                 self.retry(&mut retries, deadline).await?;
@@ -259,7 +258,7 @@ impl Job {
     }
 
     /// A key's own record decides, so it goes before the journal that repeats what it says.
-    async fn enter_end(&mut self, io: Io, conclusion: &Conclusion) -> Result<bool> {
+    async fn enter_end(&mut self, conclusion: &Conclusion) -> Result<bool> {
         let Self { engine, call, records, open: Some(open), .. } = self else { return Ok(true) };
         // A start that landed after this would use up an attempt.
         if records.has_stray {
@@ -275,7 +274,7 @@ impl Job {
             _ => &[&[Part::Journals, Part::Pages]],
         };
         for parts in writes {
-            if records.save(engine, io, call, parts, &[]).await?.is_none() {
+            if records.save(engine, call, parts, &[]).await?.is_none() {
                 return Ok(false);
             }
         }

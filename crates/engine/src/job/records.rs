@@ -6,7 +6,6 @@ use tslock_rules::error::Result;
 use tslock_rules::ledger::{Books, Call, JobRecord, OnceRecord, Page};
 use tslock_rules::occurrence::Occurrence;
 use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Request, digest};
-use tslock_store::dispatch::Io;
 
 use super::tick::winner_of;
 use crate::side::Side;
@@ -47,7 +46,7 @@ impl Records {
         &self.job.key
     }
 
-    pub async fn load(&mut self, engine: &Engine, io: Io, call: &Call, slot: u32) -> Result<()> {
+    pub async fn load(&mut self, engine: &Engine, call: &Call, slot: u32) -> Result<()> {
         let name = self.job.key.name.clone();
         let mut requests = vec![Request::new(&self.job.key, Op::Read)];
         requests.extend(match call.asked() {
@@ -59,9 +58,7 @@ impl Records {
             requests.push(Request::new(&engine.journal_key(&name, slot)?, Op::Read));
         }
         self.is_current = false;
-        for (Request { key, .. }, answer) in
-            requests.iter().zip(engine.ask_all(io, &requests).await)
-        {
+        for (Request { key, .. }, answer) in requests.iter().zip(engine.ask_all(&requests).await) {
             let read = match (key.kind, call.asked()) {
                 // The winner is remembered, since a wait can outlast the tick record.
                 (Kind::Tick, Occurrence::Tick(tick)) => winner_of(tick, answer)
@@ -85,19 +82,11 @@ impl Records {
 
     /// Takes in the answers to reading the slot's pages. The archive decides nothing, so a run goes
     /// on without one that can't be read, and starts a damaged page afresh.
-    pub async fn put_pages(
-        &mut self,
-        engine: &Engine,
-        io: Io,
-        keys: &[Arc<Key>],
-        answers: Vec<Answer>,
-    ) {
+    pub async fn put_pages(&mut self, engine: &Engine, keys: &[Arc<Key>], answers: Vec<Answer>) {
         self.pages.clear();
         for (key, answer) in keys.iter().zip(answers) {
             self.pages.extend(match Side::parse(key, answer) {
-                Err(it) if it.kind == FailureKind::Damaged => {
-                    engine.read_or_reset(io, key).await.ok()
-                }
+                Err(it) if it.kind == FailureKind::Damaged => engine.read_or_reset(key).await.ok(),
                 read => read.ok(),
             });
         }
@@ -116,7 +105,6 @@ impl Records {
     pub async fn save(
         &mut self,
         engine: &Engine,
-        io: Io,
         call: &Call,
         parts: &[Part],
         also: &[Arc<Key>],
@@ -130,7 +118,7 @@ impl Records {
         // These stay true if the call is cancelled here.
         let before = (self.has_written, self.has_stray);
         (self.has_written, self.has_stray) = (true, true);
-        let mut answers = engine.ask_all(io, &requests).await;
+        let mut answers = engine.ask_all(&requests).await;
         let read = answers.split_off(writes);
         let is_in_doubt = |answer: &Answer| answer.as_ref().is_err_and(|it| it.may_have_landed);
         self.has_stray = before.1 || answers.iter().any(is_in_doubt);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tslock_rules::Error;
 use tslock_rules::tick::{Tick, Winner};
 use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Record, Reply};
-use tslock_store::dispatch::Io;
 
 use crate::state::Engine;
 
@@ -24,33 +23,23 @@ pub fn winner_of(tick: &Tick, answer: Answer) -> Result<Option<Winner>, Failure>
 }
 
 impl Engine {
-    pub async fn tick_winner(
-        &self,
-        io: Io,
-        name: &str,
-        tick: &Tick,
-    ) -> Result<Option<Winner>, Error> {
+    pub async fn tick_winner(&self, name: &str, tick: &Tick) -> Result<Option<Winner>, Error> {
         let key = self.key(Kind::Tick, name)?;
-        winner_of(tick, self.ask(io, &key, Op::Inspect).await).map_err(|it| self.report(&key, it))
+        winner_of(tick, self.ask(&key, Op::Inspect).await).map_err(|it| self.report(&key, it))
     }
 
     /// Records the tick, under the job's lock. Gives `None` once it is ours, or else who has had it.
-    pub async fn spend(&self, io: Io, name: &str, tick: &Tick) -> Result<Option<Winner>, Error> {
+    pub async fn spend(&self, name: &str, tick: &Tick) -> Result<Option<Winner>, Error> {
         let key = self.key(Kind::Tick, name)?;
-        self.replace_tick(io, &key, tick).await.map_err(|failure| self.report(&key, failure))
+        self.replace_tick(&key, tick).await.map_err(|failure| self.report(&key, failure))
     }
 
-    async fn replace_tick(
-        &self,
-        io: Io,
-        key: &Arc<Key>,
-        tick: &Tick,
-    ) -> Result<Option<Winner>, Failure> {
+    async fn replace_tick(&self, key: &Arc<Key>, tick: &Tick) -> Result<Option<Winner>, Failure> {
         let record = Record { holder: tick.record(&self.holder).into(), ..self.new_record() };
         let (ours, ttl) = (Some(record.token), tick.retention());
         // Taking first saves a round trip: the refusal shows the last record.
         for _ in 0..TRIES {
-            let last = match self.ask(io, key, Op::Take { record: record.clone(), ttl }).await {
+            let last = match self.ask(key, Op::Take { record: record.clone(), ttl }).await {
                 Ok(Reply::Done(_)) => return Ok(None),
                 Ok(Reply::Held(last)) if last.token == ours => return Ok(None),
                 Ok(Reply::Held(last)) => Winner::parse(&last.holder).map(|it| (it, last.token)),
@@ -63,14 +52,14 @@ impl Engine {
                 // One step, so that a crash never leaves the last tick unrecorded.
                 Some((_, Some(token))) => {
                     let swap = Op::Extend { token, record: record.clone(), ttl };
-                    if self.ask(io, key, swap).await?.is_done() {
+                    if self.ask(key, swap).await?.is_done() {
                         return Ok(None);
                     }
                 }
                 _ => {
                     self.notifier
                         .warn(format!("replacing the damaged tick record of {:?}", key.name));
-                    self.ask(io, key, Op::Clear).await?;
+                    self.ask(key, Op::Clear).await?;
                 }
             }
         }

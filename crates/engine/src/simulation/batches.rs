@@ -8,7 +8,6 @@ use tslock_store::api::{Kind, Op, Request};
 
 use super::machine::TIMEOUT;
 use super::world::World;
-use crate::Io;
 
 /// A store like PostgreSQL, whose writes take 30 ms, with this many `once` keys of one job.
 fn with_keys(count: usize) -> World {
@@ -27,15 +26,13 @@ fn forget_goes_on_while_the_store_answers_even_if_it_slows_down() {
     let mut world = with_keys(3000);
     let machine = world.add_machine(Duration::ZERO);
     let (client, witness) = (machine.client("me"), machine.client("witness"));
-    let forgetting = async move { client.forget(Io::Background, "job", None).await };
+    let forgetting = async move { client.forget("job", None).await };
     let forgetting = machine.scheduler().spawn(forgetting);
     world.pass(TIMEOUT * 3);
     world.load.write_time *= 4;
     assert!(!forgetting.is_finished());
     assert!(world.finish(forgetting).unwrap());
-    assert!(
-        !world.finish(async move { witness.forget(Io::Background, "job", None).await }).unwrap()
-    );
+    assert!(!world.finish(async move { witness.forget("job", None).await }).unwrap());
 }
 
 #[test]
@@ -43,7 +40,7 @@ fn forget_ends_soon_after_the_store_does() {
     let mut world = with_keys(3000);
     let machine = world.add_machine(Duration::ZERO);
     let client = machine.client("me");
-    let forgetting = async move { client.forget(Io::Background, "job", None).await };
+    let forgetting = async move { client.forget("job", None).await };
     let forgetting = machine.scheduler().spawn(forgetting);
     world.pass(TIMEOUT);
     world.load.write_time = Duration::from_secs(3600);

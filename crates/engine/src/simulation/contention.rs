@@ -14,7 +14,7 @@ use super::for_seeds;
 use super::machine::{Machine, Shared, TIMEOUT};
 use super::model::{Flaw, Model};
 use super::world::{Load, World};
-use crate::{ClientHandle, Io, LockHandle};
+use crate::{ClientHandle, LockHandle};
 
 const NAMES: [&str; 2] = ["billing", "backup"];
 const STORMY_SECONDS: u64 = 120;
@@ -82,7 +82,7 @@ impl Worker {
             machine.sleep(shared.under(2000)).await;
             let (name, options, asked) = (shared.pick(&NAMES), self.options(), machine.now());
             lock(&self.notes).excused = false;
-            let attempt = self.perhaps(self.client.try_lock(Io::Background, name, &options)).await;
+            let attempt = self.perhaps(self.client.try_lock(name, &options)).await;
             let took = asked.until(machine.now());
             if took > options.wait.unwrap() + TIMEOUT * 2 && machine.paused_until() < asked {
                 lock(&self.notes).overdue = Some(took);
@@ -106,14 +106,14 @@ impl Worker {
             machine.sleep(shared.under(3000)).await;
             let (duration, interval) = (self.duration(), self.duration() / 8);
             drop(match shared.below(4) {
-                0 => self.perhaps(held.extend(Io::Background, duration)).await,
-                1 => self.perhaps(held.renew(Io::Background, duration)).await,
-                2 => self.perhaps(held.auto_renew(Io::Background, interval, duration)).await,
+                0 => self.perhaps(held.extend(duration)).await,
+                1 => self.perhaps(held.renew(duration)).await,
+                2 => self.perhaps(held.auto_renew(interval, duration)).await,
                 _ => None,
             });
         }
         lock(&self.notes).lock = None;
-        let answer = self.perhaps(held.unlock(Io::Background)).await;
+        let answer = self.perhaps(held.unlock()).await;
         let mut notes = lock(&self.notes);
         notes.losses += u64::from(held.is_lost());
         if let (Some(token), Some(Ok(true))) = (notes.broken.take(), answer) {

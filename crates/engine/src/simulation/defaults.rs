@@ -20,9 +20,7 @@ use super::for_seeds;
 use super::machine::{Machine, Shared};
 use super::model::{Flaw, Model};
 use super::world::World;
-use crate::{ClientHandle, Io, LockHandle, Scope};
-
-const IO: Io = Io::Background;
+use crate::{ClientHandle, LockHandle, Scope};
 /// When the simulated clocks start, in 2026.
 const EPOCH: Duration = Duration::from_secs(1_772_524_800);
 const PERIOD: Duration = Duration::from_secs(5 * 60);
@@ -169,7 +167,7 @@ impl Replica {
 
     async fn catch_up(self) {
         let options = self.style.options(0);
-        let owed = self.client.owed(IO, "job", &options, PERIOD * 3, true).await;
+        let owed = self.client.owed("job", &options, PERIOD * 3, true).await;
         for options in owed.unwrap_or_default() {
             if !self.call(options.due.clone().unwrap().0, &options).await {
                 return;
@@ -179,13 +177,13 @@ impl Replica {
 
     /// False after a failure.
     async fn call(&self, label: String, options: &Options) -> bool {
-        match self.client.begin_task(IO, "job", options, &Scope::default()).await {
+        match self.client.begin_task("job", options, &Scope::default()).await {
             Ok(Attempt::Won(task)) => {
                 let ending = match task.start() {
                     Ok(held) => self.work(&held).await,
                     Err(_) => Ending::NotStarted,
                 };
-                !task.finish(IO, ending).await.is_failure
+                !task.finish(ending).await.is_failure
             }
             Ok(Attempt::Skipped(skip)) => {
                 lock(&self.witness).note_skip(label, &skip);
@@ -217,9 +215,9 @@ impl Replica {
         let length = Some(shared.under(400_000) + Duration::from_secs(1));
         // The store may be down, or the job not have begun.
         let _ = match shared.below(3) {
-            0 => client.pause(IO, "job", length, None).await.map(drop),
-            1 => client.resume(IO, "job").await.map(drop),
-            _ => client.stop(IO, "job").await.map(drop),
+            0 => client.pause("job", length, None).await.map(drop),
+            1 => client.resume("job").await.map(drop),
+            _ => client.stop("job").await.map(drop),
         };
     }
 }
@@ -277,8 +275,8 @@ fn replicate(seed: u64, flaw: Option<Flaw>) -> Result<usize, String> {
 
     let client = world.machines[0].client("operator");
     let (shown, health) = world.finish(async move {
-        let health = client.check(IO, Some(&["job".into()]), &CheckOptions::new()).await;
-        (client.describe(IO, "job", None).await.unwrap(), health.unwrap().remove(0))
+        let health = client.check(Some(&["job".into()]), &CheckOptions::new()).await;
+        (client.describe("job", None).await.unwrap(), health.unwrap().remove(0))
     });
     let done = lock(&witness).report(&shown, &health)?;
     world.machines.extend(gone);

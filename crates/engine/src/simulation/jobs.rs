@@ -17,7 +17,7 @@ use super::for_seeds;
 use super::machine::{Machine, Shared};
 use super::model::{Flaw, Model};
 use super::world::World;
-use crate::{ClientHandle, Io, LockHandle, Scope};
+use crate::{ClientHandle, LockHandle, Scope};
 
 const ATTEMPTS: u32 = 3;
 const LARGEST_SKEW: Duration = Duration::from_secs(10 * 60);
@@ -157,13 +157,13 @@ impl Replica {
     async fn call(self, number: u32) {
         let options = self.style.options(number);
         let left_as = loop {
-            match self.client.begin_task(Io::Background, "job", &options, &Scope::default()).await {
+            match self.client.begin_task("job", &options, &Scope::default()).await {
                 Ok(Attempt::Won(task)) => {
                     let mut ending = Ending::NotStarted;
                     if let Ok(held) = task.start() {
                         ending = self.work(&held).await;
                     }
-                    task.finish(Io::Background, ending).await;
+                    task.finish(ending).await;
                 }
                 Ok(Attempt::Skipped(skip)) => break Some(skip.reason),
                 Err(_) => break None,

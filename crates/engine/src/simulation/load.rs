@@ -11,7 +11,7 @@ use tslock_runtime::Host;
 use super::for_seeds;
 use super::machine::TIMEOUT;
 use super::world::{Load, World};
-use crate::{ClientHandle, Io, LockHandle};
+use crate::{ClientHandle, LockHandle};
 
 fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -36,7 +36,7 @@ fn lease(
         (client.clone(), name.to_owned(), Options::new().lease(millis(length)));
     world.finish(async move {
         let names: Vec<_> = (0..count).map(|number| format!("{name}-{number}")).collect();
-        let takes = names.iter().map(|name| client.acquire(Io::Background, name, &options));
+        let takes = names.iter().map(|name| client.acquire(name, &options));
         join_all(takes).await.into_iter().map(Result::unwrap).collect()
     })
 }
@@ -62,7 +62,7 @@ fn under_overload_leases_are_kept_and_the_rest_is_served_or_refused_by_name() {
                 (machine.clone(), client.clone(), served.clone(), refused.clone());
             let flood = async move {
                 while host.now() < end {
-                    match client.try_lock(Io::Background, "job-0", &Options::new()).await {
+                    match client.try_lock("job-0", &Options::new()).await {
                         Ok(_) => served.fetch_add(1, Ordering::Relaxed),
                         Err(error) => {
                             assert!(error.message().contains("client is overloaded"), "{error}");
@@ -111,7 +111,7 @@ fn waiters_for_one_name_share_their_polls() {
     let held = lease(&mut world, &client, "job", 1, 3000);
     for _ in 0..200 {
         let (client, options) = (client.clone(), Options::new().wait(millis(60_000)));
-        let wait = async move { drop(client.try_lock(Io::Background, "job-0", &options).await) };
+        let wait = async move { drop(client.try_lock("job-0", &options).await) };
         world.machines[0].scheduler().spawn(wait).detach();
     }
     world.pass(millis(2000));
@@ -140,7 +140,7 @@ fn a_sweep_ends_when_its_lock_would_have() {
     let options = Options::new().lock_at_most_for(Duration::from_secs(600));
     world.finish(async move {
         let names = Vec::from_iter((0..20).map(|number| format!("job-{number}")));
-        join_all(names.iter().map(|name| client.try_lock(Io::Background, name, &options))).await
+        join_all(names.iter().map(|name| client.try_lock(name, &options))).await
     });
     world.pass(Duration::from_secs(500));
     let before = world.requests;
@@ -157,14 +157,14 @@ fn an_unlock_that_is_cancelled_while_renew_retakes_the_lock_leaves_no_orphan() {
     let machine = world.machines[0].clone();
     world.finish(async move {
         let options = Options::new().lock_at_most_for(millis(1000));
-        let held = client.acquire(Io::Background, "job", &options).await.unwrap();
+        let held = client.acquire("job", &options).await.unwrap();
         machine.sleep(millis(5000)).await;
         let cancelled_unlock = async {
             let host: &dyn Host = &*machine;
             host.sleep(millis(10)).await;
-            host.timeout_at(host.now() + millis(10), held.unlock(Io::Background)).await
+            host.timeout_at(host.now() + millis(10), held.unlock()).await
         };
-        let renew = held.renew(Io::Background, Duration::from_secs(3600));
+        let renew = held.renew(Duration::from_secs(3600));
         let (renewed, unlocked) = futures_lite::future::zip(renew, cancelled_unlock).await;
         assert!(renewed.is_err() && unlocked.is_none());
     });

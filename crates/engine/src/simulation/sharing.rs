@@ -11,7 +11,7 @@ use super::for_seeds;
 use super::machine::{Machine, Shared};
 use super::model::{Flaw, Model};
 use super::world::World;
-use crate::{Io, LockHandle};
+use crate::LockHandle;
 
 const STORM: Duration = Duration::from_secs(60);
 const MOST_SLOTS: u32 = 3;
@@ -33,7 +33,7 @@ async fn work(machine: Arc<Machine>, ledger: Arc<Mutex<Ledger>>) {
             // The callers disagree on the count.
             false => ("workers", options.slots(MOST_SLOTS - shared.below(2) as u32)),
         };
-        let Ok(Some(held)) = client.try_lock(Io::Background, name, &options).await else {
+        let Ok(Some(held)) = client.try_lock(name, &options).await else {
             machine.sleep(shared.under(500)).await;
             continue;
         };
@@ -41,11 +41,11 @@ async fn work(machine: Arc<Machine>, ledger: Arc<Mutex<Ledger>>) {
         lock(&ledger).slots.extend((name == "workers").then(|| held.clone()));
         machine.sleep(shared.under(3000)).await;
         let before = held.fence();
-        if !held.is_held() && held.renew(Io::Background, Duration::from_secs(2)).await.is_ok() {
+        if !held.is_held() && held.renew(Duration::from_secs(2)).await.is_ok() {
             assert!(before.is_none() || held.fence() != before, "a retaken lock kept its fence");
             lock(&ledger).fences.extend(held.fence().filter(|_| held.is_held()));
         }
-        held.leave(Io::Background).await;
+        held.leave().await;
     }
 }
 
@@ -113,10 +113,10 @@ fn line_up(world: &mut World, count: usize) -> Arc<Mutex<Vec<usize>>> {
         let (client, options) =
             (machine.client("waiter"), Options::new().fair(true).wait_forever());
         let wait = async move {
-            let held = client.acquire(Io::Background, "job", &options).await.unwrap();
+            let held = client.acquire("job", &options).await.unwrap();
             lock(&served).push(number);
             machine.sleep(Duration::from_secs(1)).await;
-            held.leave(Io::Background).await;
+            held.leave().await;
         };
         world.machines[number].scheduler().spawn(wait).detach();
         world.pass(Duration::from_millis(100));

@@ -10,7 +10,6 @@ use tslock_rules::outcome::Attempt;
 use tslock_store::api::{Kind, Op, Request};
 
 use super::world::World;
-use crate::Io;
 
 const AFTER_ITS_ERROR: Duration = Duration::from_secs(60);
 const BEFORE_ITS_ERROR: Duration = Duration::from_millis(500);
@@ -24,7 +23,7 @@ fn runs_after(others: &[Duration], strays: fn(&Request) -> bool, options: &Optio
         let (machine, client, options) = (machine.clone(), client.clone(), options.clone());
         let call = async move {
             let work = async |_| ((), Ending::Succeeded(None));
-            let attempt = client.run_task(Io::Background, "job", &options, work).await;
+            let attempt = client.run_task("job", &options, work).await;
             matches!(attempt, Ok(Attempt::Won(_)))
         };
         world.finish(or(call, async move { machine.sleep(patience).map(|()| false).await }))

@@ -12,7 +12,7 @@ use super::for_seeds;
 use super::machine::{Machine, Shared};
 use super::model::Model;
 use super::world::World;
-use crate::{Io, Scope};
+use crate::Scope;
 
 const PERIOD: Duration = Duration::from_secs(60);
 const LARGEST_SKEW_MILLIS: u64 = 10 * 60 * 1000;
@@ -35,14 +35,12 @@ async fn replica(machine: Arc<Machine>, runs: Runs, longest_job_millis: u64) {
             continue;
         }
         let outer = Scope::default();
-        if let Ok(Attempt::Won(task)) =
-            client.begin_task(Io::Background, "job", &options, &outer).await
-        {
+        if let Ok(Attempt::Won(task)) = client.begin_task("job", &options, &outer).await {
             // A lagging replica may take over a later tick, whose start was taken back.
             let won: jiff::Timestamp = task.lock().occurrence().unwrap().parse().unwrap();
             lock(&runs)[(won.as_second() as u64 / PERIOD.as_secs()) as usize - FIRST as usize] += 1;
             machine.sleep(machine.shared.under(longest_job_millis)).await;
-            task.finish(Io::Background, Ending::Succeeded(None)).await;
+            task.finish(Ending::Succeeded(None)).await;
         }
     }
 }

@@ -12,7 +12,6 @@ use tslock_rules::error::Result;
 use tslock_rules::ledger::JobRecord;
 use tslock_rules::time::HOUR;
 use tslock_store::api::{FailureKind, Key, Kind, digest};
-use tslock_store::dispatch::Io;
 
 use crate::state::Engine;
 
@@ -43,10 +42,10 @@ impl Shard {
 impl Engine {
     /// Called before a run starts, so that not even a crash can hide the job. The index may be on
     /// another server than the job, so a run goes on without it, and the next one tries again.
-    pub async fn keep_indexed(&self, io: Io, name: &str, job: &mut JobRecord) {
+    pub async fn keep_indexed(&self, name: &str, job: &mut JobRecord) {
         let (now_ms, lists) = (self.now_ms(), self.settings.store.capabilities().lists);
         if !lists && (job.indexed_ms == 0 || job.indexed_ms.abs_diff(now_ms) > RENEWED_AFTER_MS) {
-            match self.set_indexed(io, name, true).await {
+            match self.set_indexed(name, true).await {
                 Ok(()) => job.indexed_ms = now_ms,
                 Err(error) => {
                     self.notifier.warn(format!("job {name:?} may be missing from lists: {error}"))
@@ -56,7 +55,7 @@ impl Engine {
     }
 
     /// Adds a name or removes it. A damaged shard starts afresh, and its jobs' runs refill it.
-    pub async fn set_indexed(&self, io: Io, name: &str, is_indexed: bool) -> Result<()> {
+    pub async fn set_indexed(&self, name: &str, is_indexed: bool) -> Result<()> {
         for digits in 1..=MOST_DIGITS {
             let key = self.key(Kind::Index, &digest(name)[..digits])?;
             let is_settled_here = |shard: &mut Shard| {
@@ -69,8 +68,7 @@ impl Engine {
                 !has_overflow || shard.names.contains(name)
             };
             let set = async {
-                self.update(io, &mut self.read_or_reset(io, &key).await?, None, is_settled_here)
-                    .await
+                self.update(&mut self.read_or_reset(&key).await?, None, is_settled_here).await
             };
             if set.await.map_err(|failure| self.report(&key, failure))? {
                 break;
@@ -79,11 +77,11 @@ impl Engine {
         Ok(())
     }
 
-    pub async fn indexed_names(&self, io: Io) -> Result<BTreeSet<String>> {
+    pub async fn indexed_names(&self) -> Result<BTreeSet<String>> {
         let (mut keys, mut names) = (self.shards_under("")?, BTreeSet::new());
         while !keys.is_empty() {
             let level = std::mem::take(&mut keys);
-            for (key, shard) in level.iter().zip(self.read_all::<Shard>(io, &level).await) {
+            for (key, shard) in level.iter().zip(self.read_all::<Shard>(&level).await) {
                 match shard.map(|shard| shard.value) {
                     Ok(shard) => {
                         if shard.has_overflow(key) {

@@ -11,7 +11,6 @@ use tslock_rules::duration::check_range;
 use tslock_rules::error::{Argument, Result};
 use tslock_rules::history::{CheckOptions, Health, Run};
 use tslock_rules::names::{LONGEST_NAME, check_name, check_text};
-use tslock_store::dispatch::Io;
 
 pub use self::reading::Depth;
 use crate::state::Engine;
@@ -20,21 +19,20 @@ use crate::state::Engine;
 const JOBS_AT_ONCE: usize = 1000;
 
 impl Engine {
-    pub async fn history(&self, io: Io, name: &str) -> Result<Vec<Run>> {
-        Ok(self.view(io, name, Depth::History, None).await?.history(self.now_ms()))
+    pub async fn history(&self, name: &str) -> Result<Vec<Run>> {
+        Ok(self.view(name, Depth::History, None).await?.history(self.now_ms()))
     }
 
-    pub async fn describe(&self, io: Io, name: &str, once: Option<&str>) -> Result<Description> {
+    pub async fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
         once.map_or(Ok(()), |key| check_text(Argument("once"), key, LONGEST_NAME))?;
-        let view = self.view(io, name, Depth::History, once).await?;
+        let view = self.view(name, Depth::History, once).await?;
         let mut description = view.describe(name.to_owned(), once, self.now_ms());
-        description.holder = self.status(io, name).await?.map(|status| status.holder);
+        description.holder = self.status(name).await?.map(|status| status.holder);
         Ok(description)
     }
 
     pub async fn check(
         &self,
-        io: Io,
         names: Option<&[String]>,
         options: &CheckOptions,
     ) -> Result<Vec<Health>> {
@@ -45,10 +43,10 @@ impl Engine {
             Some(names) => {
                 names.iter().try_for_each(|name| check_name(name)).map(|()| names.to_vec())?
             }
-            None => Vec::from_iter(self.job_names(io, "").await?),
+            None => Vec::from_iter(self.job_names("").await?),
         };
         for names in names.chunks(JOBS_AT_ONCE) {
-            let views = self.views(io, names, Depth::Records, None).await?;
+            let views = self.views(names, Depth::Records, None).await?;
             for (name, view) in names.iter().cloned().zip(views) {
                 let now = self.now_ms();
                 report.extend(match view {

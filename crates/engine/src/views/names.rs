@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use tslock_rules::error::Result;
 use tslock_rules::names::check_name;
 use tslock_store::api::{Failure, FailureKind, Kind, Op, Reply, Request};
-use tslock_store::dispatch::Io;
 
 use crate::call::Retries;
 use crate::state::Engine;
@@ -18,11 +17,11 @@ const BYTES_PER_NAME: usize = 64;
 
 impl Engine {
     /// The jobs that have a run record, or recently had one.
-    pub async fn job_names(&self, io: Io, prefix: &str) -> Result<BTreeSet<String>> {
+    pub async fn job_names(&self, prefix: &str) -> Result<BTreeSet<String>> {
         if self.settings.store.capabilities().lists {
-            return self.names(io, Kind::Runs, prefix).await;
+            return self.names(Kind::Runs, prefix).await;
         }
-        let mut names = self.indexed_names(io).await?;
+        let mut names = self.indexed_names().await?;
         names.retain(|name| {
             name.starts_with(prefix)
                 && check_name(name).is_ok()
@@ -32,7 +31,7 @@ impl Engine {
     }
 
     /// The names of a kind that start with `prefix`, on a store that lists its keys.
-    pub async fn names(&self, io: Io, kind: Kind, prefix: &str) -> Result<BTreeSet<String>> {
+    pub async fn names(&self, kind: Kind, prefix: &str) -> Result<BTreeSet<String>> {
         let (key, namespace) = (self.key(kind, "")?, kind.namespace(&self.settings.env));
         let (mut found, mut cursor, mut retries) = (BTreeSet::new(), None, Retries::new());
         let mut bytes = 0;
@@ -43,8 +42,7 @@ impl Engine {
                 prefix: prefix.to_owned(),
                 cursor: cursor.take(),
             };
-            let page =
-                self.call(io, Request::new(&key, op), self.deadline(), &mut was_resent).await;
+            let page = self.call(Request::new(&key, op), self.deadline(), &mut was_resent).await;
             let page = page.map_err(|failure| self.report(&key, failure))?;
             // Redis's cursor skips keys once the server has restarted or failed over.
             if is_later_page && was_resent {

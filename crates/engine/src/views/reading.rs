@@ -8,7 +8,6 @@ use tslock_rules::ledger::{JobRecord, Page, RunId};
 use tslock_rules::names::check_name;
 use tslock_rules::view::JobView;
 use tslock_store::api::{Failure, FailureKind, Key, Op, Reply, Request, digest};
-use tslock_store::dispatch::Io;
 
 use crate::side::Document;
 use crate::state::Engine;
@@ -25,27 +24,24 @@ pub enum Depth {
 type Row = Result<JobView>;
 
 impl Engine {
-    pub async fn view(&self, io: Io, name: &str, depth: Depth, once: Option<&str>) -> Row {
+    pub async fn view(&self, name: &str, depth: Depth, once: Option<&str>) -> Row {
         check_name(name)?;
-        self.views(io, &[name.to_owned()], depth, once).await?.remove(0)
+        self.views(&[name.to_owned()], depth, once).await?.remove(0)
     }
 
     /// `once` is a key to read whether or not it is listed as unfinished.
     pub async fn views(
         &self,
-        io: Io,
         names: &[String],
         depth: Depth,
         once: Option<&str>,
     ) -> Result<Vec<Row>> {
-        let mut rows = self.read_records(io, names, once).await?;
-        let gone = self.find_gone(io, names, &rows).await?;
+        let mut rows = self.read_records(names, once).await?;
+        let gone = self.find_gone(names, &rows).await?;
         // A run without its lock has crashed, unless it ended between the two reads.
         let suspects: Vec<_> = (0..names.len()).filter(|&at| !gone[at].is_empty()).collect();
         let suspect_names: Vec<_> = suspects.iter().map(|&at| names[at].clone()).collect();
-        for (at, row) in
-            suspects.into_iter().zip(self.read_records(io, &suspect_names, once).await?)
-        {
+        for (at, row) in suspects.into_iter().zip(self.read_records(&suspect_names, once).await?) {
             rows[at] = row.map(|view| JobView { gone: gone[at].clone(), ..view });
         }
         if depth == Depth::History {
@@ -61,12 +57,12 @@ impl Engine {
                 view.pages.extend(page);
                 Ok(())
             };
-            self.read_into(io, names, &mut rows, keys, put).await?;
+            self.read_into(names, &mut rows, keys, put).await?;
         }
         Ok(rows)
     }
 
-    async fn read_records(&self, io: Io, names: &[String], once: Option<&str>) -> Result<Vec<Row>> {
+    async fn read_records(&self, names: &[String], once: Option<&str>) -> Result<Vec<Row>> {
         let mut rows: Vec<_> = names.iter().map(|_| Ok(JobView::default())).collect();
         let own = |name: &str, _: &JobView| Ok(vec![self.journal_key(name, 0)?]);
         let put = |view: &mut JobView, job: Result<JobRecord>| {
@@ -74,13 +70,13 @@ impl Engine {
             view.job.complete_runs(digest);
             Ok(())
         };
-        self.read_into(io, names, &mut rows, own, put).await?;
+        self.read_into(names, &mut rows, own, put).await?;
 
         let slots = |name: &str, view: &JobView| {
             (1..view.job.slot_count()).map(|slot| self.journal_key(name, slot)).collect()
         };
         let put = |view: &mut JobView, slot: Result<_>| slot.map(|it| view.slots.push(it));
-        self.read_into(io, names, &mut rows, slots, put).await?;
+        self.read_into(names, &mut rows, slots, put).await?;
 
         let keys = |name: &str, view: &JobView| {
             let listed = view.journals().flat_map(|journal| journal.unfinished.iter().cloned());
@@ -90,14 +86,13 @@ impl Engine {
         let put = |view: &mut JobView, key: Result<_>| {
             key.map(|it| view.keys.push(view.job.unless_void(it)))
         };
-        self.read_into(io, names, &mut rows, keys, put).await?;
+        self.read_into(names, &mut rows, keys, put).await?;
         Ok(rows)
     }
 
     /// Reads the `keys` of each row that is sound so far, and gives each record to `put`.
     async fn read_into<T: Document>(
         &self,
-        io: Io,
         names: &[String],
         rows: &mut [Row],
         keys: impl Fn(&str, &JobView) -> Result<Vec<Arc<Key>>>,
@@ -108,9 +103,7 @@ impl Engine {
             wanted.extend(row.as_ref().map_or(Ok(Vec::new()), |view| keys(&names[at], view))?);
             places.resize(wanted.len(), at);
         }
-        for ((at, key), read) in
-            places.into_iter().zip(&wanted).zip(self.read_all(io, &wanted).await)
-        {
+        for ((at, key), read) in places.into_iter().zip(&wanted).zip(self.read_all(&wanted).await) {
             let record = self.unless_damaged(key, read.map(|side| side.value))?;
             if let Ok(Err(damage)) = rows[at].as_mut().map(|view| put(view, record)) {
                 rows[at] = Err(damage);
@@ -120,7 +113,7 @@ impl Engine {
     }
 
     /// For each row, the runs that have no result and whose lock is not theirs.
-    async fn find_gone(&self, io: Io, names: &[String], rows: &[Row]) -> Result<Vec<Vec<RunId>>> {
+    async fn find_gone(&self, names: &[String], rows: &[Row]) -> Result<Vec<Vec<RunId>>> {
         let (mut runs, mut looks) = (Vec::new(), Vec::new());
         for (at, row) in rows.iter().enumerate() {
             for (run, slot) in row.iter().flat_map(JobView::unsettled) {
@@ -130,7 +123,7 @@ impl Engine {
         }
         let mut gone = vec![Vec::new(); rows.len()];
         for (((at, run), look), answer) in
-            runs.into_iter().zip(&looks).zip(self.ask_all(io, &looks).await)
+            runs.into_iter().zip(&looks).zip(self.ask_all(&looks).await)
         {
             let entry = self.unless_damaged(&look.key, answer)?.ok().and_then(Reply::into_entry);
             gone[at]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tslock_rules::Instant;
-use tslock_runtime::Host;
+use tslock_runtime::{Host, may_block};
 
 use super::call::{Call, Outcome};
 use super::event_loop;
@@ -22,6 +22,13 @@ pub enum Io {
     Blocking,
     /// One of tslock's, or the caller's own if it runs `do_local_io`. The call never blocks.
     Background,
+}
+
+impl Io {
+    /// What suits the executor that polls the caller.
+    pub async fn of_caller() -> Self {
+        if may_block().await { Self::Blocking } else { Self::Background }
+    }
 }
 
 pub struct Dispatcher {

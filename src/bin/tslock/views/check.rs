@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::SystemTime;
 
-use tslock::binding::{ClientHandle, Io, block_on};
+use tslock::binding::{ClientHandle, block_on};
 use tslock::{CheckOptions, Health};
 
 use super::table::{Cell, answer_in_table};
@@ -37,7 +37,7 @@ pub fn read(client: &ClientHandle, jobs: &CheckedJobs) -> tslock::Result<Vec<Hea
     let mut seen = HashSet::new();
     let names: Vec<_> = jobs.names.iter().filter(|&name| seen.insert(name)).cloned().collect();
     let names = (!names.is_empty()).then_some(names.as_slice());
-    block_on(client.check(Io::Blocking, names, &options))
+    block_on(client.check(names, &options))
 }
 
 fn row(job: &Health) -> [Cell; 5] {

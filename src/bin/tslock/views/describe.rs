@@ -3,7 +3,7 @@
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use tslock::binding::{ClientHandle, Io, block_on};
+use tslock::binding::{ClientHandle, block_on};
 use tslock::{Description, DueState, JobState, Pause, Run, RunResult};
 
 use super::cells::{self, ACTIVE, BAD};
@@ -21,7 +21,7 @@ pub fn show(
     once: Option<&str>,
     json: bool,
 ) -> Result<u8, CommandError> {
-    let job = block_on(client.describe(Io::Blocking, name, once))?;
+    let job = block_on(client.describe(name, once))?;
     if json {
         answer_in_json(&job)?;
     } else {
@@ -29,7 +29,7 @@ pub fn show(
         let zone = zone.unwrap_or_else(TimeZone::system);
         let mut page = columns(summary(&job, client.env(), &zone));
         if !job.due.is_empty() {
-            let runs = block_on(client.history(Io::Blocking, name))?;
+            let runs = block_on(client.history(name))?;
             page += "\n\n";
             page += &table(HEADINGS, job.due.iter().map(|due| row(due, &runs, &zone)));
         }

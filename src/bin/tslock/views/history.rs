@@ -1,7 +1,7 @@
 //! `tslock history`.
 
 use tslock::Run;
-use tslock::binding::{ClientHandle, Io, block_on};
+use tslock::binding::{ClientHandle, block_on};
 
 use super::cells;
 use super::table::{Cell, answer_in_table};
@@ -13,7 +13,7 @@ const HEADINGS: [&str; 7] =
     ["STARTED", "RESULT", "TOOK", "HOLDER", "OCCURRENCE", "ATTEMPT", "DETAIL"];
 
 pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, CommandError> {
-    let runs = block_on(client.history(Io::Blocking, name))?;
+    let runs = block_on(client.history(name))?;
     if json {
         answer_in_json(&runs)?;
     } else if runs.is_empty() {

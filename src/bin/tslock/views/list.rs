@@ -1,7 +1,7 @@
 //! `tslock list`.
 
 use tslock::Listing;
-use tslock::binding::{ClientHandle, Io, block_on, quoted};
+use tslock::binding::{ClientHandle, block_on, quoted};
 
 use super::cells::{self, ACTIVE};
 use super::table::{Cell, answer_in_table};
@@ -12,7 +12,7 @@ use crate::stdout::answer_in_json;
 const HEADINGS: [&str; 6] = ["NAME", "HELD BY", "TAKEN", "EXPIRES", "LAST RUN", "RECENT"];
 
 pub fn show(client: &ClientHandle, prefix: &str, json: bool) -> Result<u8, CommandError> {
-    let listings = block_on(client.list(Io::Blocking, prefix))?;
+    let listings = block_on(client.list(prefix))?;
     if json {
         answer_in_json(&listings)?;
     } else if listings.is_empty() {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde::Serialize;
 use tslock::Status;
-use tslock::binding::{ClientHandle, Io, block_on};
+use tslock::binding::{ClientHandle, block_on};
 
 use crate::error::CommandError;
 use crate::stdout::{answer, answer_in_json};
@@ -23,7 +23,7 @@ struct Report<'a> {
 }
 
 pub fn show(client: &ClientHandle, name: &str, json: bool) -> Result<u8, CommandError> {
-    let status = block_on(client.status(Io::Blocking, name))?;
+    let status = block_on(client.status(name))?;
     let status = status.as_ref();
     if json {
         answer_in_json(&Report {
