@@ -72,7 +72,7 @@ impl TestStore {
         action: fn(&binding::TestStore, &T) -> tslock::Result<()>,
     ) -> Call {
         let store = self.0.clone();
-        Call::new(async move |_| action(&store, &argument))
+        Call::new(async move { action(&store, &argument) })
     }
 }
 
