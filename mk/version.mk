@@ -5,4 +5,4 @@
 version:
 	$(CARGO) update --workspace
 	npm version --no-git-tag-version --allow-same-version --ignore-scripts $(VERSION)
-	perl -pi -e 's/\b(tslock(-c)?-)\d+\.\d+\.\d+/$${1}$(VERSION)/g' README.md docs/*.md
+	perl -pi -e 's/\b(tslock(-c)?-)\d+\.\d+\.\d+/$${1}$(VERSION)/g' docs/*.md

@@ -113,8 +113,8 @@ def test_the_readmes_crontab_line_runs_its_job_once(command, server):
     assert shell(replaced(f"{variable} {job.split(maxsplit=5)[5]}\n", real) * 2) == "ran\n"
 
 
-def test_a_new_crate_adds_tslock_from_git_and_runs_the_readmes_example(server, tmp_path):
-    [example] = blocks("README.md", "rust")
+def test_a_new_crate_adds_tslock_from_git_and_runs_the_manuals_example(server, tmp_path):
+    example = blocks("docs/rust.md", "rust")[0].replace("memory:", server.url)
     shell("cargo init --quiet --vcs none --name reporter", tmp_path)
     (tmp_path / "src/main.rs").write_text(example)
     # The checkout's versions, so that its compiled dependencies serve.
@@ -123,8 +123,8 @@ def test_a_new_crate_adds_tslock_from_git_and_runs_the_readmes_example(server, t
     profile = "[profile.dev.package.'*']\ndebug = false\n\n[dependencies]"
     manifest = tmp_path / "Cargo.toml"
     manifest.write_text(manifest.read_text().replace("[dependencies]", profile))
-    printed = shell(add_and_run, tmp_path, URL=ROOT.as_uri(), TSLOCK_URL=server.url)
-    assert printed == "report built\n"
+    shell(add_and_run, tmp_path, URL=ROOT.as_uri())
+    assert [run.result for run in tslock.connect(server.url).history("report")] == ["succeeded"]
 
 
 def test_the_example_urls_are_accepted():
@@ -158,12 +158,6 @@ def test_the_messages_that_troubleshooting_explains_are_in_the_source():
     source = "".join(path.read_text() for path in tracked("src/*.rs", "crates/*.rs"))
     assert messages
     assert [message for message in messages if message not in source] == []
-
-
-def test_the_readme_installs_the_files_that_the_install_page_does():
-    files = re.findall(r"dist/tslock-[\w.-]+", (ROOT / "README.md").read_text())
-    assert files
-    assert [name for name in files if name not in (ROOT / "docs/install.md").read_text()] == []
 
 
 def test_every_make_target_in_the_docs_exists():
@@ -210,7 +204,7 @@ def test_the_tests_behind_the_guarantees_exist():
 
 def test_the_docs_name_the_version_in_cargo_toml():
     [version] = re.findall(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.M)
-    pages = "".join(page.read_text() for page in tracked("README.md", "docs/*.md"))
+    pages = "".join(page.read_text() for page in tracked("docs/*.md"))
     named = set(re.findall(r"\btslock(?:-c)?-(\d+\.\d+\.\d+)", pages))
     assert named == {version}, "run `make version`"
     assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()

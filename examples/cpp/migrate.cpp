@@ -2,7 +2,7 @@
 // takes over. Each exits 0 only when the migration has succeeded somewhere.
 //
 //     cmake -B build && cmake --build build
-//     TSLOCK_URL=memcached://cache:11211 build/migrate
+//     TSLOCK_URL=postgres://app@db/shop build/migrate
 
 #include <iostream>
 

@@ -1,6 +1,6 @@
 """Monthly billing on Celery: each invoice is billed once, and up to 20 at a time.
 
-export TSLOCK_URL=memcached://localhost:11211 CELERY_BROKER_URL=redis://localhost:6379
+export TSLOCK_URL=postgres://app@db/shop CELERY_BROKER_URL=redis://localhost:6379
 LEDGER=/mnt/ledger.txt celery -A celery_invoices worker --beat --loglevel info
 """
 

@@ -1,6 +1,6 @@
 """A daily Celery task that gets done once, with retries, though every machine runs its own beat.
 
-export TSLOCK_URL=memcached://localhost:11211 CELERY_BROKER_URL=redis://localhost:6379
+export TSLOCK_URL=postgres://app@db/shop CELERY_BROKER_URL=redis://localhost:6379
 REPORTS=/mnt/reports celery -A celery_tasks worker --beat --loglevel info
 """
 

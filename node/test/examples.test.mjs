@@ -73,8 +73,8 @@ describe('the examples', { concurrency: true }, () => {
 
 test("the schedulers' page shows these programs", () => {
   const programs = readdirSync(folder).map(read);
-  const blocks = ['js', 'ts'].flatMap((language) => examples('docs/node-schedulers.md', language));
-  for (const { source } of blocks.filter(({ output }) => output === '')) {
+  const blocks = ['js', 'ts'].flatMap((language) => examples('docs/schedulers.md', language));
+  for (const { source } of blocks) {
     assert(
       programs.some((program) => program.includes(source)),
       source,

@@ -45,7 +45,7 @@ async function snapshot() {
   return cwd;
 }
 
-/** Installs into a new project, and runs the README's example and a TSLock program there. */
+/** Installs into a new project, and runs the manual's first example and a TSLock program there. */
 async function installAndRun(t, name, ...source) {
   const cwd = join(folder, name);
   mkdirSync(cwd);
@@ -56,8 +56,8 @@ async function installAndRun(t, name, ...source) {
 
   const { url, servers } = await serve('memcached', t);
   const env = { TSLOCK_URL: url, MEMCACHE_SERVERS: servers };
-  const [readme] = examples('README.md', 'js');
-  assert.match((await runModule(readme.source, { cwd, env })).stdout, /report built/);
+  const [first] = examples('docs/node.md', 'js');
+  assert.equal((await runModule(first.source, { cwd, env })).stdout, first.output);
   const [program] = examples('docs/from-tslock.md', 'js');
   assert.equal((await runModule(program.source, { cwd, env })).stdout, program.output);
   assert.equal((await runModule(program.source, { cwd, env })).stdout, 'false undefined\n');

@@ -11,7 +11,7 @@ import tslock
 from helpers import run_program
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/python.md"
-TEXT = PAGE.read_text() + PAGE.with_name("python-schedulers.md").read_text()
+TEXT = PAGE.read_text() + PAGE.with_name("schedulers.md").read_text()
 EXAMPLES = re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL)
 
 # Under --strict an ignore that hides nothing is an error, so each one asserts a refusal.

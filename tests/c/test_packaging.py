@@ -123,7 +123,7 @@ def test_cpp_by_cmake_waits_for_the_command(installed, server, command, tmp_path
 
 def test_a_lock_held_in_c_makes_the_command_skip(installed, server, command, tmp_path):
     source = tmp_path / "hold.c"
-    text = in_manual(installed, "c")[0].replace('"memcached://localhost:11211"', "NULL")
+    text = in_manual(installed, "c")[1]
     rival = f"'{command}' run report --skip-exit-code 9 -- true; echo $?"
     text = text.replace('puts("building the report")', f'if (system("{rival}")) abort()')
     source.write_text("#include <stdlib.h>\n" + text)
@@ -166,22 +166,12 @@ def test_the_manuals_programs_run(installed, server, tmp_path):
         for text in in_manual(installed, language):
             source = tmp_path / f"app.{language}"
             source.write_text(text.replace("memcached://localhost:11211", server.url))
-            printed.append(installed.run(installed.compile(source, tmp_path / "app")))
+            printed.append(output(server, installed.compile(source, tmp_path / "app")))
     assert printed == [
-        "building the report\n",
         "migrating, attempt 1\n",
-        "",
-        "migrate: ok\n",
-        "",
+        "building the report\n",
         "building the report\n42\nsending the digest\nsucceeded\n",
     ]
-
-
-def test_the_readmes_program_runs(installed, server, tmp_path):
-    [text] = re.findall(r"```c\n(.*?)```", (installed.checkout / "README.md").read_text(), re.S)
-    (tmp_path / "app.c").write_text(text)
-    program = installed.compile(tmp_path / "app.c", tmp_path / "app")
-    assert output(server, program) == "report built\n"
 
 
 def test_the_archive_works_wherever_it_is_unpacked(

@@ -11,6 +11,7 @@ const PAGE: &str = include_str!("../../docs/command.md");
 
 /// Gives an example a real server and real programs in place of the ones that it names.
 fn with_real_names(server: &Server, example: &str) -> String {
+    let example = example.replace("postgres://app@db/shop", &server.url);
     example.replace("memcached://cache:11211", &server.url).replace("/opt/", "echo ")
 }
 
@@ -53,7 +54,7 @@ fn the_pages_examples_work() {
         }
     }
     let printed: String = outputs.into_iter().map(|ended| ended.stdout).collect();
-    assert_eq!(printed, "report.sh\nmigrate.sh\na\n\"report\" is now free\n");
+    assert_eq!(printed, "report.sh\nmigrate.sh\na\n");
 }
 
 #[test]

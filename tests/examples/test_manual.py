@@ -34,25 +34,18 @@ def examples(page):
     return re.findall(r"^```(python|js|sh)\n(.*?)^```", text, re.M | re.S)
 
 
-def test_the_first_examples_run_one_job_once_in_any_language(run):
-    jobs = examples("run-once.md")[:3]
-    assert [language for language, _ in jobs] == list(INTERPRETERS)
-    for first in jobs:
-        assert run(*first) == ["building the report"]
-        # At most times of day, these also warn that they come long after the due time.
-        assert ["building the report" in run(*job) for job in jobs] == [False] * 3
-        run("sh", "tslock forget report")
-
-
 def test_the_examples_of_each_option_do_what_the_page_says(run):
-    catch_up, once, leader = examples("run-once.md")[3:]
+    daily, catch_up, once = examples("run-once.md")
+    assert run(*daily) == ["building the report"]
+    # At most times of day, this also warns that it comes long after the due time.
+    assert "building the report" not in run(*daily)
+    run("sh", "tslock forget report")
     yesterday = (
         "faketime --exclude-monotonic -m -f -1d tslock run report --schedule @hourly -- true"
     )
     run("sh", yesterday)
     assert [run(*catch_up), run(*catch_up)] == [["building the report"], []]
     assert [run(*once), run(*once)] == [["migrating", "serving"], ["serving"]]
-    assert [run(*leader), run(*leader)] == [["leading"], ["leading"]]
 
     [tick] = [it for it in examples("options.md") if it[0] == "sh"]
     assert [run(*tick), run(*tick)] == [["syncing"], []]

@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = os.environ.get("CARGO_TARGET_DIR", str(ROOT / "target"))
-[EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+EXAMPLE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[0]
 
 
 def run(*command, cwd, **variables):
@@ -64,7 +64,7 @@ def git_url(tmp_path, dist):
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git_url"])
-def test_an_install_runs_the_readmes_example(source, request, tmp_path):
+def test_an_install_runs_the_manuals_first_example(source, request, tmp_path):
     package = request.getfixturevalue(source)
     python = tmp_path / "venv/bin/python"
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)

@@ -48,9 +48,8 @@ def newest_glibc(user, binary):
     return max(tuple(map(int, version.split("."))) for version in needs)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
-def test_the_pages_install_lines_work_as_written(page, packages, user, memcached):
-    text = (Path(__file__).resolve().parents[2] / page).read_text()
+def test_the_pages_install_lines_work_as_written(packages, user, memcached):
+    text = (Path(__file__).resolve().parents[2] / "docs/install.md").read_text()
     lines = re.findall(r"(?:^|`)((?:pip|npm|tar) [^`\n]*dist[^`\n]*)", text, re.M)
     (user.home / "dist").symlink_to(packages.folder)
     (user.home / "package.json").write_text('{ "private": true }')
