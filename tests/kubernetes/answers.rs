@@ -55,6 +55,22 @@ fn only_the_servers_clock_decides_when_a_lease_runs_out() {
 }
 
 #[test]
+fn a_restored_lease_runs_out_in_the_same_second_as_its_original() {
+    for (who, time) in [("tslock", "00:00:10"), ("kubectl-create", "00:00:40")] {
+        let writes = json!([{"manager": who, "time": format!("2001-01-01T{time}Z")}]);
+        let lease = json!({
+            "metadata": {"name": "x", "resourceVersion": "1", "managedFields": writes},
+            "spec": {"leaseDurationSeconds": 30, "renewTime": "2001-01-01T00:00:10.760000Z"},
+        });
+        let is_held_at = |time| {
+            let client = client_of(answer(200, &format!("Mon, 01 Jan 2001 {time} GMT"), &lease));
+            client.status("job").unwrap().is_some()
+        };
+        assert!(is_held_at("00:00:39") && !is_held_at("00:00:40"), "{who}");
+    }
+}
+
+#[test]
 fn a_write_whose_time_was_not_noted_is_no_grant() {
     for writes in [json!([{"manager": "tslock", "time": "2001-01-01T00:00:00Z"}]), json!([])] {
         let lease = json!({

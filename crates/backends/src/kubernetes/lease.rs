@@ -153,7 +153,9 @@ impl Lease {
     /// original was written. That lock was free while it was gone, so no exclusion rests on this.
     fn copied(&self) -> Option<Timestamp> {
         let copied = self.metadata.managed_fields.iter().filter_map(|write| write.time).min()?;
-        Some(self.spec.renew_time.map_or(copied, |renewed| renewed.min(copied)))
+        // Cut as the server cut the original's time, or the copy would outlast it by the fraction.
+        let renewed = self.spec.renew_time.and_then(|it| Timestamp::from_second(it.as_second()).ok());
+        Some(renewed.map_or(copied, |renewed| renewed.min(copied)))
     }
 
     pub fn name(&self) -> Option<&str> {
