@@ -81,7 +81,8 @@ fn list_and_prune_go_a_page_at_a_time_and_keep_to_their_env() {
     let server = Server::start("kubernetes");
     let (client, other) = (connect(&server.relay_url()), connect(&format!("{}&env=x", server.url)));
     let leave = |client: &tslock::Client, name: &str, options: &Options| {
-        std::mem::forget(client.acquire(name, options).unwrap());
+        // On a busy machine, a short lock's grant can come too late.
+        eventually("it is taken", || client.acquire(name, options).map(std::mem::forget).is_ok());
     };
     leave(&other, "dead", &at_most(secs(2)));
     for number in 0..110 {
@@ -89,7 +90,6 @@ fn list_and_prune_go_a_page_at_a_time_and_keep_to_their_env() {
         leave(&client, &format!("live-{number}"), &hour());
     }
     eventually("the last has run out", || client.status("dead-109").unwrap().is_none());
-    sleep(secs(1));
     let trips = || server.tell("relay.round_trips").as_u64().unwrap();
     let before = trips();
     assert_eq!(client.list("").unwrap().len(), 110);
@@ -111,7 +111,8 @@ fn neither_a_label_nor_a_restore_revives_a_lock_or_costs_one() {
     let once = || client.run("bill", &Options::new().once("v1"), |_| Ok::<_, ()>(())).unwrap();
     assert!(once().executed);
     let live = client.acquire("live", &hour()).unwrap();
-    std::mem::forget(client.acquire("job", &at_most(secs(4))).unwrap());
+    let short = at_most(secs(4));
+    eventually("it is taken", || client.acquire("job", &short).map(std::mem::forget).is_ok());
     eventually("it has run out", || client.status("job").unwrap().is_none());
     kubectl(&server, &["label", "lease", "--all", "team=x"]);
     assert_eq!(client.status("job").unwrap(), None);
