@@ -60,10 +60,6 @@ fn each_excludes_the_other_however_the_row_was_last_spelled() {
         assert!(!shedlock_takes(&server, name));
         assert!(lock.unlock().unwrap());
     }
-    assert!(shedlock_takes(&server, "tâche"));
-    shedlock_unlocks(&server);
-    assert_eq!(client.prune().unwrap(), 1);
-    assert_eq!(sql(&server, "SELECT name FROM shedlock"), "tâche", "its row is left");
     assert!(doctor(&server.url).1.contains(&"time_zone"));
 }
 
@@ -94,7 +90,7 @@ fn names_stay_distinct_in_a_table_that_confuses_them_or_cannot_store_them() {
 #[test]
 fn spellings_that_compete_for_one_row_never_have_two_holders() {
     let server = with_table("COLLATE utf8mb4_general_ci");
-    let client = connect(&server.url);
+    let client = connect(&format!("{}?env=pruned", server.url));
     let spellings = ["job", "Job", "JOB"].map(|name| (name, AtomicBool::new(false)));
     let options = Options::new().wait(secs(120)).retry_interval(ms(5));
     let contend = |(name, inside): &(&str, AtomicBool)| {
@@ -113,6 +109,22 @@ fn spellings_that_compete_for_one_row_never_have_two_holders() {
             scope.spawn(|| contend(spelling));
         }
     });
+}
+
+#[test]
+fn prune_leaves_a_row_that_shedlock_may_count_on() {
+    let server = with_table("");
+    let (client, prod) = (connect(&server.url), connect(&format!("{}?env=prod", server.url)));
+    [&client, &prod].into_iter().for_each(locks);
+    assert_eq!(prod.prune().unwrap(), 1);
+    for (days, pruned) in [(0, 0), (31, 0), (36, 1)] {
+        let then = format!("UTC_TIMESTAMP() - INTERVAL {days} DAY");
+        sql(&server, &format!("UPDATE shedlock SET lock_until = {then}"));
+        assert_eq!(client.prune().unwrap(), pruned);
+        assert_eq!(shedlock_tries(&server, "job"), pruned == 0);
+        client.force_unlock("job").unwrap();
+        locks(&client);
+    }
 }
 
 #[test]

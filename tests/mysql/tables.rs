@@ -47,10 +47,13 @@ fn the_manuals_tables_and_grants_are_enough_and_each_missing_one_is_named() {
     let once = || client.run("job", &Options::new().once("v1"), |_| Ok::<_, ()>(()));
     let refusal = once().unwrap_err().to_string();
     assert!(refusal.contains("GRANT SELECT, INSERT, UPDATE, DELETE ON"), "{refusal}");
+    let age = || sql(&server, "UPDATE shedlock SET lock_until = '2020-01-01'");
+    age();
     assert!(client.prune().unwrap_err().to_string().contains("needs DELETE on"));
 
     sql(&server, &scripts[1]);
     assert!(once().unwrap().executed && !once().unwrap().executed);
+    age();
     assert!(client.prune().unwrap() > 0);
 
     sql(&server, &format!("REVOKE UPDATE ON shedlock FROM {USER}"));
@@ -111,6 +114,6 @@ fn long_lists_and_prunes_go_a_page_at_a_time() {
         &format!("INSERT shedlock VALUES {locks}; INSERT shedlock_tslock VALUES {records}"),
     );
     assert_eq!(client.list("job-").unwrap().len(), 600);
-    sql(&server, "UPDATE shedlock SET lock_until = locked_at");
+    sql(&server, "UPDATE shedlock SET lock_until = '2020-01-01'");
     assert_eq!(client.prune().unwrap(), 1201);
 }

@@ -99,6 +99,7 @@ fn the_pages_rights_are_enough_for_everything_and_select_is_enough_to_look() {
     assert!(client.prune().unwrap_err().hint().unwrap().contains("DELETE ON"));
     sql(&server, &format!("{RECORD_TABLE}; GRANT DELETE ON shedlock TO app"));
     assert!(run_once(&client, "job").unwrap());
+    sql(&server, "UPDATE shedlock SET lock_until = '2001-01-01'");
     assert_eq!(client.prune().unwrap(), 1);
 
     sql(&server, "REVOKE INSERT, UPDATE, DELETE ON shedlock, shedlock_tslock FROM app");

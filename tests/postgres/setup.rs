@@ -108,7 +108,7 @@ fn inits_script_is_all_that_a_user_with_no_rights_needs() {
         assert!(core(&url).init().is_err());
         let script = core(&url).init_script().unwrap().unwrap();
         psql.run(&script.repeat(2));
-        let client = connect(&url);
+        let client = connect(&format!("{url}&env=prod"));
         assert!(run_once(&client, "job").unwrap(), "{parameters}");
         assert_eq!(client.prune().unwrap(), 1);
         assert!(core(&url).init().unwrap().iter().all(|line| line.starts_with("found")));

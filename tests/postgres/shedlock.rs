@@ -62,6 +62,24 @@ fn our_rows_and_shedlocks_exclude_each_other_in_any_time_zone() {
 }
 
 #[test]
+fn prune_leaves_a_row_that_shedlock_may_count_on() {
+    let server = Server::start("postgres");
+    let mut psql = Psql::open(&server);
+    make_table(&mut psql, "TIMESTAMP");
+    psql.run("GRANT DELETE ON shedlock TO app");
+    let (client, prod) = (connect(&server.url), connect(&format!("{}?env=prod", server.url)));
+    [&client, &prod].into_iter().for_each(locks);
+    assert_eq!(prod.prune().unwrap(), 1);
+    for (days, pruned) in [(0, 0), (31, 0), (36, 1)] {
+        psql.run(&format!("UPDATE shedlock SET lock_until = {UTC} - interval '{days} days'"));
+        assert_eq!(client.prune().unwrap(), pruned);
+        assert_eq!(shedlock_takes(&mut psql, true), pruned == 0);
+        client.force_unlock("job").unwrap();
+        locks(&client);
+    }
+}
+
+#[test]
 fn a_columns_rounding_neither_shortens_a_lock_nor_delays_its_release() {
     let server = Server::start("postgres");
     let mut psql = Psql::open(&server);

@@ -21,6 +21,8 @@ pub mod open;
 pub mod postgres;
 #[cfg(feature = "redis")]
 pub mod redis;
+#[cfg(any(feature = "mongodb", feature = "mysql", feature = "postgres"))]
+mod shedlock;
 
 #[cfg(feature = "couchbase")]
 use tslock_couchbase as couchbase;

@@ -154,7 +154,8 @@ impl Lease {
     fn copied(&self) -> Option<Timestamp> {
         let copied = self.metadata.managed_fields.iter().filter_map(|write| write.time).min()?;
         // Cut as the server cut the original's time, or the copy would outlast it by the fraction.
-        let renewed = self.spec.renew_time.and_then(|it| Timestamp::from_second(it.as_second()).ok());
+        let renewed =
+            self.spec.renew_time.and_then(|it| Timestamp::from_second(it.as_second()).ok());
         Some(renewed.map_or(copied, |renewed| renewed.min(copied)))
     }
 

@@ -9,6 +9,7 @@ use super::lock_rows::{EXACT_NAME, Rows, has_token};
 use super::lock_table::{LONGEST_NAME, LockTable};
 use super::sql::{NOW, PAGE, bytes, text};
 use super::wire::{Queried, ResultSet, Row, Wire, cell, garbled};
+use crate::shedlock::days_before_pruning;
 
 pub const USE_UTC: &str = "make the table's times DATETIME(3), and add \
     connectionTimeZone=UTC&forceConnectionTimeZoneToSession=true to ShedLock's JDBC URL";
@@ -141,7 +142,8 @@ fn prune(
     namespace: &str,
     cursor: &Option<String>,
 ) -> Queried<Answer> {
-    let is_spent = format!("lock_until <= {NOW} AND {IS_OURS}");
+    let days = days_before_pruning(namespace);
+    let is_spent = format!("lock_until <= {NOW} - INTERVAL {days} DAY AND {IS_OURS}");
     let is_free = format!("{is_spent} AND NOT {}", table.is_held());
     let rows = match wire.rows(&page(table, namespace, "", cursor, &is_free))? {
         Ok(rows) if !rows.is_empty() => rows,

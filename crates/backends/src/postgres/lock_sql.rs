@@ -10,6 +10,7 @@ use super::catalog::{Table, TimeColumn};
 use super::statement::{PAGE, Sql, Statement, after, micros, rows_named};
 use super::wire::Row;
 use super::zone;
+use crate::shedlock::days_before_pruning;
 
 pub const COLUMNS: &str = "name varchar(64) PRIMARY KEY, lock_until timestamp NOT NULL, \
     locked_at timestamp NOT NULL, locked_by varchar(255) NOT NULL";
@@ -98,7 +99,8 @@ impl LockSql {
         );
         let prune = format!(
             "DELETE FROM {table} AS target WHERE name = ANY (ARRAY(SELECT name {named} \
-               AND lock_until <= {now} AND {IS_OURS} LIMIT {PAGE} FOR UPDATE SKIP LOCKED)) \
+               AND lock_until <= {now} - make_interval(days => $3::text::int) AND {IS_OURS} \
+               LIMIT {PAGE} FOR UPDATE SKIP LOCKED)) \
              RETURNING true"
         );
         Some(Self {
@@ -132,7 +134,10 @@ impl LockSql {
                 let cursor = cursor.clone().unwrap_or_default();
                 self.list.with([prefix(namespace), prefix(namespace) + start, cursor])
             }
-            Op::Prune { namespace, .. } => self.prune.with([prefix(namespace), prefix(namespace)]),
+            Op::Prune { namespace, .. } => {
+                let days = days_before_pruning(namespace).to_string();
+                self.prune.with([prefix(namespace), prefix(namespace), days])
+            }
             _ => return None,
         })
     }
