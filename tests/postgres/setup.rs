@@ -30,9 +30,12 @@ fn new_tables_leave_the_applications_schema_empty() {
 #[test]
 fn a_url_that_chooses_a_schema_gets_its_tables_there() {
     let server = Server::start("postgres");
-    for choice in ["schema=public", "currentSchema=public", "options=-c%20search_path%3Dpublic"] {
+    let choices =
+        ["table=public.shedlock", "currentSchema=public", "options=-c%20search_path%3Dpublic"];
+    for choice in choices {
         assert!(run_once(&connect(&format!("{}?{choice}", server.url)), "job").unwrap());
         assert!(!run_once(&connect(&server.url), "job").unwrap());
+        assert!(!run_once(&connect(&format!("{}?schema=public", server.url)), "job").unwrap());
         assert_eq!(sql(&server, TABLES), "public.shedlock public.shedlock_tslock");
         sql(
             &server,
@@ -42,18 +45,34 @@ fn a_url_that_chooses_a_schema_gets_its_tables_there() {
 }
 
 #[test]
+fn prismas_url_gets_tables_that_its_migrations_do_not_see_and_no_second_one() {
+    let server = Server::start("postgres");
+    let prismas = format!("{}?schema=public", server.url);
+    assert!(run_once(&connect(&prismas), "job").unwrap());
+    assert!(!run_once(&connect(&server.url), "job").unwrap());
+    // As the last release does with this URL.
+    let second = "CREATE TABLE IF NOT EXISTS public.shedlock (name text)";
+    sql(&server, &format!("\\set ON_ERROR_STOP off\n{second}"));
+    assert_eq!(sql(&server, TABLES), "tslock.shedlock tslock.shedlock_tslock");
+    // As `prisma migrate reset` does.
+    sql(&server, "SET client_min_messages = error; DROP SCHEMA public CASCADE");
+    assert!(!run_once(&connect(&prismas), "job").unwrap());
+}
+
+#[test]
 fn a_user_who_may_create_no_schema_gets_its_tables_on_its_search_path() {
     let server = Server::start("postgres");
     sql(&server, "ALTER DATABASE postgres OWNER TO postgres; GRANT ALL ON SCHEMA public TO app");
     locks(&connect(&server.url));
-    assert_eq!(sql(&server, TABLES), "public.shedlock");
+    locks(&connect(&format!("{}?schema=public&table=shedlock2", server.url)));
+    assert_eq!(sql(&server, TABLES), "public.shedlock public.shedlock2");
 }
 
 #[test]
 fn no_client_goes_on_with_a_second_table_beside_the_one_in_tslocks_schema() {
     let server = Server::start("postgres");
     assert!(run_once(&connect(&server.url), "job").unwrap());
-    let with = |schema| connect(&format!("{}?schema={schema}", server.url));
+    let with = |schema| connect(&format!("{}?table={schema}.shedlock", server.url));
     fails_with(&with("public"), r#"but has "tslock"."shedlock""#);
     sql(&server, LOCK_TABLE);
     fails_with(&connect(&server.url), r#"has both "public"."shedlock" and "tslock"."shedlock""#);
@@ -103,7 +122,9 @@ fn inits_script_is_all_that_a_user_with_no_rights_needs() {
     let server = Server::start("postgres");
     let mut psql = Psql::open(&server);
     psql.run("SET client_min_messages = error; ALTER DATABASE postgres OWNER TO postgres");
-    for parameters in ["", "schema=Odd%20'one", "table=a'b%5C$$", "search_path=ops"] {
+    for parameters in
+        ["", "schema=public&table=a", "schema=Odd%20'one", "table=a'b%5C$$", "search_path=ops"]
+    {
         let url = format!("{}?{parameters}", server.url);
         assert!(core(&url).init().is_err());
         let script = core(&url).init_script().unwrap().unwrap();

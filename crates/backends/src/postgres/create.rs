@@ -58,6 +58,7 @@ fn lock_table(
         && wire.query(exists, &[table.schema.as_deref().unwrap_or_default()])??.is_empty();
     let mut definition = Vec::from_iter(ddl::schema(table).filter(|_| makes_schema));
     definition.extend(ddl::table(table, lock_sql::COLUMNS));
+    definition.extend(ddl::reserve(settings, table));
     let is_new = !catalog.homes(table).any(|home| home == *table);
     let guard = ddl::refuse_twin(table, Rivals::of(settings, catalog, table)).filter(|_| is_new);
     let made = run_alone(wire, guard.iter().chain(&definition))?;

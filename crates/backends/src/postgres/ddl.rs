@@ -11,6 +11,7 @@ use super::{lock_sql, record_sql};
 pub fn script(settings: &Settings) -> String {
     let wanted = &settings.table;
     let (locks, rivals) = match (&wanted.schema, settings.first_of_search_path()) {
+        _ if settings.has_prismas_schema => (wanted.in_schema(OWN_SCHEMA), Rivals::All),
         (Some(_), _) => (wanted.clone(), Rivals::None),
         (None, Some(schema)) => (wanted.in_schema(schema), Rivals::None),
         (None, None) => (wanted.in_schema(OWN_SCHEMA), Rivals::All),
@@ -21,6 +22,7 @@ pub fn script(settings: &Settings) -> String {
     statements.extend(schema(&locks));
     statements.extend(table(&locks, lock_sql::COLUMNS));
     statements.extend(table(&records, record_sql::COLUMNS));
+    statements.extend(reserve(settings, &locks));
     statements.extend(usage(&locks, user));
     let rights = record_sql::RIGHTS;
     statements.push(format!("GRANT {rights} ON {locks}, {records} TO {}", escape_identifier(user)));
@@ -41,6 +43,19 @@ pub fn marker(table: &TableName) -> String {
     format!("CREATE COLLATION IF NOT EXISTS {} FROM pg_catalog.\"C\"", table.marker())
 }
 
+/// If `table` is not where the URL says, takes the name there, so that an older release can't make
+/// a second table. Schema tools leave a domain alone, and a user who can't make it can't make that.
+pub fn reserve(settings: &Settings, table: &TableName) -> Option<String> {
+    let name = &settings.table;
+    let block = format!(
+        "BEGIN CREATE DOMAIN {name} AS boolean; \
+         COMMENT ON DOMAIN {name} IS 'tslock keeps this table in the schema {OWN_SCHEMA}'; \
+         EXCEPTION WHEN duplicate_object OR insufficient_privilege OR invalid_schema_name \
+         THEN NULL; END"
+    );
+    (settings.has_prismas_schema && table != name).then(|| format!("DO {}", escape_literal(&block)))
+}
+
 /// Fails as a duplicate if one of `rivals` has a table of this name.
 pub fn refuse_twin(table: &TableName, rivals: Rivals) -> Option<String> {
     let schemas = match rivals {
@@ -51,7 +66,7 @@ pub fn refuse_twin(table: &TableName, rivals: Rivals) -> Option<String> {
     let block = format!(
         "BEGIN IF EXISTS (SELECT FROM pg_tables WHERE tablename = {} AND schemaname {schemas} \
          AND schemaname !~ '^pg_temp') THEN RAISE duplicate_table \
-         USING MESSAGE = 'another schema has this table: name it in the URL, as ?schema='; \
+         USING MESSAGE = 'another schema has this table: name it in the URL, as ?table=SCHEMA.TABLE'; \
          END IF; END",
         escape_literal(&table.name)
     );

@@ -3,6 +3,7 @@
 //! A new table goes in a schema of tslock's own, out of the way of the application's migrations.
 //! Older releases don't look there, but they make no table while another schema has one of its
 //! name, unless the URL chooses their schema. So such a URL's table goes where they would put it.
+//! Prisma's `schema=public` is no choice, so there a new table leaves `ddl::reserve` in its place.
 
 use tslock_store::api::{Failure, FailureKind};
 
@@ -60,7 +61,8 @@ impl Rivals {
                 && catalog.default_schema.as_deref() == settings.first_of_search_path());
         match table.schema.as_deref() {
             _ if !is_chosen => Self::All,
-            // Prisma's URLs name it unasked, so it shows no wish for separate locks.
+            Some(OWN_SCHEMA) if settings.has_prismas_schema => Self::All,
+            // It is the usual default, so naming it shows no wish for separate locks.
             Some("public") => Self::Own,
             _ => Self::None,
         }
@@ -81,11 +83,11 @@ fn home(
     catalog: &Catalog,
     wanted: &TableName,
 ) -> Result<Option<TableName>, Failure> {
-    let mut homes = catalog.homes(wanted);
+    let may_be_own = settings.leaves_schema_open() || settings.has_prismas_schema;
+    let own = catalog.homes(wanted).find(|home| home.is_in_own_schema() && may_be_own);
     if wanted.schema.is_some() {
-        return Ok(homes.find(|home| home == wanted));
+        return Ok(catalog.homes(wanted).find(|home| home == wanted).or(own));
     }
-    let own = homes.find(|home| home.is_in_own_schema() && settings.leaves_schema_open());
     match (catalog.on_search_path(wanted), own) {
         (Some(found), Some(own)) if found != own => {
             Err(Failure::new(format!("has both {found} and {own}, and the URL chooses neither"))
@@ -99,7 +101,10 @@ fn home(
 fn new_place(settings: &Settings, catalog: &Catalog) -> TableName {
     let wanted = &settings.table;
     let prefers_own = catalog.may_create_in_own_schema || !catalog.may_create_in_default_schema;
+    // Another schema's clients would find two tables if one appeared in ours.
+    let is_first = catalog.homes(wanted).next().is_none();
     match (&wanted.schema, &catalog.default_schema) {
+        _ if settings.has_prismas_schema && prefers_own && is_first => wanted.in_schema(OWN_SCHEMA),
         (None, _) if settings.leaves_schema_open() && prefers_own => wanted.in_schema(OWN_SCHEMA),
         (None, Some(schema)) => wanted.in_schema(schema),
         _ => wanted.clone(),

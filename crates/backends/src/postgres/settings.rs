@@ -87,6 +87,8 @@ pub struct Settings {
     /// True only if the URL says so. A pooler is noticed without that.
     pub has_pooler: bool,
     pub table: TableName,
+    /// Whether the table's schema is from `schema=public`, which Prisma's URLs have unasked.
+    pub has_prismas_schema: bool,
 }
 
 impl Settings {
@@ -101,8 +103,10 @@ impl Settings {
         let servers = [("any", ()), ("primary", ()), ("master", ()), ("preferPrimary", ())];
         address.take_choice("targetServerType", &servers)?;
         address.take_choice("readOnly", &[("false", ())])?;
-        let schema = address.take("schema");
-        let table = TableName::parse(address.take("table").as_deref(), schema.as_deref())?;
+        let (schema, named) = (address.take("schema"), address.take("table"));
+        let table = TableName::parse(named.as_deref(), schema.as_deref())?;
+        let has_prismas_schema =
+            table.schema.as_deref() == Some("public") && !named.is_some_and(|it| it.contains('.'));
 
         // As in libpq, a parameter wins over the same thing earlier in the URL.
         let (user, password) = address.login.take().unzip();
@@ -129,6 +133,7 @@ impl Settings {
             max_connections: max_connections(address)?,
             has_pooler: address.take_choice("pgbouncer", &FLAGS)?.unwrap_or(false),
             table,
+            has_prismas_schema,
         })
     }
 
