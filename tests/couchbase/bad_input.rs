@@ -85,6 +85,18 @@ fn a_wrong_password_is_named_even_beside_a_client_with_the_right_one() {
 }
 
 #[test]
+fn a_password_file_is_read_again_after_a_refusal() {
+    let (server, file) = (Server::start("couchbase"), tempfile::NamedTempFile::new().unwrap());
+    let url = server.url.replace(":s3cr%40t%2Fpass", "");
+    let url = format!("{url}?password_file={}", file.path().display());
+    let client = builder(&url).timeout(secs(2)).connect().unwrap();
+    std::fs::write(&file, "s3cr-old\n").unwrap();
+    assert_eq!(client.status("job").unwrap_err().kind(), ErrorKind::Store);
+    std::fs::write(&file, "s3cr@t/pass\n").unwrap();
+    eventually("it has logged in", || client.status("job").is_ok());
+}
+
+#[test]
 fn a_wrong_bucket_or_collection_is_named() {
     let server = Server::start("couchbase");
     fails(&at(&server, "lokcs"), &["/lokcs", "login worked", "bucket"]);

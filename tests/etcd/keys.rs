@@ -136,3 +136,26 @@ fn compacting_and_defragmenting_cost_no_lock_and_no_record() {
     assert!(connect(&server.url).try_lock("job", &hour()).unwrap().is_none());
     assert!(!once().executed && lock.unlock().unwrap());
 }
+
+#[test]
+#[ignore = "make soak"]
+fn a_job_with_a_hundred_thousand_keys_is_forgotten_under_the_default_timeout() {
+    let server = Server::start("etcd");
+    let client = Client::connect(&server.url).unwrap();
+    let run = || client.run("bill", &Options::new().once("a"), |_| Ok::<_, ()>(())).unwrap();
+    assert!(run().executed);
+    let start = "tslock:default+once:bill#";
+    let value =
+        STANDARD.encode(etcdctl(&server, &["get", "--prefix", start, "--print-value-only"]));
+    for batch in 0..1000 {
+        let key = |number| STANDARD.encode(format!("{start}{batch:040}{number:03}"));
+        let put = |number| json!({"request_put": {"key": key(number), "value": value}});
+        let puts = Vec::from_iter((0..100).map(put));
+        server.send(json!(["etcd.call", "kv/txn", {"success": puts}]));
+    }
+    let started = std::time::Instant::now();
+    assert!(client.forget("bill", None).unwrap());
+    println!("forgotten in {:.1?}", started.elapsed());
+    assert_eq!(etcdctl(&server, &["get", "--prefix", "tslock:", "--keys-only", "--limit=1"]), "");
+    assert!(run().executed);
+}

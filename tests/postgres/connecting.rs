@@ -51,15 +51,20 @@ fn rows_without_end_are_an_error() {
 
 #[test]
 fn a_password_file_is_read_for_each_connection_on_each_store() {
-    let kinds = [
-        "postgres",
+    let kinds: &[(_, &[_])] = &[
+        ("postgres", &[]),
         #[cfg(feature = "redis")]
-        "redis-acl",
+        ("redis-acl", &[]),
         #[cfg(feature = "memcached")]
-        "memcached-sasl",
+        ("memcached-sasl", &[]),
+        #[cfg(feature = "mysql")]
+        ("mysql", &[]),
+        #[cfg(feature = "etcd")]
+        ("etcd", &["login"]),
     ];
-    for kind in kinds {
-        let (server, file) = (Server::start(kind), tempfile::NamedTempFile::new().unwrap());
+    for (kind, arguments) in kinds {
+        let server = Server::start_with(kind, arguments);
+        let file = tempfile::NamedTempFile::new().unwrap();
         let url = server.url.replace(":s3cr%40t%2Fpass", "");
         let mark = if url.contains('?') { '&' } else { '?' };
         let client = connect(&format!("{url}{mark}password_file={}", file.path().display()));
