@@ -5,11 +5,14 @@
 
 pub mod api;
 pub mod cas;
+pub mod credentials;
 pub mod damage;
 pub mod dispatch;
 mod login;
 #[cfg(feature = "net")]
 pub mod net;
 pub mod program;
+#[cfg(feature = "scram")]
+pub mod scram;
 pub mod sequential;
 pub mod url;

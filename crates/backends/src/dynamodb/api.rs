@@ -15,7 +15,6 @@ use tslock_store::api::{Failure, FailureKind};
 use tslock_store::net::Http;
 
 use super::clock::Reading;
-use super::credentials::Credentials;
 use super::settings::Settings;
 use super::system::{self, System};
 
@@ -33,7 +32,6 @@ pub struct Service {
 
 #[derive(Default)]
 struct State {
-    credentials: Credentials,
     reading: Mutex<Option<Reading>>,
     writes: AtomicU64,
 }
@@ -73,20 +71,20 @@ pub struct Said {
 
 impl Api {
     pub fn open(service: &Arc<Service>, deadline: Instant) -> Result<Self, Failure> {
-        let Settings { endpoint, tls, login, .. } = &service.settings;
-        service.state().credentials.get(login, None, deadline)?;
+        let Settings { endpoint, tls, credentials, .. } = &service.settings;
+        credentials.get(None, deadline)?;
         let http = system::connect(endpoint, tls, deadline)?;
         Ok(Self { service: service.clone(), http, deadline })
     }
 
     /// Any error is a failure, but for the one that is `expected`.
     pub fn call(&mut self, action: &str, body: &Value, expected: &str) -> Result<Said, Failure> {
-        let (service, body) = (self.service.clone(), body.to_string());
-        let (credentials, login) = (&service.state().credentials, &service.settings.login);
-        let credential = credentials.get(login, None, self.deadline)?;
+        let body = body.to_string();
+        let credential = self.service.settings.credentials.get(None, self.deadline)?;
         let mut said = self.exchange(action, &body, &credential)?;
         if LOGIN_ERRORS.contains(&&*said.error) {
-            let credential = credentials.get(login, Some(&credential), self.deadline)?;
+            let credential =
+                self.service.settings.credentials.get(Some(&credential), self.deadline)?;
             said = self.exchange(action, &body, &credential)?;
         }
         if said.error.is_empty() || said.error == expected { Ok(said) } else { Err(explain(&said)) }

@@ -6,10 +6,12 @@ use reqsign_aws_core::SharedConfig;
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
 use tslock_runtime::block_on;
+use tslock_store::credentials::CredentialCache;
 use tslock_store::net::{Tls, Verify};
-use tslock_store::url::{Address, HostPort, Login, invalid};
+use tslock_store::url::{Address, HostPort, invalid};
 use url::Url;
 
+use super::credentials::Keys;
 use super::system;
 
 pub struct Settings {
@@ -18,8 +20,7 @@ pub struct Settings {
     pub region: String,
     pub endpoint: Url,
     pub tls: Arc<Tls>,
-    /// An access key's id and its secret, in place of AWS's chain.
-    pub login: Option<Login>,
+    pub credentials: CredentialCache<Keys>,
 }
 
 impl Settings {
@@ -60,7 +61,7 @@ impl Settings {
             region,
             endpoint: endpoint.ok_or_else(unusable)?,
             tls: Arc::new(Tls::new(ca_file.map(Into::into), Verify::Everything)),
-            login: address.take_login()?,
+            credentials: CredentialCache::new(Keys(address.take_login()?)),
         })
     }
 }

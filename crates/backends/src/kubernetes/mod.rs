@@ -57,7 +57,7 @@ impl Store for Kubernetes {
         let problem = "its TLS certificate is not verified, so an impostor could grant any lock";
         let remedy = "in the kubeconfig, replace insecure-skip-tls-verify with its authority";
         let risk = Risk::new("unverified", problem, remedy);
-        let mut risks = Vec::from_iter(self.0.credentials.is_unverified().then_some(risk));
+        let mut risks = Vec::from_iter(self.0.credentials.source.is_unverified.then_some(risk));
         match Api::open(&self.0, deadline).and_then(|mut api| api.minor_version()) {
             Ok(OLDEST_MINOR_VERSION..) => {}
             Ok(minor) => {

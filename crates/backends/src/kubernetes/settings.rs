@@ -5,10 +5,11 @@ use std::{env, fs};
 
 use tslock_rules::names::quoted;
 use tslock_rules::{Error, Result};
+use tslock_store::credentials::CredentialCache;
 use tslock_store::url::{Address, HostPort, invalid};
 use url::Url;
 
-use super::credentials::{CredentialCache, Secret, Sources};
+use super::credentials::{Secret, Sources};
 use super::kubeconfig::{self, Context};
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -25,7 +26,7 @@ const FORMS: &str = "write kubernetes: or kubernetes://namespace; \
 pub struct Settings {
     pub server: Server,
     pub namespace: String,
-    pub credentials: CredentialCache,
+    pub credentials: CredentialCache<Sources>,
     /// Where the login came from, for `doctor`.
     pub origin: String,
 }

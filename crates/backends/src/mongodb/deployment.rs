@@ -12,7 +12,7 @@ use tslock_store::net::{Buffered, Endpoint};
 use tslock_store::url::HostPort;
 
 use super::errors::{NO_MAJORITY, garbled};
-use super::login::{Mechanism, log_in};
+use super::login::{log_in, offered};
 use super::settings::{DEFAULT_PORT, Settings};
 use super::srv::Published;
 use super::wire::{Wire, elements, number};
@@ -71,7 +71,7 @@ impl Deployment {
         let mut primary = self.search(&published, source, deadline)?;
         primary.wire.stream.set_deadline(deadline);
         if let Some(login) = login {
-            let mechanism = mechanism.unwrap_or_else(|| Mechanism::offered(&primary.hello));
+            let mechanism = mechanism.unwrap_or_else(|| offered(&primary.hello));
             log_in(&mut primary.wire, login, source, mechanism)?;
         }
         Ok(primary)

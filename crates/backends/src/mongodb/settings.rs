@@ -7,9 +7,9 @@ use std::sync::Arc;
 use tslock_rules::Result;
 use tslock_rules::names::{check_text, quoted};
 use tslock_store::net::{Tls, Verify};
+use tslock_store::scram::Mechanism;
 use tslock_store::url::{Address, HostPort, Login, invalid};
 
-use super::login::Mechanism;
 use super::srv::Lookup;
 
 pub const DEFAULT_PORT: u16 = 27017;
