@@ -50,6 +50,7 @@ fn prismas_url_gets_tables_that_its_migrations_do_not_see_and_no_second_one() {
     let prismas = format!("{}?schema=public", server.url);
     assert!(run_once(&connect(&prismas), "job").unwrap());
     assert!(!run_once(&connect(&server.url), "job").unwrap());
+    assert!(!run_once(&connect(&format!("{}?currentSchema=public", server.url)), "job").unwrap());
     // As the last release does with this URL.
     let second = "CREATE TABLE IF NOT EXISTS public.shedlock (name text)";
     sql(&server, &format!("\\set ON_ERROR_STOP off\n{second}"));

@@ -83,12 +83,14 @@ fn home(
     catalog: &Catalog,
     wanted: &TableName,
 ) -> Result<Option<TableName>, Failure> {
-    let may_be_own = settings.leaves_schema_open() || settings.has_prismas_schema;
-    let own = catalog.homes(wanted).find(|home| home.is_in_own_schema() && may_be_own);
+    let own = catalog.homes(wanted).find(TableName::is_in_own_schema);
     if wanted.schema.is_some() {
-        return Ok(catalog.homes(wanted).find(|home| home == wanted).or(own));
+        let named = catalog.homes(wanted).find(|home| home == wanted);
+        return Ok(named.or(own.filter(|_| settings.has_prismas_schema)));
     }
     match (catalog.on_search_path(wanted), own) {
+        (None, own) if settings.first_of_search_path() == Some("public") => Ok(own),
+        (found, _) if !settings.leaves_schema_open() => Ok(found),
         (Some(found), Some(own)) if found != own => {
             Err(Failure::new(format!("has both {found} and {own}, and the URL chooses neither"))
                 .kind(FailureKind::Denied)
