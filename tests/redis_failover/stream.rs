@@ -1,12 +1,12 @@
 //! Three clients work through the same `once` keys, with the plain URL, while the primary changes.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tslock::{Client, Options, Reason};
+use tslock::{Client, Event, Options, Reason};
 
 use crate::support::{Server, eventually, ms, secs};
 use crate::{KEY, nodes, primary};
@@ -18,6 +18,8 @@ struct Stream {
     holders: AtomicU32,
     overlaps: AtomicU32,
     is_over: AtomicBool,
+    /// The clients' events, to explain a long pause.
+    events: Arc<Mutex<Vec<(Instant, String)>>>,
 }
 
 impl Stream {
@@ -40,7 +42,10 @@ impl Stream {
 
     /// Each client has every key to do, as the replicas of a job have.
     fn work(&self, url: &str) {
-        let (client, mut key) = (Client::connect(url).unwrap(), 0);
+        let (events, mut key) = (self.events.clone(), 0);
+        let note =
+            move |it: &Event| events.lock().unwrap().push((Instant::now(), format!("{it:?}")));
+        let client = Client::builder().url(url).on_event(note).connect().unwrap();
         while !self.is_over.load(SeqCst) {
             if self.run(&client, key) { key += 1 } else { thread::sleep(ms(50)) }
         }
@@ -52,6 +57,11 @@ impl Stream {
         while self.count() < before + 2 {
             assert!(started.elapsed() < secs(60), "no lock is granted");
             thread::sleep(ms(10));
+        }
+        let events = std::mem::take(&mut *self.events.lock().unwrap());
+        if started.elapsed() > secs(5) {
+            let lately = events.iter().filter(|(at, _)| *at > started);
+            lately.for_each(|(at, event)| println!("  after {:.1?}: {event}", *at - started));
         }
         started.elapsed()
     }
