@@ -70,7 +70,7 @@ pub mod binding {
     pub use tslock_rules::options::{FOREVER, OPTIONS, OptionKind, OptionSpec, OptionValue};
     pub use tslock_rules::outcome::{Attempt, Cleared, Finished, Skip};
     pub use tslock_runtime::{
-        PerProcess, block_on, block_on_checking, generation, without_signals,
+        PerProcess, block_on, block_on_checking, generation, os, without_signals,
     };
     pub use tslock_store::api::Risk;
     pub use tslock_store::dispatch::{do_local_io, has_local_io};

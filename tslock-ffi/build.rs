@@ -2,7 +2,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("CARGO_CFG_TARGET_VENDOR").as_deref() != Ok("apple") {
+    let is_apple = std::env::var("CARGO_CFG_TARGET_VENDOR").as_deref() == Ok("apple");
+    if !is_apple && std::env::var_os("CARGO_CFG_UNIX").is_some() {
         // The ABI only grows, so this number does not follow the version.
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libtslock.so.0");
         // Our threads run on after `dlclose`, so their code must stay mapped.

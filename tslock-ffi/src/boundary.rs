@@ -1,8 +1,10 @@
 //! What every call passes through: a failure becomes a code and a message, and nothing unwinds.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tslock::binding::os::without_cancellation;
 
 use crate::error::{CallError, Result, tslock_result};
 
@@ -29,20 +31,6 @@ pub fn ask<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, tslock
         let _ = LAST.try_with(|last| last.replace(Some(error)));
         code
     })
-}
-
-/// `pthread_cancel` unwinds its thread, and the process aborts if that meets Rust's frames.
-fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
-    // The libc crate has neither of these on Linux.
-    const PTHREAD_CANCEL_DISABLE: c_int = if cfg!(target_vendor = "apple") { 0 } else { 1 };
-    unsafe extern "C" {
-        safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
-    }
-    let mut before = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before);
-    let value = work();
-    pthread_setcancelstate(before, &mut 0);
-    value
 }
 
 fn last<T>(part: impl FnOnce(&CallError) -> T) -> Option<T> {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use tslock::binding::PerProcess;
+use tslock::binding::os::thread_id;
 
 /// A pointer that is only ever handed back to C.
 pub struct UserData(*mut c_void);
@@ -51,7 +52,7 @@ impl CallbackTracker {
 
     /// Runs `callback`, unless callbacks were stopped. True if it ran.
     pub fn run(&self, callback: impl FnOnce()) -> bool {
-        let me = this_thread();
+        let me = thread_id();
         let mut threads = self.running().threads();
         if self.is_stopped.load(Ordering::Relaxed) {
             return false;
@@ -74,7 +75,7 @@ impl CallbackTracker {
     /// Lets no more callbacks start, and waits for those on other threads. One on this thread is
     /// our caller.
     pub fn stop(&self) {
-        let (running, me) = (self.running(), this_thread());
+        let (running, me) = (self.running(), thread_id());
         let threads = running.threads();
         self.is_stopped.store(true, Ordering::Relaxed);
         drop(running.one_ended.wait_while(threads, |all| all.iter().any(|&thread| thread != me)));
@@ -83,10 +84,4 @@ impl CallbackTracker {
     fn running(&self) -> &Running {
         self.running.get(|_| Running::default())
     }
-}
-
-/// Unlike Rust's id, this needs no thread-local storage, which is gone by the time of `atexit`.
-fn this_thread() -> usize {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::pthread_self() as usize }
 }

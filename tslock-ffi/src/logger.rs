@@ -2,15 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 use std::fmt;
-use std::fs::File;
-use std::io::Write;
-use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{ptr, thread};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
-use tslock::binding::without_signals;
+use tslock::binding::os::{without_signals, write_to_stderr};
 
 use crate::boundary::call;
 use crate::callback::{CallbackTracker, UserData};
@@ -97,12 +93,7 @@ pub fn install() {
 
 /// Writes from a thread that has signals blocked: if the reader is gone, the SIGPIPE ends with it.
 fn write_to_standard_error(line: String) {
-    let write = move || {
-        // SAFETY: the descriptor is only borrowed, and never closed. Rust's own `stderr` has a
-        // mutex, which a fork could catch held.
-        let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-        let _ = stream.write_all(line.as_bytes());
-    };
+    let write = move || write_to_stderr(&line);
     if let Ok(writer) = without_signals(|| thread::Builder::new().spawn(write)) {
         let _ = writer.join();
     }

@@ -12,7 +12,6 @@ mod lock;
 mod logging;
 mod mailbox;
 mod output;
-mod pipe;
 mod task;
 mod testing;
 

@@ -2,17 +2,16 @@
 
 use std::io;
 use std::mem;
-use std::os::fd::RawFd;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Wake, Waker};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use tslock::Event;
+use tslock::binding::os::Flag;
 use tslock::binding::{PerProcess, generation};
 
 use crate::output::event_fields;
-use crate::pipe::Pipe;
 
 /// A number that Python chose, to know whom a message is for.
 pub type Address = u64;
@@ -45,7 +44,7 @@ struct State {
     messages: Vec<(Address, Message)>,
     /// Set while there are messages. Only an event loop needs it, so most programs have no
     /// descriptor of ours here to trip over.
-    pipe: Option<Pipe>,
+    flag: Option<Flag>,
 }
 
 #[pymethods]
@@ -64,16 +63,16 @@ impl Mailbox {
     }
 
     /// A descriptor that is readable while there are messages.
-    fn fileno(&self) -> io::Result<RawFd> {
+    fn fileno(&self) -> io::Result<i64> {
         let mut state = self.state().ok_or_else(|| io::Error::other("not in this process"))?;
-        if let Some(pipe) = &state.pipe {
-            return Ok(pipe.fileno());
+        if let Some(flag) = &state.flag {
+            return Ok(flag.fileno());
         }
-        let pipe = Pipe::new()?;
+        let flag = Flag::new()?;
         if !state.messages.is_empty() {
-            pipe.set()?;
+            flag.set()?;
         }
-        Ok(state.pipe.insert(pipe).fileno())
+        Ok(state.flag.insert(flag).fileno())
     }
 
     /// Blocks, without the GIL, until there are messages.
@@ -94,7 +93,7 @@ impl Mailbox {
         let Some(mut state) = self.state().filter(|state| !state.messages.is_empty()) else {
             return Ok(Vec::new());
         };
-        state.pipe.as_ref().map_or(Ok(()), Pipe::clear)?;
+        state.flag.as_ref().map_or(Ok(()), Flag::clear)?;
         let messages = mem::take(&mut state.messages);
         // Making Python objects can run finalizers, which may post.
         drop(state);
@@ -106,7 +105,7 @@ impl Mailbox {
     pub fn post(&self, address: Address, message: Message) {
         let Some(mut state) = self.state() else { return };
         if state.messages.is_empty() {
-            if state.pipe.as_ref().is_some_and(|pipe| pipe.set().is_err()) {
+            if state.flag.as_ref().is_some_and(|flag| flag.set().is_err()) {
                 // The host has closed the event loop's descriptors, so nobody is listening.
                 return;
             }
@@ -138,7 +137,7 @@ impl Message {
     }
 }
 
-/// Weak, so that a waker left in the core keeps no pipe open after its event loop has closed.
+/// Weak, so that a waker left in the core keeps no descriptor open after its event loop has closed.
 struct Recipient(Weak<Shared>, Address);
 
 impl Wake for Recipient {

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use once_cell::race::OnceBox;
 
+use super::os;
+
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 /// Changes in the child at every `fork`. Unlike the process id, it costs no system call.
@@ -16,7 +18,7 @@ pub fn generation() -> u32 {
     static WATCHING: AtomicBool = AtomicBool::new(false);
     if !WATCHING.load(Ordering::Acquire) {
         // SAFETY: the handler only changes an atomic, which is safe in a forked child.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        unsafe { os::on_fork(in_child) };
         WATCHING.store(true, Ordering::Release);
     }
     GENERATION.load(Ordering::Relaxed)

@@ -1,7 +1,7 @@
-//! Clocks, timers and threads: all that the engine needs from the world, the store apart.
+//! Clocks, timers, threads and system calls: all that the engine needs from the world, the store apart.
 
-#[cfg(not(unix))]
-compile_error!("tslock needs a Unix system");
+#[cfg(not(any(unix, windows)))]
+compile_error!("tslock needs Windows or a Unix system");
 
 mod block_on;
 mod fork;
@@ -9,7 +9,7 @@ mod host;
 mod manual;
 mod mutex;
 mod native;
-mod os;
+pub mod os;
 mod scheduler;
 mod serial_queue;
 mod thread_pool;

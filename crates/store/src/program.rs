@@ -1,22 +1,19 @@
 //! Runs a program that prints credentials.
 
-use std::io::Read;
-use std::os::unix::process::CommandExt;
+use std::io::{self, Read};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{io, mem, ptr};
 
 use tslock_runtime::ThreadPool;
+pub use tslock_runtime::os::program::helper;
 
 const LONGEST_RUN: Duration = Duration::from_secs(60);
 const LARGEST_OUTPUT: u64 = 1024 * 1024;
 
-/// Gives its output, or how it failed. The outer error is that it did not start.
+/// Runs a [`helper`], and gives its output or how it failed. The outer error is that it did not start.
 pub fn run(mut command: Command) -> io::Result<Result<Vec<u8>, ExitStatus>> {
     command.stdin(Stdio::null()).stdout(Stdio::piped());
-    // SAFETY: `unblock_signals` makes only calls that are safe between fork and exec.
-    unsafe { command.pre_exec(unblock_signals) };
     let mut child = command.spawn()?;
     let (stdout, (sender, receiver)) = (child.stdout.take(), mpsc::channel());
     let read = move || {
@@ -32,15 +29,4 @@ pub fn run(mut command: Command) -> io::Result<Result<Vec<u8>, ExitStatus>> {
     // The host may reap children itself, and then only the output tells how it went.
     let failure = child.wait().ok().filter(|status| !status.success());
     Ok(failure.map_or(Ok(output.unwrap_or_default()), Err))
-}
-
-/// A child inherits its thread's mask, and tslock's threads block signals.
-fn unblock_signals() -> io::Result<()> {
-    // SAFETY: the set is plain data, which `sigemptyset` fills in before it is read.
-    unsafe {
-        let mut none = mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut());
-    }
-    Ok(())
 }

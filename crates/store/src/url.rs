@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use tslock_rules::names::quoted;
@@ -60,6 +61,12 @@ impl Address {
             return Err(invalid("it has no scheme"));
         };
         check_for_settings(scheme)?;
+        // On Windows, the C: of file://C:\locks is no server.
+        let bare = rest.strip_prefix("//").unwrap_or(rest);
+        let has_drive = !bare.starts_with('/') && Path::new(bare).is_absolute();
+        if has_drive && scheme.eq_ignore_ascii_case("file") {
+            return Self::parse(&format!("file:///{bare}"));
+        }
         // A URL has one host, so the list is lifted out and each host is read by itself.
         let (authority, tail) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),

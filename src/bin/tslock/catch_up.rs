@@ -7,7 +7,7 @@ use crate::error::CommandError;
 use crate::hold::Job;
 use crate::run::{call, catch_signals};
 
-pub fn catch_up(global: &GlobalFlags, arguments: &CatchUpArguments) -> Result<u8, CommandError> {
+pub fn catch_up(global: &GlobalFlags, arguments: &CatchUpArguments) -> Result<i32, CommandError> {
     let CatchUpArguments { within, each, job } = arguments;
     let (name, command, (options, kill_after)) = (&job.name, &job.command, job.terms()?);
     let owed = global.with_client(|client| {
@@ -21,7 +21,7 @@ pub fn catch_up(global: &GlobalFlags, arguments: &CatchUpArguments) -> Result<u8
             return Ok(signals.ended_by(signal));
         }
         let job = Job { name, command, options, kill_after };
-        if let Some(status @ 1..) = call(global, &job, &mut signals)? {
+        if let Some(status) = call(global, &job, &mut signals)?.filter(|&status| status != 0) {
             return Ok(status);
         }
     }

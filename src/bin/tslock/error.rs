@@ -2,12 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use tslock::ErrorKind;
 use tslock::binding::quoted;
 
+use crate::process::hint_for_missing;
 use crate::spelling::with_flags;
 use crate::stderr::{HINT, tell};
 
@@ -33,16 +32,7 @@ impl CommandError {
 
     pub fn could_not_start(program: &OsStr, error: &io::Error) -> Self {
         let is_missing = error.kind() == io::ErrorKind::NotFound;
-        let has = |byte| program.as_bytes().contains(&byte);
-        let hint = if !is_missing {
-            None
-        } else if has(b'/') && Path::new(program).exists() {
-            Some("the file is there, so check the interpreter on its #! line")
-        } else if has(b' ') {
-            Some("no shell reads the command; for one, write -- sh -c '…'")
-        } else {
-            (!has(b'/')).then_some("cron sets a short PATH, so give the command's full path")
-        };
+        let hint = hint_for_missing(program).filter(|_| is_missing);
         Self {
             status: if is_missing { NOT_FOUND } else { NOT_RUNNABLE },
             message: format!("can't run {}: {error}", quoted(&program.to_string_lossy())),

@@ -2,16 +2,14 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use signal_hook::low_level::signal_name;
 use tslock::Options;
 use tslock::binding::{Ending, LockHandle, Skip, Task, block_on, block_on_checking};
 
 use crate::error::{CommandError, LOST};
-use crate::process::{Child, Signals, Supervisor};
+use crate::process::{Child, Signals, Supervisor, fatal_signal, signal_name};
 use crate::stderr::tell;
 
 /// How soon a signal ends a wait.
@@ -141,7 +139,7 @@ fn variables(lock: &LockHandle) -> [(&'static str, Option<String>); 7] {
 /// A command that was signalled may have exited before its work was done, so the detail says so.
 fn ending(status: ExitStatus, passed_on: Option<i32>) -> Ending {
     let Some(code) = status.code() else {
-        return Ending::Failed(format!("signal {}", status.signal().unwrap_or_default()));
+        return Ending::Failed(format!("signal {}", fatal_signal(status).unwrap_or_default()));
     };
     let detail = match passed_on.map(|number| (number, signal_name(number))) {
         Some((_, Some(name))) => format!("exit {code} after {name}"),

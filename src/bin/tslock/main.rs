@@ -19,18 +19,16 @@ mod stdout;
 mod text;
 mod views;
 
-use std::process::ExitCode;
-
 use arguments::{Action, Arguments};
 use error::CommandError;
 use views::{check, describe, history, list, status};
 
-fn main() -> ExitCode {
+fn main() {
     let Arguments { global, action } = Arguments::read();
     stderr::start_logging(global.level());
     let ended = match action {
-        Action::Run(arguments) => run::run(&global, &arguments),
-        Action::CatchUp(arguments) => catch_up::catch_up(&global, &arguments),
+        Action::Run(arguments) => exit(run::run(&global, &arguments)),
+        Action::CatchUp(arguments) => exit(catch_up::catch_up(&global, &arguments)),
         Action::Describe { name, once, json } => {
             global.with_client(|it| describe::show(it, &name, once.as_deref(), json))
         }
@@ -57,5 +55,10 @@ fn main() -> ExitCode {
         Action::Completions { shell } => generate::completions(shell),
         Action::Man { folder } => generate::man_pages(&folder),
     };
-    ExitCode::from(ended.unwrap_or_else(CommandError::report))
+    exit(ended.map(i32::from))
+}
+
+/// On Windows, a command's own status has 32 bits.
+fn exit(ended: Result<i32, CommandError>) -> ! {
+    std::process::exit(ended.unwrap_or_else(|error| error.report().into()))
 }

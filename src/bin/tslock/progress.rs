@@ -6,6 +6,7 @@ use log::LevelFilter;
 use tslock::binding::{ClientHandle, FOREVER, block_on};
 use tslock::{Options, Status};
 
+use crate::process::owns_the_screen;
 use crate::stderr::{is_watched, tell, write_to_stderr};
 use crate::text::{printable, rounded};
 
@@ -103,11 +104,4 @@ impl Drop for WaitProgress<'_> {
             write_to_stderr(ERASE_LINE);
         }
     }
-}
-
-/// False for a job in the background, which must not draw over the shell's prompt.
-fn owns_the_screen() -> bool {
-    // SAFETY: neither call takes a pointer.
-    let in_front = unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) == libc::getpgrp() };
-    in_front && std::env::var_os("TERM").is_some_and(|kind| kind != "dumb")
 }

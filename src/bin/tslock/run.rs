@@ -1,6 +1,5 @@
 //! `tslock run`: takes the lock for a command, and turns the outcome into an exit status.
 
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use log::LevelFilter;
@@ -11,16 +10,16 @@ use tslock::binding::{block_on_checking, check_options};
 use crate::arguments::{GlobalFlags, RunArguments, is_inside};
 use crate::error::{CommandError, FAILED};
 use crate::hold::{Job, Outcome, SIGNAL_CHECK, hold};
-use crate::process::{Signals, Supervisor};
+use crate::process::{Signals, Supervisor, fatal_signal};
 use crate::progress::WaitProgress;
 use crate::stderr::{is_watched, tell};
 
-pub fn run(global: &GlobalFlags, arguments: &RunArguments) -> Result<u8, CommandError> {
+pub fn run(global: &GlobalFlags, arguments: &RunArguments) -> Result<i32, CommandError> {
     let (options, kill_after) = arguments.job.terms()?;
     check_options(&options)?;
     let (name, command) = (&arguments.job.name, &arguments.job.command);
     let job = Job { name, command, options, kill_after };
-    Ok(call(global, &job, &mut catch_signals()?)?.unwrap_or(arguments.skip_exit_code))
+    Ok(call(global, &job, &mut catch_signals()?)?.unwrap_or(arguments.skip_exit_code.into()))
 }
 
 pub fn catch_signals() -> Result<Signals, CommandError> {
@@ -34,9 +33,9 @@ pub fn call(
     global: &GlobalFlags,
     job: &Job<'_>,
     signals: &mut Signals,
-) -> Result<Option<u8>, CommandError> {
+) -> Result<Option<i32>, CommandError> {
     // SAFETY: `with_client` closes each client that it opens, and nothing inside it calls this.
-    let supervisor = unsafe { Supervisor::fork(job.command, job.kill_after) }
+    let supervisor = unsafe { Supervisor::start(job.command, job.kill_after) }
         .map_err(|error| CommandError::could_not_start(&job.command[0], &error))?;
     let outcome =
         global.with_client(|client| match acquire(client, job, global.level(), signals) {
@@ -55,9 +54,9 @@ pub fn call(
             Ok(None)
         }
         Outcome::Cancelled(signal) => Ok(Some(signals.ended_by(signal))),
-        Outcome::Ran(status) => Ok(Some(match status.signal() {
+        Outcome::Ran(status) => Ok(Some(match fatal_signal(status) {
             Some(signal) => signals.ended_by(signal),
-            None => status.code().map_or(FAILED, |code| code as u8),
+            None => status.code().unwrap_or(FAILED.into()),
         })),
     }
 }

@@ -1,6 +1,5 @@
 //! What `reqsign` needs of the machine. Each call blocks, so none of its futures ever waits.
 
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -74,7 +73,7 @@ impl FileRead for System {
 
 impl CommandExecute for System {
     async fn command_execute(&self, name: &str, arguments: &[&str]) -> Result<CommandOutput> {
-        let mut command = Command::new(name);
+        let mut command = program::helper(name);
         command.args(arguments);
         let failed = |why: String| unexpected(format!("the credential_process {name} {why}"));
         let printed = program::run(command).map_err(|it| failed(format!("did not start: {it}")))?;

@@ -1,19 +1,18 @@
 //! A file that this thread alone may change.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind::{AlreadyExists, NotFound, PermissionDenied};
 use std::io::{self, BufReader, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
+use tslock_runtime::os::file::{Exclusive, options, share_file, sync_name};
 use tslock_store::api::{Failure, FailureKind};
 
 use super::format::{damaged, failed};
-use super::sharing::share_file;
 
 pub struct LockedFile<'a> {
-    file: File,
+    held: Exclusive,
     path: &'a Path,
     /// False for another user's file that was not shared.
     is_writable: bool,
@@ -63,76 +62,56 @@ impl<'a> LockedFile<'a> {
 
     /// Never blocks: the engine tries again, so a stopped process holds up no other lock.
     fn lock(file: File, path: &'a Path, is_writable: bool) -> Result<Self, Failure> {
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => busy(path),
-            TryLockError::Error(error) => failed(path, error),
-        })?;
-        let locked = Self { file, path, is_writable };
-        // Its last holder may have removed or replaced it since we opened it.
-        match locked.file.metadata().map_err(|error| failed(path, error))?.nlink() {
-            0 => Err(busy(path)),
-            _ => Ok(locked),
+        match Exclusive::try_new(file, path) {
+            Ok(held) => Ok(Self { held, path, is_writable }),
+            Err(TryLockError::WouldBlock) => Err(busy(path)),
+            Err(TryLockError::Error(error)) => Err(failed(path, error)),
         }
     }
 
     pub fn reader(&self) -> BufReader<&File> {
-        BufReader::new(&self.file)
+        BufReader::new(self.held.file())
     }
 
     /// For a file of which only the first line is read, so that dying midway damages nothing.
-    pub fn overwrite(&self, line: &str) -> Result<(), Failure> {
+    pub fn overwrite(self, line: &str) -> Result<(), Failure> {
         if !self.is_writable {
             return self.replace(line);
         }
         // The last release, which may have made it, shared nothing.
-        share_file(&self.file, folder(self.path));
-        let written = self.file.write_all_at(line.as_bytes(), 0);
-        let cut = written.and_then(|()| self.file.set_len(line.len() as u64));
+        share_file(self.held.file(), folder(self.path));
+        let written = self.held.write_at_start(line.as_bytes());
+        let cut = written.and_then(|()| self.held.file().set_len(line.len() as u64));
         cut.map_err(|error| failed(self.path, error).in_doubt())
     }
 
     /// Leaves the old contents or the new, whole, even after a power cut.
-    pub fn replace(&self, contents: &str) -> Result<(), Failure> {
+    pub fn replace(self, contents: &str) -> Result<(), Failure> {
         let draft = self.path.with_extension("new");
         // A writer that died may have left one.
         let _ = fs::remove_file(&draft);
-        let renamed = create(&draft).and_then(|mut file| {
+        let written = create(&draft).and_then(|mut file| {
             file.write_all(contents.as_bytes())?;
-            file.sync_data()?;
-            fs::rename(&draft, self.path)
+            file.sync_data()
         });
-        if let Err(error) = renamed {
+        if let Err(error) = written {
             let _ = fs::remove_file(&draft);
             return Err(refused(self.path, error));
         }
-        let synced = File::open(folder(self.path)).and_then(|folder| folder.sync_all());
-        synced.map_err(|error| failed(self.path, error).in_doubt())
+        self.held.replace(&draft, self.path).map_err(|error| refused(self.path, error))?;
+        sync_name(self.path).map_err(|error| failed(self.path, error).in_doubt())
     }
 
     /// In a sticky folder, another user's file can only be emptied, which means the same.
     pub fn remove(&self) -> Result<(), Failure> {
-        match fs::remove_file(self.path) {
+        match self.held.remove(self.path) {
             Err(error) if error.kind() == PermissionDenied && self.is_writable => {
-                self.file.set_len(0)
+                self.held.file().set_len(0)
             }
             removed => removed,
         }
         .map_err(|error| failed(self.path, error))
     }
-}
-
-impl Drop for LockedFile<'_> {
-    fn drop(&mut self) {
-        // Closing is not enough: a child forked meanwhile shares the descriptor, and its lock.
-        let _ = self.file.unlock();
-    }
-}
-
-fn options() -> OpenOptions {
-    let mut options = File::options();
-    // In a shared folder, someone may have put a link or a pipe in the file's place.
-    options.read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-    options
 }
 
 fn create(path: &Path) -> io::Result<File> {

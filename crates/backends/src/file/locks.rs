@@ -40,8 +40,8 @@ pub fn apply(folder: &Path, key: &Key, op: &Op) -> Answer {
     };
     let Some(file) = file else { return Ok(Reply::Missing) };
     let now = SystemTime::now();
-    let remove = || file.remove().map(|()| Reply::Done(None));
-    let write = |record: &Record, ttl: Duration| {
+    let remove = |file: LockedFile<'_>| file.remove().map(|()| Reply::Done(None));
+    let write = |file: LockedFile<'_>, record: &Record, ttl: Duration| {
         let contents = Contents {
             version: VERSION,
             name: key.name.clone(),
@@ -53,19 +53,19 @@ pub fn apply(folder: &Path, key: &Key, op: &Op) -> Answer {
         file.overwrite(&to_line(&contents)).map(|()| Reply::Done(None))
     };
     let held = match read_line::<Contents>(file.reader(), &path) {
-        Err(_) if matches!(op, Op::Clear) => return remove(),
+        Err(_) if matches!(op, Op::Clear) => return remove(file),
         found => found?.filter(|found| found.expires_at_ms > millis(now)),
     };
     match (op, held) {
-        (Op::Take { record, ttl }, None) => write(record, *ttl),
+        (Op::Take { record, ttl }, None) => write(file, record, *ttl),
         (Op::Take { .. } | Op::Inspect, Some(held)) => Ok(Reply::Held(held.to_entry())),
         (Op::Extend { token, record, ttl }, Some(held)) if held.token == *token => {
-            write(record, *ttl)
+            write(file, record, *ttl)
         }
         (Op::Release { record, keep }, Some(held)) if held.token == record.token => {
-            if keep.is_zero() { remove() } else { write(record, *keep) }
+            if keep.is_zero() { remove(file) } else { write(file, record, *keep) }
         }
-        (Op::Clear, Some(_)) => remove(),
+        (Op::Clear, Some(_)) => remove(file),
         (_, Some(_)) => Ok(Reply::Missing),
         (_, None) => {
             // It is free whether or not this user may tidy it away.

@@ -6,16 +6,16 @@ mod listing;
 mod locked_file;
 mod locks;
 mod records;
-mod sharing;
 mod strangers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use etcetera::base_strategy::{BaseStrategy, Xdg};
 use listing::Page;
 use tslock_rules::Instant;
 use tslock_rules::Result;
+use tslock_runtime::os::file::{EXAMPLE_URL, LONGEST_PATH, folder_in_url, literal};
+use tslock_runtime::os::places::state_folder;
 use tslock_store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply, Request};
 use tslock_store::api::{Risk, Store, one_at_a_time};
 use tslock_store::url::{Address, invalid};
@@ -27,17 +27,18 @@ const RECORDS: &str = "records";
 pub fn open(address: &Address) -> Result<Arc<dyn Store>> {
     if address.hosts.iter().any(|server| server.host != "localhost") || address.login.is_some() {
         return Err(invalid("file: takes a folder's absolute path, and no server")
-            .with_hint("write three slashes, as in file:///var/lib/tslock"));
+            .with_hint(format!("write three slashes, as in {EXAMPLE_URL}")));
     }
     let folder = if address.path.is_empty() {
-        let state = Xdg::new().ok().and_then(|folders| folders.state_dir());
         let no_home =
             || invalid("this user has no home folder").with_hint("name one: file:///path");
-        state.ok_or_else(no_home)?.join("tslock")
-    } else if address.path.len() >= libc::PATH_MAX as usize {
+        state_folder().ok_or_else(no_home)?.join("tslock")
+    } else if address.path.len() > LONGEST_PATH {
         return Err(invalid(format!("its path of {} bytes is too long", address.path.len())));
     } else {
-        PathBuf::from(&address.path)
+        let no_drive =
+            || invalid("its path has no drive").with_hint(format!("write {EXAMPLE_URL}"));
+        folder_in_url(&address.path).ok_or_else(no_drive)?
     };
     Ok(Arc::new(Folder(folder)))
 }
@@ -63,7 +64,7 @@ impl Store for Folder {
     }
 
     fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let folder = self.0.clone();
+        let folder = literal(&self.0);
         Ok(one_at_a_time(move |request, deadline| carry_out(&folder, request, deadline)))
     }
 

@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::time::SystemTime;
 
+use tslock_runtime::os::file::make_subfolder;
 use tslock_store::api::{Answer, Failure, Key, LARGEST_SIDE_RECORD, Op, Reply};
 
 use super::format::{Header, VERSION, damaged, failed, millis, read_line, to_line};
 use super::locked_file::{LockedFile, open_to_read};
-use super::sharing::make_subfolder;
 
 pub fn apply(root: &Path, folder: &Path, key: &Key, op: &Op) -> Answer {
     let path = &folder.join(&key.text);

@@ -96,7 +96,7 @@ impl Plugin {
     }
 
     fn to_command(&self) -> Command {
-        let mut command = Command::new(&self.command);
+        let mut command = program::helper(&self.command);
         command.args(self.args.iter().flatten());
         command.envs(self.env.iter().flatten().map(|it| (&it.name, &it.value)));
         command.env("KUBERNETES_EXEC_INFO", &self.request);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
 use hickory_proto::rr::{Name, RData, RecordType};
 use tslock_rules::{Instant, Result};
+use tslock_runtime::os::places;
 use tslock_store::api::{Failure, FailureKind, printable};
 use tslock_store::net::{Endpoint, first_that_answers};
 use tslock_store::url::{HostPort, invalid};
@@ -79,14 +80,10 @@ impl Lookup {
 }
 
 fn system_nameservers() -> Result<Vec<SocketAddr>, Failure> {
-    let text = std::fs::read("/etc/resolv.conf").unwrap_or_default();
-    let (config, _) = resolv_conf::Config::parse_with_errors(&text);
-    let servers = Vec::from_iter(config.nameservers.iter().map(|it| (IpAddr::from(it), 53).into()));
-    if servers.is_empty() {
-        let failure = Failure::new("can't be looked up: /etc/resolv.conf names no DNS server");
-        return Err(failure.hint("give one as ?nameserver="));
-    }
-    Ok(servers)
+    let servers = places::nameservers().map_err(|why| {
+        Failure::new(format!("can't be looked up: {why}")).hint("give one as ?nameserver=")
+    })?;
+    Ok(servers.into_iter().map(|ip| (ip, 53).into()).collect())
 }
 
 fn ask(

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
+use tslock_runtime::os::places::POSTGRES_HOST;
 use tslock_store::net::Endpoint;
 use tslock_store::url::{Address, invalid};
 
@@ -13,7 +14,6 @@ const DEFAULT_PORT: u16 = 5432;
 const LONGEST_NAME: usize = 255;
 /// Each new connection asks them all.
 const MOST_HOSTS: usize = 16;
-const SOCKET_FOLDER: &str = if cfg!(target_os = "linux") { "/var/run/postgresql" } else { "/tmp" };
 
 pub struct Host {
     /// With no TLS of its own: PostgreSQL starts that part-way through.
@@ -52,10 +52,10 @@ pub fn from_address(address: &mut Address) -> Result<Vec<Host>> {
         let (name, ip) =
             (Some(name).filter(given), ips.get(place).map(String::as_str).filter(given));
         if name.or(ip).is_none() {
-            check_default("host", SOCKET_FOLDER, "PGHOST")?;
+            check_default("host", POSTGRES_HOST, "PGHOST")?;
         }
         if ip.is_none() {
-            check_default("hostaddr", name.unwrap_or(SOCKET_FOLDER), "PGHOSTADDR")?;
+            check_default("hostaddr", name.unwrap_or(POSTGRES_HOST), "PGHOSTADDR")?;
         }
         if port.is_none() {
             check_default("port", &DEFAULT_PORT.to_string(), "PGPORT")?;
@@ -67,7 +67,7 @@ pub fn from_address(address: &mut Address) -> Result<Vec<Host>> {
 
 impl Host {
     fn new(name: Option<&str>, ip: Option<&str>, port: u16) -> Result<Self> {
-        let name = name.or(ip).unwrap_or(SOCKET_FOLDER);
+        let name = name.or(ip).unwrap_or(POSTGRES_HOST);
         let endpoint = match ip.unwrap_or(name) {
             long if long.len() > LONGEST_NAME => {
                 return Err(invalid(format!("the host {} is too long", quoted(long))));
@@ -77,7 +77,7 @@ impl Host {
             }
             host => Endpoint::Tcp { host: host.to_owned(), port, tls: None },
         };
-        let name = if name == SOCKET_FOLDER { "localhost" } else { name };
+        let name = if name == POSTGRES_HOST { "localhost" } else { name };
         Ok(Self { endpoint, name: name.to_owned(), port })
     }
 }

@@ -1,8 +1,8 @@
 //! Finds a password where libpq does: in the URL, in `PGPASSWORD`, or in the password file.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
+use tslock_runtime::os::file::is_private;
 use tslock_store::api::{Failure, FailureKind};
 
 use super::hosts::Host;
@@ -20,7 +20,7 @@ pub fn find(settings: &Settings, host: &Host) -> Result<String, Failure> {
     let file =
         file.and_then(|path| Some((path, fs::metadata(path).ok().filter(|it| it.is_file())?)));
     let Some((path, metadata)) = file else { return Err(missing) };
-    if metadata.mode() & 0o077 != 0 {
+    if !is_private(&metadata) {
         let path = path.display();
         return Err(missing.hint(format!("{path} is ignored while others can read it: chmod 600")));
     }

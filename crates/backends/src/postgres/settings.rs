@@ -1,11 +1,11 @@
 //! What a connection URL asks for, by libpq's rules and those of the clients built on it.
 
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
+use tslock_runtime::os::places;
 use tslock_store::url::{Address, Password, invalid};
 
 use super::hosts::{self, Host};
@@ -128,7 +128,7 @@ impl Settings {
             user,
             database,
             password,
-            passfile: passfile.or_else(|| Some(env::home_dir()?.join(".pgpass"))),
+            passfile: passfile.or_else(places::postgres_password_file),
             connect_timeout: seconds.map(|seconds| Duration::from_secs(seconds.into())),
             max_connections: max_connections(address)?,
             has_pooler: address.take_choice("pgbouncer", &FLAGS)?.unwrap_or(false),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use tslock_rules::Result;
 use tslock_rules::names::quoted;
+use tslock_runtime::os::places;
 use tslock_store::url::{Address, choose, invalid};
 
 /// Those that ask for a protection, or may hold one, that tslock can't give.
@@ -33,7 +34,7 @@ pub fn only_choice<T: Copy>(variable: &str, choices: &[(&str, T)]) -> Result<Opt
 
 /// A file in `~/.postgresql`, if it is there.
 pub fn home_file(name: &str) -> Option<PathBuf> {
-    Some(env::home_dir()?.join(".postgresql").join(name)).filter(|path| path.exists())
+    Some(places::postgres_folder()?.join(name)).filter(|path| path.exists())
 }
 
 pub fn refuse_unsupported() -> Result<()> {

@@ -8,6 +8,7 @@ use std::{fmt, io};
 use socket2::SockAddr;
 use tslock_rules::Instant;
 use tslock_runtime::ThreadPool;
+use tslock_runtime::os::socket::HAS_UNIX_SOCKETS;
 
 use super::socket::{Socket, time_left};
 use super::stream::Stream;
@@ -52,6 +53,10 @@ impl Endpoint {
             return super::replay::connect(deadline).map(Stream::Plain).map_err(unreachable);
         }
         match self {
+            Self::Unix(_) if !HAS_UNIX_SOCKETS => {
+                let failure = Failure::new("is a unix socket, which tslock can't use on Windows");
+                Err(failure.kind(FailureKind::Denied).hint("give the server's host and port"))
+            }
             Self::Unix(path) => {
                 let socket = SockAddr::unix(path).and_then(|path| Socket::connect(&path, deadline));
                 socket.map(Stream::Plain).map_err(unreachable)

@@ -1,23 +1,13 @@
 //! A socket that keeps to a deadline and never raises SIGPIPE.
 
 use std::io::{self, Read, Write};
-use std::mem::MaybeUninit;
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{Domain, SockAddr, Type};
 use tslock_rules::Instant;
-
-/// A prompt reply costs one blocking call, with no call to set its timeout. After this long,
-/// `poll` takes over, which keeps to the deadline exactly.
-const FIRST_WAIT: Duration = Duration::from_millis(2);
-
-// On Apple's systems, socket2 sets SO_NOSIGPIPE instead.
-#[cfg(target_vendor = "apple")]
-const SEND_FLAGS: libc::c_int = 0;
-#[cfg(not(target_vendor = "apple"))]
-const SEND_FLAGS: libc::c_int = libc::MSG_NOSIGNAL;
+use tslock_runtime::os::socket::{peek, prepare, receive, send};
 
 pub struct Socket {
     inner: socket2::Socket,
@@ -41,29 +31,25 @@ impl Socket {
         if address.domain() != Domain::UNIX {
             inner.set_tcp_nodelay(true)?;
         }
-        inner.set_read_timeout(Some(FIRST_WAIT))?;
-        inner.set_write_timeout(Some(FIRST_WAIT))?;
+        prepare(&inner)?;
         Ok(Self { inner, deadline, patience: Patience::ToDeadline })
     }
 
     /// False if the server has hung up, or has sent something unasked.
     pub fn is_quiet(&self) -> bool {
-        let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
-        let peeked = self.inner.recv_with_flags(&mut [MaybeUninit::uninit()], flags);
-        peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        peek(&self.inner).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
     fn when_ready(
         &self,
-        events: libc::c_short,
-        mut transfer: impl FnMut(libc::c_int) -> io::Result<usize>,
+        events: PollFlags,
+        mut transfer: impl FnMut(bool) -> io::Result<usize>,
     ) -> io::Result<usize> {
         use io::ErrorKind::{Interrupted, WouldBlock};
         // A server that trickles bytes must not keep a call going.
         time_left(self.deadline)?;
-        let flags = if self.patience == Patience::None { libc::MSG_DONTWAIT } else { 0 };
         loop {
-            match transfer(flags) {
+            match transfer(self.patience != Patience::None) {
                 Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
                     if self.patience < Patience::ToDeadline {
                         return Err(WouldBlock.into());
@@ -75,12 +61,13 @@ impl Socket {
         }
     }
 
-    fn wait(&self, events: libc::c_short) -> io::Result<()> {
-        let mut watched = libc::pollfd { fd: self.inner.as_raw_fd(), events, revents: 0 };
+    /// Takes over from a transfer's brief wait, and keeps to the deadline exactly.
+    fn wait(&self, events: PollFlags) -> io::Result<()> {
+        let mut watched = [PollFd::new(&self.inner, events)];
         loop {
-            let millis = time_left(self.deadline)?.as_millis().clamp(1, 1000) as libc::c_int;
-            // SAFETY: `watched` is one valid pollfd, and outlives the call.
-            if unsafe { libc::poll(&mut watched, 1, millis) } > 0 {
+            let millis = time_left(self.deadline)?.as_millis().clamp(1, 999);
+            let timeout = Timespec { tv_sec: 0, tv_nsec: (millis * 1_000_000) as _ };
+            if let Ok(1..) = poll(&mut watched, Some(&timeout)) {
                 return Ok(());
             }
         }
@@ -101,18 +88,14 @@ pub fn time_left(deadline: Instant) -> io::Result<Duration> {
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // SAFETY: the types have one layout, and socket2 promises to write only initialised bytes.
-        let buffer = unsafe { &mut *(std::ptr::from_mut(buffer) as *mut [MaybeUninit<u8>]) };
-        self.when_ready(libc::POLLIN, |flags| self.inner.recv_with_flags(buffer, flags))
+        self.when_ready(PollFlags::IN, |may_wait| receive(&self.inner, buffer, may_wait))
     }
 }
 
 // `write_vectored` is left to its default, which calls `write`: `writev` would raise SIGPIPE.
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.when_ready(libc::POLLOUT, |flags| {
-            self.inner.send_with_flags(bytes, flags | SEND_FLAGS)
-        })
+        self.when_ready(PollFlags::OUT, |may_wait| send(&self.inner, bytes, may_wait))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -6,12 +6,12 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
 use tslock::binding::ClientHandle;
 use tslock::{ErrorKind, Health};
 
 use crate::arguments::{CheckedJobs, MetricsArguments};
 use crate::error::{CommandError, FAILED, USAGE};
+use crate::process::exit_when_asked;
 use crate::stderr::notice;
 use crate::views::{check, prometheus};
 
@@ -25,11 +25,8 @@ pub fn serve(client: &ClientHandle, arguments: &MetricsArguments) -> Result<u8, 
         .and_then(|listener| Ok((listener.local_addr()?, listener)))
         .map_err(|error| CommandError::new(USAGE, format!("can't listen on {listen}: {error}")));
     let (address, listener) = listener?;
-    // A container's first process is spared by any signal that it doesn't catch.
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(true.into()))
-            .map_err(|error| CommandError::new(FAILED, format!("can't catch signals: {error}")))?;
-    }
+    exit_when_asked()
+        .map_err(|error| CommandError::new(FAILED, format!("can't catch signals: {error}")))?;
     let latest = match check::read(client, jobs) {
         Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error.into()),
         first => Mutex::new(Reading::new(client, first, true)),

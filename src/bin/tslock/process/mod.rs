@@ -1,19 +1,11 @@
-//! The processes of `tslock run`.
-//!
-//! ```text
-//! tslock               holds the lock, and passes signals on
-//! └─ lock-supervisor   adopts the command's orphans, and kills everything below it if tslock dies,
-//!    │                 or if it is still stopped when its lock runs out
-//!    └─ the command    in tslock's process group
-//! ```
+//! The processes of `tslock run`, and all else in the command that differs between systems.
 
-mod child;
-mod deadline;
-mod signals;
-mod supervisor;
-mod system;
-mod tree;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
 
-pub use child::Child;
-pub use signals::Signals;
-pub use supervisor::Supervisor;
+pub use platform::{Child, Signals, Supervisor};
+pub use platform::{exit_when_asked, fatal_signal, hint_for_missing, owns_the_screen, signal_name};
+
+/// Changes to the command's environment. `None` removes a variable.
+pub type Variables<'a> = [(&'a str, Option<String>)];

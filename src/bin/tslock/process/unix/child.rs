@@ -16,9 +16,10 @@ use std::{io, thread};
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, SIGTSTP, pid_t};
 
 use super::signals::{Signal, Signals, take_default_action};
-use super::supervisor::{Supervisor, Variables};
+use super::supervisor::Supervisor;
 use super::system::{own_pid, send};
 use super::tree::ProcessTree;
+use crate::process::Variables;
 
 /// How often to look for survivors of a command that is being ended.
 const SURVIVOR_CHECK: Duration = Duration::from_millis(25);
@@ -225,4 +226,8 @@ impl<'a> Child<'a> {
             self.state = State::Ended(ExitStatus::from_raw(SIGKILL));
         }
     }
+}
+
+pub fn fatal_signal(status: ExitStatus) -> Option<c_int> {
+    status.signal()
 }

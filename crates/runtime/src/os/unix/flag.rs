@@ -2,24 +2,24 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 
-/// Holds one byte while the flag is set and none otherwise, so it never blocks.
-pub struct Pipe {
+/// A pipe. It holds one byte while the flag is set and none otherwise, so it never blocks.
+pub struct Flag {
     reader: Descriptor,
     writer: Descriptor,
 }
 
-impl Pipe {
+impl Flag {
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let (reader, writer) = (Descriptor::new(reader.into())?, Descriptor::new(writer.into())?);
         Ok(Self { reader, writer })
     }
 
-    pub fn fileno(&self) -> RawFd {
-        self.reader.file().as_raw_fd()
+    pub fn fileno(&self) -> i64 {
+        self.reader.file().as_raw_fd().into()
     }
 
     pub fn set(&self) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{io, mem, ptr};
@@ -128,13 +129,21 @@ impl Signals {
     ///
     /// After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. So
     /// where there may be such a shell, this doesn't return.
-    pub fn ended_by(&mut self, number: c_int) -> u8 {
+    pub fn ended_by(&mut self, number: c_int) -> i32 {
         self.pending();
         if number == SIGINT && self.saw_ctrl_c && !leads_the_session() {
             take_default_action(SIGINT);
         }
-        128 + number as u8
+        128 + number
     }
+}
+
+/// For a subcommand that serves until it is told to end. A container's first process is spared by any
+/// signal that it doesn't catch.
+pub fn exit_when_asked() -> io::Result<()> {
+    [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {
+        signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(true.into())).map(drop)
+    })
 }
 
 /// Holds back this thread's signals until it is dropped.

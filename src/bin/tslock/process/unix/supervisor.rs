@@ -12,21 +12,20 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{ptr, thread};
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, pid_t};
+use rustix::process::{Pid, WaitOptions, setpgid, setsid, waitpid};
 
 use super::deadline::Deadline;
 use super::signals::{self, BlockedSignals};
 use super::system::{self, has_children, has_ended, own_pid, parent_pid, send};
 use super::tree::ProcessTree;
+use crate::process::Variables;
 
 /// How often the processes of a job whose time is up are looked for again.
 const KILL_AGAIN: Duration = Duration::from_millis(250);
-
-/// Changes to the command's environment. `None` removes a variable.
-pub type Variables<'a> = [(&'a str, Option<String>)];
 
 /// tslock's handle on the supervisor. Dropping it leaves whatever is still running to itself.
 pub struct Supervisor {
@@ -45,7 +44,7 @@ impl Supervisor {
     /// # Safety
     ///
     /// No client may be open, since the child goes on without `exec`.
-    pub unsafe fn fork(command: &[OsString], kill_after: Duration) -> io::Result<Self> {
+    pub unsafe fn start(command: &[OsString], kill_after: Duration) -> io::Result<Self> {
         let deadline = Arc::new(Deadline::new(kill_after)?);
         let (socket, their_socket) = UnixStream::pair()?;
         let (tslock, is_only_child) = (own_pid(), !has_children());
@@ -126,8 +125,7 @@ impl Drop for Supervisor {
         // A panic is a death like any other, after which the supervisor has work to do.
         if !self.is_reaped && !thread::panicking() {
             send(self.pid, SIGKILL);
-            // SAFETY: the call takes a null pointer for a status that isn't wanted.
-            unsafe { libc::waitpid(self.pid, ptr::null_mut(), 0) };
+            let _ = waitpid(Pid::from_raw(self.pid), WaitOptions::empty());
         }
     }
 }
@@ -246,10 +244,9 @@ fn spawn(words: &[OsString], variables: &[(String, Option<String>)]) -> io::Resu
 /// there is no such shell, and the supervisor must not pass for one. Elsewhere it must, for a command
 /// like `timeout` that makes a group of its own.
 fn leave_process_group() {
-    // SAFETY: none of these calls takes a pointer.
-    unsafe {
-        if libc::getpgrp() == libc::getsid(0) { libc::setsid() } else { libc::setpgid(0, 0) }
-    };
+    // SAFETY: neither call takes a pointer.
+    let shares_the_leaders_group = unsafe { libc::getpgrp() == libc::getsid(0) };
+    let _ = if shares_the_leaders_group { setsid().map(drop) } else { setpgid(None, None) };
 }
 
 /// There is no SIGTERM first: the lock may run out at any moment.

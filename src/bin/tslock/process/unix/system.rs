@@ -1,13 +1,17 @@
 //! System calls on processes, and what only Linux can do.
+//!
+//! Groups and sessions are asked of libc. One whose leader is outside a container is number 0, which
+//! rustix's `Pid` can't hold.
 
 use std::ffi::c_int;
+use std::iter;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::{iter, mem};
 
 use libc::pid_t;
 pub use platform::{adopt_orphans, die_with_parent, processes, set_title};
 pub use platform::{wait_for_signal, wake_when_parent_dies};
+use rustix::process::{WaitId, WaitIdOptions, WaitOptions, wait, waitid};
 
 #[derive(Clone, Copy)]
 pub struct Process {
@@ -32,10 +36,9 @@ pub fn send(pid: pid_t, signal: c_int) -> bool {
 /// The children that have ended, stopped or continued since the last call.
 pub fn reap() -> impl Iterator<Item = (pid_t, ExitStatus)> {
     iter::from_fn(|| {
-        let (flags, mut raw) = (libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED, 0);
-        // SAFETY: the call writes only to `raw`.
-        let pid = unsafe { libc::waitpid(-1, &mut raw, flags) };
-        (pid > 0).then(|| (pid, ExitStatus::from_raw(raw)))
+        let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
+        let (pid, status) = wait(options).ok()??;
+        Some((pid.as_raw_nonzero().get(), ExitStatus::from_raw(status.as_raw())))
     })
 }
 
@@ -44,34 +47,35 @@ pub fn has_ended(status: ExitStatus) -> bool {
 }
 
 pub fn has_children() -> bool {
-    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-    // SAFETY: all zeroes is a valid siginfo_t, and the call writes only to it. WNOWAIT reaps nothing.
-    unsafe { libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), flags) == 0 }
+    // NOWAIT reaps nothing.
+    waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)
+        .is_ok()
 }
 
 #[cfg(target_os = "linux")]
 mod platform {
-    use std::ffi::{CStr, c_int, c_ulong};
+    use std::ffi::{CStr, c_int};
     use std::path::Path;
     use std::time::Duration;
     use std::{fs, io, mem, process, ptr};
+
+    use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
 
     use super::Process;
 
     /// Descendants whose parents die become this process's children, and not init's.
     pub fn adopt_orphans() {
-        // SAFETY: this option takes a number, and no pointer.
-        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as c_ulong) };
+        let _ = set_child_subreaper(Some(getpid()));
     }
 
-    /// It is async-signal-safe.
+    /// It is async-signal-safe. The parent is the thread that started this process.
     pub fn die_with_parent() {
-        signal_when_parent_dies(libc::SIGKILL);
+        let _ = set_parent_process_death_signal(Some(Signal::KILL));
     }
 
     /// This process then gets SIGCHLD.
     pub fn wake_when_parent_dies() -> io::Result<()> {
-        signal_when_parent_dies(libc::SIGCHLD);
+        let _ = set_parent_process_death_signal(Some(Signal::CHILD));
         Ok(())
     }
 
@@ -87,20 +91,13 @@ mod platform {
         (number > 0).then_some(number)
     }
 
-    /// The parent is the thread that started this process.
-    fn signal_when_parent_dies(signal: c_int) {
-        // SAFETY: this option takes a number, and no pointer.
-        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal as c_ulong) };
-    }
-
     /// Replaces the name and the command line that `ps`, `pkill` and `killall` see.
     ///
     /// # Safety
     ///
     /// No other thread may be running, since this overwrites what `std::env::args` reads.
     pub unsafe fn set_title(title: &CStr) {
-        // SAFETY: the option takes a C string.
-        unsafe { libc::prctl(libc::PR_SET_NAME, title.as_ptr()) };
+        let _ = rustix::thread::set_name(title);
         let Some([start, end]) = stat_fields(Path::new("/proc/self"), [48, 49]) else { return };
         if start < end {
             let line = ptr::with_exposed_provenance_mut::<u8>(start);
