@@ -4,6 +4,8 @@ import asyncio
 import functools
 import os
 import queue
+import subprocess
+import sys
 import threading
 from concurrent import futures
 from datetime import datetime, timedelta, timezone
@@ -77,6 +79,23 @@ def test_a_job_added_later_goes_by_its_id_its_name_or_its_function(new_scheduler
     scheduler.start()
     fire(scheduler, functools.partial(lock_name, 1), **job)
     assert scheduler.next_ending().retval == name
+
+
+def test_a_job_in_a_script_goes_by_the_scripts_name(tmp_path):
+    source = (
+        "from apscheduler.schedulers.background import BackgroundScheduler\n"
+        "from tslock._apscheduler_jobs import name_of\n"
+        "def job(): ...\n"
+        "print(name_of(BackgroundScheduler().add_job(job, 'cron', hour=9)))\n"
+    )
+    (tmp_path / "shop").mkdir()
+    for script in "billing.py", "__main__.py":
+        (tmp_path / "shop" / script).write_text(source)
+    names = [
+        subprocess.check_output([sys.executable, *start.split()], cwd=tmp_path, text=True)
+        for start in ("shop/billing.py", "-m shop.billing", "-m shop")
+    ]
+    assert names == ["billing.job\n", "billing.job\n", "shop.job\n"]
 
 
 @pytest.mark.parametrize(

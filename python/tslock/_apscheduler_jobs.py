@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import functools
 import re
+import sys
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from typing import Any
 
 from apscheduler.triggers.combining import BaseCombiningTrigger
@@ -25,7 +27,17 @@ def name_of(job: Any) -> str:
     function = job.func
     while isinstance(function, functools.partial):
         function = function.func
-    return f"{function.__module__}.{get_callable_name(function)}"
+    return f"{_module_of(function)}.{get_callable_name(function)}"
+
+
+def _module_of(function: Any) -> str:
+    """Every script is `__main__`, so two on one store would take each other's jobs as done."""
+    module: str = function.__module__
+    if module != "__main__":
+        return module
+    main = sys.modules[module]
+    script = Path(getattr(main, "__file__", module)).stem
+    return script if script != module else main.__package__ or module
 
 
 def _given_name(job: Any) -> str | None:
