@@ -1,12 +1,9 @@
 """The README and the general pages. Each surface's own tests run the examples on its page."""
 
-import contextlib
 import functools
 import json
 import os
-import pty
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,6 +13,7 @@ from urllib.parse import urlsplit
 import harness
 import pytest
 import tslock
+from transcripts import check_transcript, replaced
 
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
@@ -30,36 +28,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def replaced(text, replacements):
-    for old, new in replacements.items():
-        text = text.replace(old, new)
-    return text
-
-
 def shell(script, cwd=ROOT, **variables):
     environment = {**os.environ, "CARGO_TARGET_DIR": str(TARGET), **variables}
     return subprocess.check_output(["sh", "-ec", script], cwd=cwd, env=environment, text=True)
-
-
-def at_a_terminal(script, **variables):
-    """All that the script prints. The command says more at a terminal than in a pipe."""
-    ours, theirs = pty.openpty()
-    environment = {**os.environ, "NO_COLOR": "1", **variables}
-    process = subprocess.Popen(["sh", "-c", script], env=environment, stdout=theirs, stderr=theirs)
-    os.close(theirs)
-    printed = b""
-    # Linux ends a terminal's output with an error.
-    with contextlib.suppress(OSError):
-        while chunk := os.read(ours, 4096):
-            printed += chunk
-    os.close(ours)
-    process.wait()
-    return printed.decode()
-
-
-def without_times(text):
-    """The words, with a T for each date or duration."""
-    return " ".join(re.sub(r"\b(\d{4}-[\dT:.-]+Z|[\d.]+ ?[µm]?s\b)", "T", text).split())
 
 
 @pytest.fixture(scope="module")
@@ -84,20 +55,7 @@ def server():
     [pytest.param(it, id=page.name) for page in tracked("*.md") for it in blocks(page, "console")],
 )
 def test_a_transcript_shows_what_its_commands_print(command, transcript, tmp_path):
-    with contextlib.ExitStack() as servers:
-        real = {"file:///tmp/": f"{tmp_path.as_uri()}/"}
-        shown = {}
-        for url in re.findall(r"\b(?!file)\w+://\S+", transcript):
-            server = servers.enter_context(harness.start(urlsplit(url).scheme))
-            real[url] = shlex.quote(f"{server.url}?timeout=20s")
-            shown[urlsplit(server.url).netloc] = urlsplit(url).netloc
-        script = ""
-        for line in re.findall(r"^\$ (.*)", transcript, re.M):
-            prompt = f"status=$?; echo {shlex.quote('$ ' + line)}; (exit $status)"
-            script += f"{prompt}\n{replaced(line, real)}\n"
-        printed = replaced(at_a_terminal(script, TSLOCK_URL=tmp_path.as_uri()), shown)
-    expected = re.escape(without_times(transcript)).replace("…", ".*")
-    assert re.fullmatch(expected, without_times(printed)), printed
+    check_transcript(transcript, tmp_path)
 
 
 def test_the_readmes_first_command_runs_a_job_with_no_server(tmp_path):
