@@ -57,7 +57,7 @@ fn describe_tells_each_nights_story_in_the_jobs_own_zone() {
 #[test]
 fn describe_with_a_key_is_0_only_if_that_key_is_done() {
     let machine = Machine::new();
-    machine.call("describe job").exits(1).shows("unknown: it has no history in env default");
+    machine.call("describe job").exits(1).shows("no history in env default; see `tslock list`");
     machine.call("run job --once good -- true").exits(0);
     machine.call("run job --once bad -- false").exits(1);
     let _holder = machine.hold("--once slow --holder web-1");

@@ -44,7 +44,7 @@ pub fn show(
 /// A line for each thing that there is to say.
 fn summary(job: &Description, env: &str, zone: &TimeZone) -> impl Iterator<Item = [Cell; 2]> {
     let verdict = match job.state {
-        JobState::Unknown => format!(": it has no history in env {env}"),
+        JobState::Unknown => format!(": it has no history in env {env}; see `tslock list`"),
         JobState::Overdue => ": a due time has passed, and no run has started".to_owned(),
         _ => String::new(),
     };
