@@ -37,7 +37,7 @@ pub fn side_records(bytes: &[u8]) {
         Record { holder: tick.into(), token: Uuid::max(), acquired_at: clock.wall_clock() };
     store.plant(Kind::Tick, NAME, Op::Take { record, ttl: HOUR });
 
-    use_and_mend(&Client(ClientHandle::on(clock.clone(), Settings::new(Arc::new(store)))));
+    use_and_mend(&Client(ClientHandle::on(clock.clone(), Settings::new(Arc::new(store)), None)));
     // The timers would keep the client alive.
     clock.catch_up(clock.now() + HOUR);
 }
@@ -110,7 +110,12 @@ impl Planted {
     fn plant(&self, kind: Kind, name: &str, op: Op) {
         let key = Table::key(kind, &kind.namespace("default"), name).into();
         let (now, wall_clock) = (self.clock.now(), self.clock.wall_clock());
-        assert!(lock(&self.table).apply(&Request::new(&key, op), now, wall_clock).is_done());
+        assert!(
+            lock(&self.table)
+                .apply(&Request::new(&key, op), now, wall_clock)
+                .unwrap()
+                .has_written()
+        );
     }
 }
 
@@ -129,10 +134,10 @@ impl Store for Planted {
 
     fn connect(&self, _: usize, _: Instant) -> Result<Box<dyn Connection>, Failure> {
         let Self { table, clock, .. } = self.clone();
-        Ok(one_at_a_time(move |it, _| Ok(lock(&table).apply(it, clock.now(), clock.wall_clock()))))
+        Ok(one_at_a_time(move |it, _| lock(&table).apply(it, clock.now(), clock.wall_clock())))
     }
 
-    fn risks(&self, _: usize, _: Instant) -> Vec<Risk> {
-        Vec::new()
+    fn risks(&self, _: usize, _: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(Vec::new())
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use tslock_backends::open::open;
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Connection, Kind, Op, Record, Reply, Request, Store};
+use tslock_store::api::{Answer, Connection, Kind, Op, Record, Reply, Request, Store, Taken};
 use tslock_store::net::replay;
 use uuid::Uuid;
 
@@ -59,7 +59,10 @@ pub fn converse(url: &str) {
         }
         Err(failure) => check(Err(failure)),
     }
-    store.risks(0, deadline).iter().for_each(|risk| check_text(&risk.problem));
+    match store.risks(0, deadline) {
+        Ok(risks) => risks.iter().for_each(|risk| check_text(&risk.problem)),
+        Err(failure) => check(Err(failure)),
+    }
     store.details(0, deadline).iter().for_each(|detail| check_text(detail));
 }
 
@@ -80,7 +83,9 @@ fn receive(connection: &mut dyn Connection, deadline: Instant) -> Option<Answer>
 
 fn check(answer: Answer) {
     match answer {
-        Ok(Reply::Held(entry)) => check_text(&entry.holder),
+        Ok(Reply::Take(Taken::Held(entry)) | Reply::Inspect(Some(entry))) => {
+            check_text(&entry.holder)
+        }
         Ok(_) => {}
         Err(failure) => {
             check_text(&failure.message);

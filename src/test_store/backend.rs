@@ -44,12 +44,12 @@ impl Server {
     }
 
     /// Works during an outage too.
-    pub fn apply(&self, request: &Request) -> Reply {
-        let reply = lock(&self.table).apply(request, self.clock.now(), self.clock.wall_clock());
-        if reply.is_done() && !self.clock.is_in_background() {
+    pub fn apply(&self, request: &Request) -> Answer {
+        let answer = lock(&self.table).apply(request, self.clock.now(), self.clock.wall_clock());
+        if answer.as_ref().is_ok_and(Reply::has_written) && !self.clock.is_in_background() {
             self.note_activity();
         }
-        reply
+        answer
     }
 }
 
@@ -69,7 +69,7 @@ impl Backend {
         } else if self.server.is_down() {
             Err(Failure::new("can't be reached during the test's outage"))
         } else {
-            Ok(self.server.apply(request))
+            self.server.apply(request)
         }
     }
 }
@@ -92,7 +92,7 @@ impl Store for Backend {
         Ok(one_at_a_time(move |request, _| backend.answer(request)))
     }
 
-    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
-        Vec::new()
+    fn risks(&self, _server: usize, _deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(Vec::new())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use tslock_engine::{ClientHandle, Held, LockHandle, Settings, is_in_callback};
+use tslock_engine::{ClientHandle, Held, LockHandle, Settings, abandon, is_in_callback};
 use tslock_rules::Instant;
 use tslock_rules::duration::{LONGEST, check_range};
 use tslock_rules::error::{Argument, Error, Result};
@@ -74,10 +74,10 @@ impl TestStore {
         *lock(&self.env) = Some(settings.env.clone());
         let backend = Backend { server: self.server.clone(), has_crashed: Arc::default() };
         let (store, has_crashed) = (Arc::new(backend.clone()), backend.has_crashed);
-        let settings = Settings { store, wait_runner: Some(self.clients.clone()), ..settings };
-        let client = ClientHandle::on(self.server.clock.clone(), settings);
-        let engine = Arc::downgrade(client.engine()?);
-        lock(&self.clients.list).push((engine, has_crashed));
+        let (settings, runner) = (Settings { store, ..settings }, self.clients.clone());
+        let client = ClientHandle::on(self.server.clock.clone(), settings, Some(runner));
+        let locker = Arc::downgrade(client.locker()?);
+        lock(&self.clients.list).push((locker, has_crashed));
         Ok(client)
     }
 
@@ -140,13 +140,13 @@ impl TestStore {
     pub fn crash(&self, name: &str) -> Result<()> {
         self.act(|| {
             for held in self.holders(name)? {
-                let own = Arc::downgrade(&held.engine);
+                let own = Arc::downgrade(&held.locker);
                 for (_, has_crashed) in
                     lock(&self.clients.list).iter().filter(|it| it.0.ptr_eq(&own))
                 {
                     has_crashed.store(true, Ordering::SeqCst);
                 }
-                held.engine.abandon();
+                abandon(&held.locker);
             }
             Ok(())
         })
@@ -175,14 +175,14 @@ impl TestStore {
     /// Makes a change, and returns when the callbacks that it leads to have run.
     fn act(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
         // Taken first, since a client that the test has dropped may end with its last lock.
-        let engines = self.clients.engines();
+        let lockers = self.clients.lockers();
         self.settle();
         self.server.note_activity();
         change()?;
         let give_up = tslock_runtime::now() + PATIENCE_WITH_CALLBACKS;
         loop {
             self.settle();
-            let is_told = engines.iter().all(|engine| engine.notifier.is_idle());
+            let is_told = lockers.iter().all(|locker| locker.link.notifier.is_idle());
             if is_told || is_in_callback() || tslock_runtime::now() >= give_up {
                 return Ok(());
             }

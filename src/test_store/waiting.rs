@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use futures_util::future::BoxFuture;
-use tslock_engine::{Engine, Held, Wait, WaitRunner};
+use tslock_engine::testing::{Wait, WaitRunner, own_locks};
+use tslock_engine::{Held, Locker};
 use tslock_runtime::{Host, lock};
 
 use super::backend::Server;
@@ -31,16 +32,16 @@ pub struct Clients {
     pub real_host: Arc<dyn Host>,
     pub auto_advance: bool,
     /// Each with the flag that crashes it.
-    pub list: Mutex<Vec<(Weak<Engine>, Arc<AtomicBool>)>>,
+    pub list: Mutex<Vec<(Weak<Locker>, Arc<AtomicBool>)>>,
 }
 
 impl Clients {
-    pub fn engines(&self) -> Vec<Arc<Engine>> {
-        lock(&self.list).iter().filter_map(|(engine, _)| engine.upgrade()).collect()
+    pub fn lockers(&self) -> Vec<Arc<Locker>> {
+        lock(&self.list).iter().filter_map(|(locker, _)| locker.upgrade()).collect()
     }
 
     pub fn held_locks(&self, name: Option<&str>) -> Vec<Arc<Held>> {
-        self.engines().iter().flat_map(|engine| engine.own_locks(name)).collect()
+        self.lockers().iter().flat_map(|locker| own_locks(locker, name)).collect()
     }
 
     /// How long the test must have been quiet before `wait` moves the clock, if it may at all.

@@ -7,9 +7,11 @@ use std::time::{Duration, SystemTime};
 use tslock_rules::Instant;
 use tslock_rules::Result;
 use tslock_runtime::{PerProcess, lock};
-use tslock_store::api::{Capabilities, Connection, Entry, Failure, Key, Kind, Op, Record, Reply};
-use tslock_store::api::{Request, Risk, Store, one_at_a_time};
+use tslock_store::api::{Answer, Capabilities, Change, Connection, Entry, Failure, Key, Kind, Op};
+use tslock_store::api::{Record, Reply, Request, Risk, Store, one_at_a_time};
+use tslock_store::ruling::{Item, Ruling, judge};
 use tslock_store::url::{Address, invalid};
+use uuid::Uuid;
 
 pub fn open(address: &Address) -> Result<Arc<dyn Store>> {
     if !address.hosts.is_empty() || !address.path.is_empty() || address.login.is_some() {
@@ -36,13 +38,13 @@ impl Store for Memory {
     fn connect(&self, _server: usize, _deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
         let table = self.0.get(|_| Arc::default()).clone();
         Ok(one_at_a_time(move |request, _| {
-            Ok(lock(&table).apply(request, tslock_runtime::now(), SystemTime::now()))
+            lock(&table).apply(request, tslock_runtime::now(), SystemTime::now())
         }))
     }
 
-    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, _deadline: Instant) -> Result<Vec<Risk>, Failure> {
         let problem = "these locks exclude nothing outside one client";
-        vec![Risk::new("in_memory", problem, "use memory: only in tests")]
+        Ok(vec![Risk::new("in_memory", problem, "use memory: only in tests")])
     }
 }
 
@@ -50,68 +52,74 @@ impl Store for Memory {
 #[derive(Default)]
 pub struct Table {
     /// With when each runs out.
-    items: BTreeMap<String, (Item, Instant)>,
+    items: BTreeMap<String, (Content, Instant)>,
     prune_at_size: usize,
 }
 
-enum Item {
+enum Content {
     Lock(Record),
     Side(Arc<str>),
 }
 
-impl Table {
-    pub fn key(kind: Kind, namespace: &str, name: &str) -> Key {
-        Key::new(kind, name, format!("{namespace}\n{name}"))
-    }
+struct Found<'a> {
+    content: &'a Content,
+    left: Duration,
+    wall_clock: SystemTime,
+}
 
-    pub fn apply(&mut self, request: &Request, now: Instant, wall_clock: SystemTime) -> Reply {
-        let key = &request.key.text;
-        let (held, value) = match self.items.get(key).filter(|(_, ends)| now < *ends) {
-            Some((Item::Lock(record), ends)) => (Some((record, *ends)), None),
-            Some((Item::Side(value), _)) => (None, Some(value)),
-            None => (None, None),
-        };
-        let lock = |record: &Record| Some(Item::Lock(record.clone()));
-        match (&request.op, held) {
-            (Op::Take { record, ttl }, None) => self.put(key, lock(record), *ttl, now),
-            (Op::Take { .. } | Op::Inspect, Some((held, ends))) => {
-                Reply::Held(Entry::from_record(held, wall_clock + now.until(ends)))
-            }
-            (Op::Extend { token, record, ttl }, Some((held, _))) if held.token == *token => {
-                self.put(key, lock(record), *ttl, now)
-            }
-            (Op::Release { record, keep }, Some((held, _))) if held.token == record.token => {
-                self.put(key, lock(record), *keep, now)
-            }
-            (Op::Clear, _) if held.is_some() || value.is_some() => {
-                self.put(key, None, Duration::ZERO, now)
-            }
-            (Op::Read, _) => value.map_or(Reply::Missing, |it| Reply::Value(it.clone(), None)),
-            (Op::Replace { expected, value: new, ttl }, _) if expected.as_ref() == value => {
-                self.put(key, new.clone().map(Item::Side), ttl.unwrap_or(Duration::MAX), now)
-            }
-            (Op::List { namespace, prefix, .. }, _) => {
-                let start = format!("{namespace}\n{prefix}");
-                let keys = self.items.range(start.clone()..).map(|(key, _)| key);
-                let names = keys.map_while(|key| key.strip_prefix(&start));
-                Reply::Names {
-                    names: names.map(|end| [prefix, end].concat()).collect(),
-                    next: None,
-                }
-            }
-            _ => Reply::Missing,
+impl Item for Found<'_> {
+    fn entry(&self) -> Entry {
+        match self.content {
+            Content::Lock(record) => Entry::from_record(record, self.wall_clock + self.left),
+            Content::Side(_) => Entry::held_by(b""),
         }
     }
 
-    fn put(&mut self, key: &str, item: Option<Item>, ttl: Duration, now: Instant) -> Reply {
-        match item.filter(|_| !ttl.is_zero()) {
-            Some(item) => self.items.insert(key.to_owned(), (item, now + ttl)),
-            None => self.items.remove(key),
+    fn value(&self) -> Option<&[u8]> {
+        if let Content::Side(value) = self.content { Some(value.as_bytes()) } else { None }
+    }
+
+    fn token(&self) -> Option<Uuid> {
+        if let Content::Lock(record) = self.content { Some(record.token) } else { None }
+    }
+}
+
+impl Table {
+    pub fn key(kind: Kind, namespace: &str, name: &str) -> Key {
+        Key::new(kind, name, [namespace, "\n", name].concat())
+    }
+
+    pub fn apply(&mut self, request: &Request, now: Instant, wall_clock: SystemTime) -> Answer {
+        let (key, op) = (&request.key.text, &request.op);
+        if let Op::List { namespace, prefix, .. } = op {
+            return Ok(Reply::List { names: self.names(namespace, prefix), next: None });
+        }
+        let live = self.items.get(key).filter(|(_, ends)| now < *ends);
+        let found =
+            live.map(|(content, ends)| Found { content, left: now.until(*ends), wall_clock });
+        if let Ruling::Answer(answer) = judge(op, found.as_ref()) {
+            return answer;
+        }
+        match op.change() {
+            Change::Hold(record, ttl) | Change::Keep(record, ttl) => {
+                self.items.insert(key.clone(), (Content::Lock(record.clone()), now + ttl))
+            }
+            Change::Record(value, ttl) => {
+                let ends = now + ttl.unwrap_or(Duration::MAX);
+                self.items.insert(key.clone(), (Content::Side(value.clone()), ends))
+            }
+            Change::Remove => self.items.remove(key),
         };
         if self.items.len() > self.prune_at_size {
             self.items.retain(|_, (_, ends)| now < *ends);
             self.prune_at_size = 16 + self.items.len() * 2;
         }
-        Reply::Done(None)
+        op.done(None)
+    }
+
+    fn names(&self, namespace: &str, prefix: &str) -> Vec<String> {
+        let start = format!("{namespace}\n{prefix}");
+        let keys = self.items.range(start.clone()..).map(|(key, _)| key);
+        keys.map_while(|key| key.strip_prefix(&start)).map(|end| [prefix, end].concat()).collect()
     }
 }

@@ -29,8 +29,8 @@ fn reads_a_trickled_reply(url: &str, reply: &[u8]) {
         }
         assert!(server.read(&mut [0; 1024]).unwrap() > 0);
         let answer = connection.receive(deadline).unwrap();
-        let Some((answered, Ok(Reply::Value(value, _)))) = answer else { panic!("{answer:?}") };
-        assert_eq!((answered, &*value), (ticket, "hello"));
+        let Some((answered, Ok(Reply::Read(Some(stored))))) = answer else { panic!("{answer:?}") };
+        assert_eq!((answered, &*stored.value), (ticket, "hello"));
     }
 }
 

@@ -23,7 +23,7 @@ pub async fn carry_out(
     mut context: Context,
 ) -> Answer {
     let seconds = cas::lifetime(op).unwrap_or_default();
-    let expiry = match cas::owner(op) {
+    let expiry = match op.owner() {
         Some(token) => (clock::expiry_for(collection, seconds, token).await)
             .map_err(|failure| Failure { may_have_landed: false, ..failure })?,
         None => Duration::from_secs(seconds),
@@ -59,10 +59,10 @@ impl Item<'_> {
         match zip(self.send(Verb::Get), clock::expiry_of(self.collection, self.key)).await {
             (Response::Item { value, cas }, expiry) => {
                 let expires_at = expiry.ok().filter(|it| it.cas == cas).and_then(|it| it.at);
-                Ok(Reply::Held(Entry { expires_at, ..document::read(&value) }))
+                Ok(Reply::Inspect(Some(Entry { expires_at, ..document::read(&value) })))
             }
             (Response::Failed(failure), _) => Err(failure),
-            _ => Ok(Reply::Missing),
+            _ => Ok(Reply::Inspect(None)),
         }
     }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Connection, Failure, FailureKind, Op, Reply, Request, Ticket};
+use tslock_store::api::{Answer, Connection, Failure, FailureKind, Op, Reply, Request};
+use tslock_store::api::{Taken, Ticket};
 use tslock_store::cas::Context;
 use tslock_store::net::MOST_IN_FLIGHT;
 
@@ -74,7 +75,7 @@ impl Connection for CouchbaseConnection {
         }
         let told = self.told.recv_timeout(tslock_runtime::now().until(deadline).min(BRIEF_WAIT));
         Ok(told.ok().inspect(|(_, answer)| {
-            self.context.is_winning = !matches!(answer, Ok(Reply::Held(_)));
+            self.context.is_winning = !matches!(answer, Ok(Reply::Take(Taken::Held(_))));
         }))
     }
 

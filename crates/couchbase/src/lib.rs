@@ -68,12 +68,10 @@ impl Store for Couchbase {
         Ok(Box::new(CouchbaseConnection::new(sdk, durability)))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
         let wants_durability = self.durability != Some(None);
-        match Sdk::logged_in(&self.target, deadline) {
-            Ok(sdk) => risks::find(&sdk, wants_durability, deadline),
-            Err(failure) => vec![Risk::unchecked("its settings", &failure)],
-        }
+        let sdk = Sdk::logged_in(&self.target, deadline)?;
+        Ok(risks::find(&sdk, wants_durability, deadline))
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

@@ -13,12 +13,13 @@ use tslock_rules::ledger::Ending;
 use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Attempt, Cleared, Finished, Status};
-use tslock_runtime::{Native, PerProcess};
+use tslock_runtime::{Host, Native, PerProcess};
 
-use super::doctor::Checkup;
-use super::handle::LockHandle;
-use super::state::{Engine, Settings};
-use super::task::{Scope, Task};
+use crate::admin::{self, Checkup};
+use crate::link::{Link, Settings};
+use crate::lock::{self, Grant, LockHandle, Locker, Purpose, Scope, Task, slots};
+use crate::testing::{self, Wait, WaitRunner};
+use crate::views;
 
 const USUAL_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -28,23 +29,37 @@ const USUAL_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct ClientHandle(Arc<Shared>);
 
 struct Shared {
-    settings: Arc<Settings>,
-    /// Outlives a fork, unlike the engine.
+    settings: Settings,
+    /// Only a client of the testing kit has one.
+    wait_runner: Option<Arc<dyn WaitRunner>>,
+    /// Outlives a fork, unlike the locker.
     closed: AtomicBool,
-    engine: PerProcess<OnceCell<Arc<Engine>>>,
+    locker: PerProcess<OnceCell<Arc<Locker>>>,
 }
 
 impl ClientHandle {
     pub fn new(settings: Settings) -> Self {
-        let (settings, closed) = (Arc::new(settings), AtomicBool::new(false));
-        Self(Arc::new(Shared { settings, closed, engine: PerProcess::new() }))
+        Self::with_runner(settings, None)
     }
 
     /// A client on a simulated host, or on a test's clock.
-    pub fn on(host: Arc<dyn tslock_runtime::Host>, settings: Settings) -> Self {
-        let core = Self::new(settings);
-        core.engine_cell().get_or_init(|| Engine::new(core.0.settings.clone(), host));
-        core
+    pub fn on(
+        host: Arc<dyn Host>,
+        settings: Settings,
+        runner: Option<Arc<dyn WaitRunner>>,
+    ) -> Self {
+        let client = Self::with_runner(settings, runner);
+        client.locker_cell().get_or_init(|| Locker::new(Link::new(&client.0.settings, host)));
+        client
+    }
+
+    fn with_runner(settings: Settings, wait_runner: Option<Arc<dyn WaitRunner>>) -> Self {
+        Self(Arc::new(Shared {
+            settings,
+            wait_runner,
+            closed: false.into(),
+            locker: PerProcess::new(),
+        }))
     }
 
     pub fn env(&self) -> &str {
@@ -57,15 +72,15 @@ impl ClientHandle {
     }
 
     pub async fn try_lock(&self, name: &str, options: &Options) -> Result<Option<LockHandle>> {
-        Ok(match self.open_engine()?.acquire_handle(name, options).await? {
-            Attempt::Won(lock) => Some(lock),
+        Ok(match self.begin(name, options, Purpose::Handle).await? {
+            Attempt::Won(grant) => Some(grant.into_handle()?),
             Attempt::Skipped(_) => None,
         })
     }
 
     pub async fn acquire(&self, name: &str, options: &Options) -> Result<LockHandle> {
-        match self.open_engine()?.acquire_handle(name, options).await? {
-            Attempt::Won(lock) => Ok(lock),
+        match self.begin(name, options, Purpose::Handle).await? {
+            Attempt::Won(grant) => grant.into_handle(),
             Attempt::Skipped(skip) => Err(skip.to_error(name)),
         }
     }
@@ -77,7 +92,10 @@ impl ClientHandle {
         options: &Options,
         outer: &Scope,
     ) -> Result<Attempt<Task>> {
-        self.open_engine()?.begin_task(name, options, outer).await
+        Ok(match self.begin(name, options, Purpose::Task(outer.clone())).await? {
+            Attempt::Won(grant) => Attempt::Won(Task::begin(grant, outer)),
+            Attempt::Skipped(skip) => Attempt::Skipped(skip),
+        })
     }
 
     /// Runs a task from beginning to end.
@@ -87,25 +105,41 @@ impl ClientHandle {
         options: &Options,
         work: impl FnOnce(LockHandle) -> F,
     ) -> Result<Attempt<(T, Finished)>> {
-        self.open_engine()?.run_task(name, options, work).await
+        match self.begin_task(name, options, &Scope::current()).await? {
+            Attempt::Won(task) => task.run(options, work).await.map(Attempt::Won),
+            Attempt::Skipped(skip) => Ok(Attempt::Skipped(skip)),
+        }
+    }
+
+    async fn begin(
+        &self,
+        name: &str,
+        options: &Options,
+        purpose: Purpose,
+    ) -> Result<Attempt<Grant>> {
+        let locker = self.open_locker()?;
+        match self.0.wait_runner.as_deref() {
+            None => lock::begin(locker, name, options, purpose).await,
+            Some(runner) => Box::pin(testing::begin(runner, locker, name, options, purpose)).await,
+        }
     }
 
     pub async fn status(&self, name: &str) -> Result<Option<Status>> {
         check_name(name)?;
-        self.engine()?.status(name).await
+        slots::status(self.link()?, name).await
     }
 
     pub async fn force_unlock(&self, name: &str) -> Result<Cleared> {
         check_name(name)?;
-        self.engine()?.force_unlock(name).await
+        slots::force_unlock(self.link()?, name).await
     }
 
     pub async fn history(&self, name: &str) -> Result<Vec<Run>> {
-        self.engine()?.history(name).await
+        views::history(self.link()?, name).await
     }
 
     pub async fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
-        self.engine()?.describe(name, once).await
+        views::describe(self.link()?, name, once).await
     }
 
     /// With no `length`, for a day.
@@ -115,15 +149,15 @@ impl ClientHandle {
         length: Option<Duration>,
         reason: Option<&str>,
     ) -> Result<Pause> {
-        self.engine()?.pause(name, length.unwrap_or(USUAL_PAUSE), reason).await
+        admin::pause(self.link()?, name, length.unwrap_or(USUAL_PAUSE), reason).await
     }
 
     pub async fn resume(&self, name: &str) -> Result<bool> {
-        self.engine()?.resume(name).await
+        admin::resume(self.link()?, name).await
     }
 
     pub async fn stop(&self, name: &str) -> Result<bool> {
-        self.engine()?.stop(name).await
+        admin::stop(self.link()?, name).await
     }
 
     /// What `catch_up` must do: the options of one call for each due time that is owed. The caller
@@ -135,11 +169,11 @@ impl ClientHandle {
         within: Duration,
         each: bool,
     ) -> Result<Vec<Options>> {
-        self.open_engine()?.owed(name, options, within, each).await
+        admin::owed(self.open_locker()?, name, options, within, each).await
     }
 
     pub async fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
-        self.engine()?.list(prefix).await
+        views::list(self.link()?, prefix).await
     }
 
     /// False where the server can't list its keys, so that `list` has only jobs with a history.
@@ -152,75 +186,84 @@ impl ClientHandle {
         names: Option<&[String]>,
         options: &CheckOptions,
     ) -> Result<Vec<Health>> {
-        self.engine()?.check(names, options).await
+        views::check(self.link()?, names, options).await
     }
 
     pub async fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
-        self.engine()?.forget(name, once).await
+        admin::forget(self.link()?, name, once).await
     }
 
     pub async fn prune(&self) -> Result<u64> {
-        self.engine()?.prune().await
+        admin::prune(self.link()?).await
     }
 
     /// Tries a real lock on each server, and looks for risks in its settings. It blocks.
     pub fn doctor(&self) -> Result<Vec<Checkup>> {
-        Ok(self.open_engine()?.doctor())
+        Ok(admin::doctor(self.open_locker()?))
     }
 
     /// Creates what the store needs, and says in a line each what it found or made. It blocks.
     pub fn init(&self) -> Result<Vec<String>> {
-        self.open_engine()?.init()
+        admin::init(&self.open_locker()?.link)
     }
 
     /// The statements with which an administrator does the same. It doesn't ask the store.
     pub fn init_script(&self) -> Result<Option<String>> {
-        Ok(self.open_engine()?.settings.store.init_script())
+        Ok(self.open_locker()?.link.store.init_script())
     }
 
     pub async fn close(&self, drain: Duration) {
         self.0.closed.store(true, Ordering::SeqCst);
-        if let Some(engine) = self.engine_cell().get() {
-            engine.close(drain).await;
+        let Some(locker) = self.locker_cell().get() else { return };
+        locker.refuse_new_locks();
+        let draining = lock::drain(locker.clone(), locker.link.host.now() + drain);
+        match &self.0.wait_runner {
+            None => draining.await,
+            Some(runner) => runner.run(Wait::default(), Box::pin(draining)).await,
         }
+        lock::close(locker).await;
     }
 
     /// Ends when the events and warnings so far are delivered, or at the timeout.
     pub async fn flush(&self) {
-        if let Some(engine) = self.engine_cell().get() {
-            engine.flush().await;
+        if let Some(locker) = self.locker_cell().get() {
+            locker.link.flush().await;
         }
     }
 
     pub fn downgrade(&self) -> Result<WeakClientHandle> {
-        Ok(WeakClientHandle(Arc::downgrade(self.engine()?)))
+        Ok(WeakClientHandle(Arc::downgrade(self.locker()?)))
     }
 
-    fn engine_cell(&self) -> &OnceCell<Arc<Engine>> {
-        self.0.engine.get(|_| OnceCell::new())
+    fn locker_cell(&self) -> &OnceCell<Arc<Locker>> {
+        self.0.locker.get(|_| OnceCell::new())
     }
 
-    pub fn engine(&self) -> Result<&Arc<Engine>> {
-        let engine = self.engine_cell().get_or_try_init(|| match Native::get() {
-            Ok(host) => Ok(Engine::new(self.0.settings.clone(), host)),
+    pub fn locker(&self) -> Result<&Arc<Locker>> {
+        let locker = self.locker_cell().get_or_try_init(|| match Native::get() {
+            Ok(host) => Ok(Locker::new(Link::new(&self.0.settings, host))),
             Err(error) => Err(Error::store(format!("tslock could not start its thread: {error}"))),
         })?;
-        engine.catch_up();
-        Ok(engine)
+        locker.link.catch_up();
+        Ok(locker)
     }
 
-    /// The engine, told if the client was closed before it was made.
-    fn open_engine(&self) -> Result<&Arc<Engine>> {
-        let engine = self.engine()?;
+    fn link(&self) -> Result<&Link> {
+        Ok(&self.locker()?.link)
+    }
+
+    /// The locker, told if the client was closed before it was made.
+    fn open_locker(&self) -> Result<&Arc<Locker>> {
+        let locker = self.locker()?;
         if self.0.closed.load(Ordering::SeqCst) {
-            let _ = engine.closed.set_blocking(());
+            locker.refuse_new_locks();
         }
-        Ok(engine)
+        Ok(locker)
     }
 }
 
 /// Reaches a client's locks even after the client was dropped, but keeps nothing alive.
-pub struct WeakClientHandle(Weak<Engine>);
+pub struct WeakClientHandle(Weak<Locker>);
 
 impl WeakClientHandle {
     /// Whether the client and all of its locks are gone.
@@ -231,8 +274,8 @@ impl WeakClientHandle {
     /// For a runtime that is being torn down: closes the client and stops every renewal, tasks'
     /// too. As at process exit, nothing is unlocked.
     pub fn abandon(&self) {
-        if let Some(engine) = self.0.upgrade().filter(|engine| !engine.is_inherited()) {
-            engine.abandon();
+        if let Some(locker) = self.0.upgrade().filter(|locker| !locker.link.is_inherited()) {
+            lock::abandon(&locker);
         }
     }
 }

@@ -1,42 +1,22 @@
 //! The client's logic, written once for every surface.
 //!
-//! It is all `async`. A blocking caller runs the same futures with `block_on`, under which a
-//! call to the store usually finishes in its first poll.
+//! It is all `async`. A blocking caller runs the same futures with `block_on`, under which a call to
+//! the store usually finishes in its first poll.
+//!
+//! Each of these uses only those before it: `link`, `fair`, `job`, `lock`, `views`, `admin`, `client`.
 
-mod acquire;
-mod call;
+mod admin;
 mod client;
-mod close;
-mod doctor;
-mod extend;
 mod fair;
-mod fence;
-mod grant;
-mod handle;
-mod held;
 mod job;
-mod line;
-mod notifier;
-mod polls;
-mod queue;
-mod release;
-mod side;
+mod link;
+mod lock;
 #[cfg(test)]
 mod simulation;
-mod slots;
-mod state;
-mod sweep;
-mod task;
-mod testing;
+pub mod testing;
 mod views;
-mod waiting;
-mod wakeups;
-mod watch;
 
+pub use admin::Checkup;
 pub use client::{ClientHandle, WeakClientHandle};
-pub use doctor::Checkup;
-pub use handle::LockHandle;
-pub use held::Held;
-pub use notifier::{Listener, is_in_callback};
-pub use state::{Engine, Settings, Wait, WaitRunner};
-pub use task::{Scope, Task};
+pub use link::{Listener, Settings, is_in_callback};
+pub use lock::{Held, LockHandle, Locker, Scope, Task, abandon};

@@ -1,65 +1,76 @@
-//! What a test store needs of the engine: to run its waits, and to reach its locks.
+//! What a test store needs of the engine: to run its waits, and to reach its locks. No other client
+//! comes here.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use futures_channel::oneshot;
+use futures_util::future::BoxFuture;
 use tslock_rules::error::Result;
-use tslock_rules::ledger::Patience;
+use tslock_rules::ledger::{Call, Patience};
 use tslock_rules::options::{FOREVER, Options};
 use tslock_rules::outcome::Attempt;
 use tslock_rules::{Instant, Loss};
 use tslock_store::api::{Op, Request};
 
-use super::grant::Grant;
-use super::held::Held;
-use super::job::Job;
-use super::state::{Engine, Wait, WaitRunner};
+use crate::lock::{self, Grant, Held, Locker, Purpose, Scope};
 
-impl Engine {
-    /// `acquire`, which on a test's clock does its waiting in the background. It then keeps up
-    /// with that clock even while its caller's thread is the one that moves it.
-    pub async fn acquire_or_wait(
-        self: &Arc<Self>,
-        name: &str,
-        options: &Options,
-        job: Option<Box<Job>>,
-        is_inside_holder: impl FnOnce() -> bool,
-    ) -> Result<Attempt<Grant>> {
-        let patience = || Patience::of(options, job.as_ref().map(|job| &job.call));
-        let may_wait = || patience() != Patience::None || options.again == Some(true);
-        let Some(runner) = self.settings.wait_runner.as_ref().filter(|_| may_wait()) else {
-            return self.acquire(name, options, job).await;
-        };
-        let wait = Wait {
-            lock: Some(name.to_owned()),
-            is_endless: matches!(patience(), Patience::Explicit(FOREVER) | Patience::UntilSettled),
-            outlasts_outage: options.wait == Some(FOREVER),
-            is_inside_holder: is_inside_holder(),
-        };
-        let (engine, name, options) = (self.clone(), name.to_owned(), options.clone());
-        let work = async move { engine.acquire(&name, &options, job).await };
-        run(&**runner, wait, Box::pin(work)).await
-    }
-
-    /// The locks that this client holds now: all of them, or those with one name.
-    pub fn own_locks(&self, name: Option<&str>) -> Vec<Arc<Held>> {
-        let open = self.open_locks().into_iter();
-        open.filter_map(|lock| (lock as Arc<dyn Any + Send + Sync>).downcast::<Held>().ok())
-            .filter(|held| name.is_none_or(|name| held.name() == name))
-            .filter(|held| held.update(|state, _| state.lease.is_held()))
-            .collect()
-    }
+/// Runs the calls that may wait, for a client whose clock is a test's.
+pub trait WaitRunner: Send + Sync {
+    /// Ends when `work` has. Dropping the future cancels it.
+    fn run(&self, wait: Wait, work: BoxFuture<'static, ()>) -> BoxFuture<'_, ()>;
 }
 
-async fn run<T: Send + 'static>(
+/// What a call is waiting for.
+#[derive(Default)]
+pub struct Wait {
+    /// `None` stands for every lock.
+    pub lock: Option<String>,
+    pub is_endless: bool,
+    /// Whether it would wait for ever for a store that is down.
+    pub outlasts_outage: bool,
+    /// Whether the caller runs inside a task that has a lock of this name.
+    pub is_inside_holder: bool,
+}
+
+/// `lock::begin`, with its waiting done in the background. It then keeps up with the test's clock
+/// even while its caller's thread is the one that moves it.
+pub(crate) async fn begin(
     runner: &dyn WaitRunner,
-    wait: Wait,
-    work: impl Future<Output = T> + Send + 'static,
-) -> T {
+    locker: &Arc<Locker>,
+    name: &str,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<Attempt<Grant>> {
+    let call = options.check().and_then(|()| Call::new(options, || locker.link.now_ms()));
+    let patience = call.map_or(Patience::None, |call| Patience::of(options, call.as_ref()));
+    if patience == Patience::None && options.again != Some(true) {
+        return lock::begin(locker, name, options, purpose).await;
+    }
+    let wait = Wait {
+        lock: Some(name.to_owned()),
+        is_endless: matches!(patience, Patience::Explicit(FOREVER) | Patience::UntilSettled),
+        outlasts_outage: options.wait == Some(FOREVER),
+        is_inside_holder: match &purpose {
+            Purpose::Handle => Scope::current().has(name),
+            Purpose::Task(outer) => outer.has(name),
+        },
+    };
+    let (locker, name, options) = (locker.clone(), name.to_owned(), options.clone());
     let (sender, result) = oneshot::channel();
-    runner.run(wait, Box::pin(async move { drop(sender.send(work.await)) })).await;
+    let work =
+        async move { drop(sender.send(lock::begin(&locker, &name, &options, purpose).await)) };
+    runner.run(wait, Box::pin(work)).await;
     result.await.expect("the work has run to its end")
+}
+
+/// The locks that this client holds now: all of them, or those with one name.
+pub fn own_locks(locker: &Locker, name: Option<&str>) -> Vec<Arc<Held>> {
+    let open = locker.open_locks().into_iter();
+    open.filter_map(|lock| (lock as Arc<dyn Any + Send + Sync>).downcast::<Held>().ok())
+        .filter(|held| name.is_none_or(|name| held.name() == name))
+        .filter(|held| held.update(|state, _| state.lease.is_held()))
+        .collect()
 }
 
 impl Held {

@@ -5,10 +5,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use uuid::Uuid;
-
-use crate::api::{Answer, Entry, Failure, FailureKind, Op, Receipt, Record, Reply};
-use crate::damage::side_record;
+use crate::api::{Answer, Change, Entry, Failure, FailureKind, Op, Receipt, Record, Reply, Taken};
+use crate::ruling::{Item, Ruling, judge};
 
 /// An expiry above this many seconds has to be given as a date.
 pub const THIRTY_DAYS: u64 = 30 * 24 * 60 * 60;
@@ -73,17 +71,38 @@ impl Context {
         Self { connection, read_lock, is_winning: false }
     }
 
-    fn receipt(&self, version: u64) -> Option<Receipt> {
-        (version != 0).then(|| Receipt {
-            version,
+    fn receipt(&self, value: u64) -> Option<Receipt> {
+        let good_until = || tslock_runtime::now() + CAS_LIFETIME;
+        (value != 0).then(|| Receipt::Cas {
+            value,
             connection: self.connection,
-            at: tslock_runtime::now(),
+            good_until: good_until(),
         })
     }
 
-    fn trusts(&self, receipt: &Receipt) -> bool {
-        receipt.connection == self.connection
-            && receipt.at.until(tslock_runtime::now()) <= CAS_LIFETIME
+    fn trusted(&self, receipt: Receipt) -> Option<u64> {
+        let Receipt::Cas { value, connection, good_until } = receipt else { return None };
+        (connection == self.connection && tslock_runtime::now() <= good_until).then_some(value)
+    }
+}
+
+struct Found<'a> {
+    value: Vec<u8>,
+    cas: u64,
+    context: &'a Context,
+}
+
+impl Item for Found<'_> {
+    fn entry(&self) -> Entry {
+        (self.context.read_lock)(&self.value)
+    }
+
+    fn value(&self) -> Option<&[u8]> {
+        Some(&self.value)
+    }
+
+    fn receipt(&self) -> Option<Receipt> {
+        self.context.receipt(self.cas)
     }
 }
 
@@ -104,20 +123,20 @@ enum Step {
 
 enum Next {
     Step(Step),
-    Reply(Reply),
+    Answer(Answer),
 }
 
 impl Operation {
     pub fn new(op: &Op, receipt: Option<Receipt>, context: &Context) -> Self {
-        let step = match (op, receipt.filter(|receipt| context.trusts(receipt))) {
+        let step = match (op, receipt.and_then(|receipt| context.trusted(receipt))) {
             (Op::Take { .. }, _) if !context.is_winning => Step::AddAndGet,
             (Op::Take { .. } | Op::Replace { expected: None, value: Some(_), .. }, _) => {
                 Step::Only(Verb::Add)
             }
             (
                 Op::Extend { .. } | Op::Release { .. } | Op::Replace { expected: Some(_), .. },
-                Some(receipt),
-            ) => guarded_write(op, receipt.version),
+                Some(cas),
+            ) => guarded_write(op, cas),
             (Op::Clear, _) => Step::Only(Verb::Delete),
             _ => Step::Only(Verb::Get),
         };
@@ -147,9 +166,9 @@ impl Operation {
             (_, Op::Take { .. }, read) => after_add(op, first, read, context),
             (Step::Only(Verb::Get), ..) => after_get(op, first, context),
             (Step::Only(Verb::Swap(_) | Verb::Remove(_)), ..) => {
-                after_write(first, Next::Step(Step::Only(Verb::Get)), context)
+                after_write(op, first, Next::Step(Step::Only(Verb::Get)), context)
             }
-            _ => after_write(first, Next::Reply(Reply::Missing), context),
+            _ => after_write(op, first, Next::Answer(op.unmatched()), context),
         };
         self.rounds += 1;
         match next {
@@ -158,7 +177,7 @@ impl Operation {
                 self.step = step;
                 None
             }
-            Ok(Next::Reply(reply)) => Some(Ok(reply)),
+            Ok(Next::Answer(answer)) => Some(answer),
             Err(failure) => Some(Err(failure)),
         }
     }
@@ -171,17 +190,17 @@ fn after_add(
     read: Option<Response>,
     context: &Context,
 ) -> Result<Next, Failure> {
-    let done = |cas| Ok(Next::Reply(Reply::Done(context.receipt(cas))));
+    let done = |cas| Ok(Next::Answer(op.done(context.receipt(cas))));
     match (added, read) {
         (Response::Done { cas: cas @ 1.. }, _) => done(cas),
         (added, Some(Response::Item { value, cas })) => {
             let entry = (context.read_lock)(&value);
             match added {
-                _ if entry.token == owner(op) && cas == 0 => Ok(Next::Step(Step::Undo)),
-                _ if entry.token == owner(op) => done(cas),
+                _ if entry.token == op.owner() && cas == 0 => Ok(Next::Step(Step::Undo)),
+                _ if entry.token == op.owner() => done(cas),
                 // Whoever holds it, a waiter would find the server no better.
                 Response::Failed(failure) => Err(failure),
-                _ => Ok(Next::Reply(Reply::Held(entry))),
+                _ => Ok(Next::Answer(Ok(Reply::Take(Taken::Held(entry))))),
             }
         }
         (Response::Failed(failure), _) => Err(failure),
@@ -198,34 +217,30 @@ fn after_get(op: &Op, read: Response, context: &Context) -> Result<Next, Failure
     let is_side_record = matches!(op, Op::Read | Op::Replace { .. });
     let found = match read {
         Response::Item { value, .. } if is_side_record && value == PLACEHOLDER.as_bytes() => None,
-        Response::Item { value, cas } => Some((value, cas)),
+        Response::Item { value, cas } => Some(Found { value, cas, context }),
         // Whatever is there, it is not our lock.
-        Response::Failed(Failure { kind: FailureKind::Damaged, .. }) if owner(op).is_some() => None,
+        Response::Failed(Failure { kind: FailureKind::Damaged, .. }) if op.owner().is_some() => {
+            None
+        }
         Response::Failed(failure) => return Err(Failure { may_have_landed: false, ..failure }),
         Response::Done { .. } | Response::Declined => None,
     };
-    let write = |cas| if cas == 0 { Err(no_cas()) } else { Ok(Next::Step(guarded_write(op, cas))) };
-    Ok(Next::Reply(match (op, found) {
-        (Op::Inspect, Some((value, _))) => Reply::Held((context.read_lock)(&value)),
-        (Op::Read, Some((value, cas))) => Reply::Value(side_record(&value)?, context.receipt(cas)),
-        (Op::Extend { .. } | Op::Release { .. }, Some((value, cas)))
-            if (context.read_lock)(&value).token == owner(op) =>
-        {
-            return write(cas);
-        }
-        (Op::Replace { expected: Some(expected), .. }, Some((value, cas)))
-            if value == expected.as_bytes() =>
-        {
-            return write(cas);
-        }
-        (Op::Replace { expected: None, .. }, None) => Reply::Done(None),
-        _ => Reply::Missing,
-    }))
+    Ok(match (judge(op, found.as_ref()), found) {
+        (Ruling::Answer(answer), _) => Next::Answer(answer),
+        (Ruling::Write, Some(Found { cas: 0, .. })) => return Err(no_cas()),
+        (Ruling::Write, Some(Found { cas, .. })) => Next::Step(guarded_write(op, cas)),
+        (Ruling::Write, None) => Next::Step(Step::Only(Verb::Add)),
+    })
 }
 
-fn after_write(response: Response, if_declined: Next, context: &Context) -> Result<Next, Failure> {
+fn after_write(
+    op: &Op,
+    response: Response,
+    if_declined: Next,
+    context: &Context,
+) -> Result<Next, Failure> {
     match response {
-        Response::Done { cas } => Ok(Next::Reply(Reply::Done(context.receipt(cas)))),
+        Response::Done { cas } => Ok(Next::Answer(op.done(context.receipt(cas)))),
         Response::Failed(failure) => Err(failure),
         Response::Item { .. } | Response::Declined => Ok(if_declined),
     }
@@ -241,45 +256,35 @@ fn no_cas() -> Failure {
         .hint("start memcached without -C")
 }
 
-/// The token that makes a lock this request's own.
-pub fn owner(op: &Op) -> Option<Uuid> {
-    match op {
-        Op::Take { record, .. } | Op::Release { record, .. } => Some(record.token),
-        Op::Extend { token, .. } => Some(*token),
-        _ => None,
-    }
-}
-
 /// What `op` stores, which is empty if it stores nothing.
 pub fn value(op: &Op, write_lock: impl FnOnce(&Record) -> String) -> String {
-    match op {
-        Op::Release { keep, .. } if keep.is_zero() => String::new(),
-        Op::Take { record, .. } | Op::Extend { record, .. } | Op::Release { record, .. } => {
-            write_lock(record)
-        }
-        Op::Replace { value: Some(value), .. } => value.to_string(),
-        _ => String::new(),
+    match op.change() {
+        Change::Hold(record, _) | Change::Keep(record, _) => write_lock(record),
+        Change::Record(value, _) => value.to_string(),
+        Change::Remove => String::new(),
     }
 }
 
 /// The seconds to ask for, so that what `op` stores is kept for long enough; 0 is for ever. Only
 /// a lock's can reach `THIRTY_DAYS`.
 pub fn lifetime(op: &Op) -> Option<u64> {
-    let seconds = |time: &Duration| time.as_secs() + u64::from(time.subsec_nanos() > 0);
-    match op {
-        Op::Take { ttl, .. } | Op::Extend { ttl, .. } => Some(seconds(ttl) + HOLD_SLACK_SECS),
-        Op::Release { keep, .. } if !keep.is_zero() => Some(seconds(keep) + KEEP_SLACK_SECS),
-        Op::Replace { value: Some(_), ttl, .. } => {
+    let seconds = |time: Duration| time.as_secs() + u64::from(time.subsec_nanos() > 0);
+    match op.change() {
+        Change::Hold(_, ttl) => Some(seconds(ttl) + HOLD_SLACK_SECS),
+        Change::Keep(_, keep) => Some(seconds(keep) + KEEP_SLACK_SECS),
+        Change::Record(_, ttl) => {
             let ttl = ttl.filter(|&ttl| ttl <= Duration::from_secs(THIRTY_DAYS));
-            Some(ttl.map_or(0, |ttl| (seconds(&ttl) + KEEP_SLACK_SECS).min(THIRTY_DAYS - 1)))
+            Some(ttl.map_or(0, |ttl| (seconds(ttl) + KEEP_SLACK_SECS).min(THIRTY_DAYS - 1)))
         }
-        _ => None,
+        Change::Remove => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::time::SystemTime;
+
+    use uuid::Uuid;
 
     use super::*;
 

@@ -12,7 +12,9 @@ mod login;
 #[cfg(feature = "net")]
 pub mod net;
 pub mod program;
+pub mod ruling;
 #[cfg(feature = "scram")]
 pub mod scram;
 pub mod sequential;
 pub mod url;
+pub mod versioned;

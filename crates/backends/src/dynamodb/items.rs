@@ -3,17 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tslock_rules::names::check_env;
-use tslock_store::api::{Entry, Key, Kind, Record, shorten};
+use tslock_store::api::{Entry, Key, Kind, Record, env_prefix, shorten};
 
 /// DynamoDB's limit on a sort key, in bytes.
 const LONGEST_KEY: usize = 1024;
 /// So much of a key's start is left when it is shortened.
 pub const LONGEST_PREFIX: usize = 960;
-
-/// ShedLock's names have no env.
-pub fn prefix(namespace: &str) -> String {
-    if namespace == "default" { String::new() } else { format!("{namespace}:") }
-}
 
 pub fn primary_key(key: &Key) -> Value {
     if key.kind.is_lock() {
@@ -33,7 +28,7 @@ pub fn lock(key: &Key, record: &Record, end: Timestamp) -> Value {
     let mut item = primary_key(key);
     item["lockUntil"] = time(Kind::Lock, end);
     item["lockedAt"] = time(Kind::Lock, record.acquired_at.try_into().unwrap_or_default());
-    item["lockedBy"] = json!({"S": format!("{}:{}", record.holder, record.token)});
+    item["lockedBy"] = json!({"S": record.signature()});
     item
 }
 
@@ -76,7 +71,7 @@ pub fn name<'a>(kind: Kind, namespace: &str, item: &'a Value) -> Option<&'a str>
     let is_other_kind = id.split_once('+').is_some_and(|(env, rest)| {
         (rest.starts_with("tick:") || rest.starts_with("slot:")) && check_env(env).is_ok()
     });
-    id.strip_prefix(&prefix(namespace)).filter(|_| kind != Kind::Lock || !is_other_kind)
+    id.strip_prefix(&env_prefix(namespace)).filter(|_| kind != Kind::Lock || !is_other_kind)
 }
 
 pub fn entry(lock: &Value) -> Entry {

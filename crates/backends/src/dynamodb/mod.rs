@@ -15,7 +15,7 @@ use api::{Api, Service};
 use operations::Session;
 use settings::Settings;
 use tslock_rules::{Instant, Result};
-use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store};
+use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, env_prefix};
 use tslock_store::sequential::sequential;
 use tslock_store::url::Address;
 
@@ -37,17 +37,17 @@ impl Store for DynamoDb {
     }
 
     fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
-        Ok(Key::new(kind, name, items::prefix(namespace) + name))
+        Ok(Key::new(kind, name, env_prefix(namespace) + name))
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
         let mut api = Api::open(&self.0, deadline)?;
         admin::check_before_use(&mut api)?;
-        Ok(sequential(Session::new(api)))
+        Ok(sequential(Session { api }))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        admin::risks(&self.0, deadline)
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(admin::risks(&self.0, deadline))
     }
 
     fn init(&self, deadline: Instant) -> Result<Vec<String>, Failure> {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Record, Reply, Request};
+use tslock_store::api::{
+    Answer, Failure, FailureKind, Key, Kind, Op, Record, Reply, Request, Taken,
+};
 use tslock_store::damage::{damaged, side_record};
 use tslock_store::sequential::Exchange;
 use uuid::Uuid;
@@ -23,9 +25,7 @@ const IS_ABSENT: &str = "attribute_not_exists(recordKey) OR expiresAt <= :now";
 const IS_EXPECTED: &str = "recordValue = :old AND NOT (expiresAt <= :now)";
 
 pub struct Session {
-    api: Api,
-    /// The key of the last lock that was found held.
-    last_held: String,
+    pub api: Api,
 }
 
 /// A failure that DynamoDB did not explain ends the connection, which may be out of step.
@@ -37,6 +37,9 @@ fn sorted<T>(outcome: Result<T, Failure>) -> Result<Result<T, Failure>, Failure>
 }
 
 impl Exchange for Session {
+    // A refused write is charged for, and doesn't show the holder.
+    const HAS_COSTLY_REFUSALS: bool = true;
+
     fn read(&mut self, requests: &[Request], deadline: Instant) -> Result<Vec<Answer>, Failure> {
         self.api.deadline = deadline;
         let answers = sorted(self.get(&Vec::from_iter(requests.iter().map(|it| &*it.key))))?;
@@ -54,10 +57,6 @@ impl Exchange for Session {
 }
 
 impl Session {
-    pub fn new(api: Api) -> Self {
-        Self { api, last_held: String::new() }
-    }
-
     fn table(&self, kind: Kind) -> String {
         let settings = &self.api.service.settings;
         if kind.is_lock() { settings.locks.clone() } else { settings.records.clone() }
@@ -82,19 +81,15 @@ impl Session {
                 return Err(Failure::new("is throttling").kind(FailureKind::Full));
             }
             match each(&found[&table]).find(is_it).filter(|it| is_live(kind, it, time.date)) {
-                None => Ok(Reply::Missing),
-                Some(lock) if kind.is_lock() => Ok(Reply::Held(items::entry(lock))),
+                lock if kind.is_lock() => Ok(Reply::Inspect(lock.map(items::entry))),
+                None => Ok(Reply::Read(None)),
                 Some(record) => match record["recordValue"]["S"].as_str() {
-                    Some(value) => Ok(Reply::Value(side_record(value.as_bytes())?, None)),
+                    Some(value) => Ok(Reply::record(side_record(value.as_bytes())?)),
                     None => Err(damaged("has an item under this name that holds no record")),
                 },
             }
         };
         Ok(keys.iter().map(answer).collect())
-    }
-
-    fn look(&mut self, key: &Key) -> Answer {
-        self.get(&[key])?.remove(0)
     }
 
     /// If the server has not told its time lately, a read makes it do so.
@@ -139,28 +134,23 @@ impl Session {
                 let live = each(&body["Items"]).filter(|item| is_live(kind, item, time.date));
                 let names = live.filter_map(|item| items::name(kind, namespace, item));
                 let names = names.filter(|name| name.starts_with(prefix)).map(String::from);
-                return Ok(Reply::Names { names: names.collect(), next: next(&body) });
+                return Ok(Reply::List { names: names.collect(), next: next(&body) });
             }
             Op::Prune { namespace, cursor } => return self.prune(kind, namespace, cursor),
             _ => return Err(Failure::new("has no such operation")),
         };
-        Ok(if is_done { Reply::Done(None) } else { Reply::Missing })
+        op.done_if(is_done)
     }
 
-    /// A refused write is charged for, and doesn't show the holder. So a waiter looks first.
     fn take(&mut self, key: &Key, record: &Record, ttl: Duration) -> Answer {
-        let rival = |it: Reply| it.into_entry().filter(|entry| entry.token != Some(record.token));
-        let mut holder = if key.text == self.last_held { rival(self.look(key)?) } else { None };
-        if holder.is_none() {
-            self.last_held.clear();
-            let condition = format!("({IS_FREE} OR contains(lockedBy, :old))");
-            if self.hold(key, record.token, record, ttl, &condition)? {
-                return Ok(Reply::Done(None));
-            }
-            holder = rival(self.look(key)?);
+        let condition = format!("({IS_FREE} OR contains(lockedBy, :old))");
+        if self.hold(key, record.token, record, ttl, &condition)? {
+            return Ok(Reply::Take(Taken::Granted(None)));
         }
-        self.last_held.clone_from(&key.text);
-        holder.map(Reply::Held).ok_or_else(Failure::contended)
+        match self.get(&[key])?.remove(0)?.inspected()? {
+            Some(rival) if rival.token != Some(record.token) => Ok(Reply::Take(Taken::Held(rival))),
+            _ => Err(Failure::contended()),
+        }
     }
 
     fn hold(
@@ -254,10 +244,10 @@ impl Session {
                 self.write(kind, ("Key", key.clone()), condition, values, time)?.is_some(),
             );
             if tslock_runtime::now() > half_time {
-                return Ok(Reply::Pruned { count, next: Some(key.to_string()) });
+                return Ok(Reply::Prune { count, next: Some(key.to_string()) });
             }
         }
-        Ok(Reply::Pruned { count, next: next(&body) })
+        Ok(Reply::Prune { count, next: next(&body) })
     }
 }
 

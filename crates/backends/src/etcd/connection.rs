@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request};
+use tslock_store::api::{Answer, Failure, FailureKind, Request};
 use tslock_store::sequential::Exchange;
 
 use super::gateway::{Empty, Gateway};
@@ -53,8 +53,6 @@ pub struct EtcdConnection {
     pub gateway: Gateway,
     cluster: Arc<Cluster>,
     member: usize,
-    /// The key of the last lock that was found held.
-    last_held: String,
 }
 
 impl EtcdConnection {
@@ -67,8 +65,7 @@ impl EtcdConnection {
             match cluster.reach(member, now + now.until(deadline) / (count - tried) as u32) {
                 Ok(gateway) => {
                     cluster.current.store(member, Ordering::Relaxed);
-                    let (cluster, last_held) = (cluster.clone(), String::new());
-                    return Ok(Self { gateway, cluster, member, last_held });
+                    return Ok(Self { gateway, cluster: cluster.clone(), member });
                 }
                 Err(failure) if failure.is_permanent() => return Err(failure),
                 Err(failure) => failures.push(Failure { may_have_landed: false, ..failure }),
@@ -80,22 +77,6 @@ impl EtcdConnection {
             |failure: &Failure| failure.is_passing() || failure.kind == FailureKind::TimedOut;
         let failure = failures.swap_remove(failures.iter().position(is_up).unwrap_or(0));
         Err(if is_up(&failure) && cluster.has_spares() { hurried(failure) } else { failure })
-    }
-
-    /// A refusal costs etcd three writes, so a waiter looks first.
-    fn ask(&mut self, request: &Request) -> Answer {
-        let (key, is_take) = (&request.key.text, matches!(request.op, Op::Take { .. }));
-        if is_take && *key == self.last_held {
-            match operations::inspect(&mut self.gateway, key)? {
-                Reply::Missing => self.last_held.clear(),
-                held => return Ok(held),
-            }
-        }
-        let reply = operations::carry_out(&mut self.gateway, request)?;
-        if is_take && !reply.is_done() {
-            self.last_held.clone_from(key);
-        }
-        Ok(reply)
     }
 
     /// A request that went to a leader who then died is never answered, so half of the time is kept
@@ -118,13 +99,16 @@ impl EtcdConnection {
 }
 
 impl Exchange for EtcdConnection {
+    // Each costs etcd three writes.
+    const HAS_COSTLY_REFUSALS: bool = true;
+
     fn read(&mut self, requests: &[Request], deadline: Instant) -> Result<Vec<Answer>, Failure> {
         let outcome = self.attempt(deadline, |it| operations::read(&mut it.gateway, requests))?;
         Ok(outcome.unwrap_or_else(|failure| vec![Err(failure); requests.len()]))
     }
 
     fn carry_out(&mut self, request: &Request, deadline: Instant) -> Result<Answer, Failure> {
-        self.attempt(deadline, |it| it.ask(request))
+        self.attempt(deadline, |it| operations::carry_out(&mut it.gateway, request))
     }
 
     fn is_alive(&mut self) -> bool {

@@ -44,11 +44,9 @@ impl Store for Etcd {
         Ok(sequential(EtcdConnection::open(&self.0, deadline)?))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        match EtcdConnection::open(&self.0, deadline) {
-            Ok(mut connection) => risks::find(&mut connection.gateway, &self.0.settings),
-            Err(failure) => vec![Risk::unchecked("its settings", &failure)],
-        }
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        let mut connection = EtcdConnection::open(&self.0, deadline)?;
+        Ok(risks::find(&mut connection.gateway, &self.0.settings))
     }
 
     fn silence_hint(&self, _server: usize) -> Option<&'static str> {

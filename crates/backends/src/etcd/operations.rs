@@ -6,9 +6,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tslock_store::api::{Answer, Entry, Failure, Kind, Op, Receipt, Record, Reply, Request};
-use tslock_store::damage::side_record;
-use uuid::Uuid;
+use tslock_store::api::{Answer, Entry, Failure, Kind, Op, Receipt, Record, Reply, Request, Taken};
+use tslock_store::ruling::{Item, Ruling, judge, show};
 
 use super::gateway::{Empty, Gateway};
 use super::messages::{self, Expected, KeyValue, NO_LEASE, Range, Transaction, encode};
@@ -22,16 +21,16 @@ pub fn prefix(kind: Kind, namespace: &str) -> String {
 }
 
 pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
-    let (key, kind) = (request.key.text.as_str(), request.key.kind);
-    let lease = request.receipt.map(|receipt| receipt.version);
-    match &request.op {
+    let (key, kind, op) = (request.key.text.as_str(), request.key.kind, &request.op);
+    let lease = if let Some(Receipt::Lease(lease)) = request.receipt { Some(lease) } else { None };
+    match op {
         Op::Take { record, ttl } => take(gateway, key, &record.to_value(), *ttl),
-        Op::Extend { token, record, ttl } => {
-            rewrite(gateway, key, *token, lease, record, Some((&record.to_value(), *ttl)))
+        Op::Extend { record, ttl, .. } => {
+            rewrite(gateway, key, op, lease, record, Some((&record.to_value(), *ttl)))
         }
         Op::Release { record, keep } if keep.is_zero() => match lease {
             Some(lease) => release(gateway, key, record, lease),
-            None => rewrite(gateway, key, record.token, lease, record, None),
+            None => rewrite(gateway, key, op, lease, record, None),
         },
         Op::Release { record, keep } => {
             if gateway.moment.is_none() {
@@ -40,26 +39,24 @@ pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
             let (value, now) = (record.to_value(), tslock_runtime::now());
             let value =
                 gateway.moment.and_then(|it| it.annotate(&value, *keep, now)).unwrap_or(value);
-            rewrite(gateway, key, record.token, lease, record, Some((&value, *keep)))
+            rewrite(gateway, key, op, lease, record, Some((&value, *keep)))
         }
         Op::Clear => {
             let delete = messages::swap(key, Expected::Anything, None, NO_LEASE);
             let Some(old) = gateway.call::<Transaction>("kv/txn", &delete)?.found() else {
-                return Ok(Reply::Missing);
+                return op.unmatched();
             };
             // Another program's lease may have other keys, and ShedLock's unlock fails without its own.
-            if !kind.is_lock() || Entry::from_value(&old.value).token.is_some() {
+            if !kind.is_lock() || old.token().is_some() {
                 revoke(gateway, old.lease)?;
             }
-            Ok(Reply::Done(None))
+            op.done(None)
         }
         Op::Replace { expected, value, ttl } => {
             let expected = expected.as_ref().map(|it| Expected::Value(it.as_bytes()));
             let new = value.as_deref().map(|value| (value, ttl.unwrap_or(Duration::MAX)));
-            Ok(match swap(gateway, key, expected.unwrap_or(Expected::Nothing), new)? {
-                Swap::Done { .. } => Reply::Done(None),
-                Swap::Refused(_) => Reply::Missing,
-            })
+            let swapped = swap(gateway, key, expected.unwrap_or(Expected::Nothing), new)?;
+            op.done_if(matches!(swapped, Swap::Done { .. }))
         }
         Op::List { namespace, prefix: start, cursor } => {
             list(gateway, &prefix(kind, namespace), start, cursor.as_deref())
@@ -72,17 +69,20 @@ pub fn read(gateway: &mut Gateway, requests: &[Request]) -> Result<Vec<Answer>, 
     let step = |request: &Request| json!({"request_range": {"key": encode(&request.key.text)}});
     let steps = json!({"success": Vec::from_iter(requests.iter().map(step))});
     let transaction = gateway.call::<Transaction>("kv/txn", &steps)?;
-    let answer = |found: Option<KeyValue>| match (found, &requests[0].op) {
-        (None, _) => Ok(Reply::Missing),
-        (Some(found), Op::Inspect) if is_overdue(gateway, &found) => Ok(Reply::Missing),
-        (Some(found), Op::Inspect) => Ok(held(found)),
-        (Some(found), _) => Ok(Reply::Value(side_record(&found.value)?, None)),
-    };
+    let op = &requests[0].op;
+    let is_live = |found: &KeyValue| !(matches!(op, Op::Inspect) && is_overdue(gateway, found));
+    let answer = |found: Option<KeyValue>| show(op, found.filter(is_live).as_ref());
     Ok(transaction.each_found().map(answer).collect())
 }
 
-pub fn inspect(gateway: &mut Gateway, key: &str) -> Answer {
-    Ok(get(gateway, key)?.filter(|it| !is_overdue(gateway, it)).map_or(Reply::Missing, held))
+impl Item for KeyValue {
+    fn entry(&self) -> Entry {
+        Entry::from_value(&self.value)
+    }
+
+    fn value(&self) -> Option<&[u8]> {
+        Some(&self.value)
+    }
 }
 
 fn is_overdue(gateway: &Gateway, lock: &KeyValue) -> bool {
@@ -97,22 +97,14 @@ fn take(gateway: &mut Gateway, key: &str, value: &str, ttl: Duration) -> Answer 
         swapped => swapped,
     };
     match swapped {
-        Swap::Done { lease } => Ok(done(lease)),
-        Swap::Refused(found) => found.map(held).ok_or_else(Failure::contended),
+        Swap::Done { lease } => Ok(Reply::Take(Taken::Granted(Some(Receipt::Lease(lease))))),
+        Swap::Refused(Some(found)) => Ok(Reply::Take(Taken::Held(found.entry()))),
+        Swap::Refused(None) => Err(Failure::contended()),
     }
 }
 
 fn get(gateway: &mut Gateway, key: &str) -> Result<Option<KeyValue>, Failure> {
     Ok(gateway.call::<Range>("kv/range", &json!({"key": encode(key)}))?.kvs.pop())
-}
-
-fn held(found: KeyValue) -> Reply {
-    Reply::Held(Entry::from_value(&found.value))
-}
-
-/// The receipt names the lease, for the next write.
-fn done(lease: u64) -> Reply {
-    Reply::Done(Some(Receipt { version: lease, connection: 0, at: tslock_runtime::now() }))
 }
 
 /// etcd compares only whole values, so this starts from the likely one.
@@ -122,24 +114,23 @@ fn done(lease: u64) -> Reply {
 fn rewrite(
     gateway: &mut Gateway,
     key: &str,
-    token: Uuid,
+    op: &Op,
     lease: Option<u64>,
     record: &Record,
     new: Option<(&str, Duration)>,
 ) -> Answer {
-    let mut stored = match lease.filter(|_| token == record.token) {
+    let mut stored = match lease.filter(|_| op.owner() == Some(record.token)) {
         Some(lease) => {
             Some(KeyValue { value: record.to_value().into(), lease, ..KeyValue::default() })
         }
         None => get(gateway, key)?,
     };
     for _ in 0..2 {
-        let Some(ours) = stored.filter(|it| Entry::from_value(&it.value).token == Some(token))
-        else {
-            return Ok(Reply::Missing);
+        let (Ruling::Write, Some(ours)) = (judge(op, stored.as_ref()), stored) else {
+            return op.unmatched();
         };
         match swap(gateway, key, Expected::Leased(&ours.value, ours.lease), new)? {
-            Swap::Done { lease } => return Ok(done(lease)),
+            Swap::Done { lease } => return op.done(Some(Receipt::Lease(lease))),
             Swap::Refused(found) => stored = found,
         }
     }
@@ -153,7 +144,7 @@ fn release(gateway: &mut Gateway, key: &str, record: &Record, lease: u64) -> Ans
     start_revoking(gateway, lease);
     let deleted = gateway.receive::<Transaction>().map_err(Failure::in_doubt)?;
     finish_revoking(gateway)?;
-    Ok(if deleted.succeeded { Reply::Done(None) } else { Reply::Missing })
+    Ok(Reply::Release { was_ours: deleted.succeeded })
 }
 
 enum Swap {
@@ -232,5 +223,5 @@ fn list(gateway: &mut Gateway, prefix: &str, start: &str, cursor: Option<&str>) 
     let name =
         |found: &KeyValue| Some(str::from_utf8(&found.key).ok()?.strip_prefix(prefix)?.into());
     let next = kvs.last().filter(|_| more).map(|last| encode([&last.key[..], &[0]].concat()));
-    Ok(Reply::Names { names: kvs.iter().filter_map(name).collect(), next })
+    Ok(Reply::List { names: kvs.iter().filter_map(name).collect(), next })
 }

@@ -41,7 +41,7 @@ pub fn find(gateway: &mut Gateway, settings: &Settings) -> Vec<Risk> {
     for (what, found) in
         [("its members", of_members(gateway)), ("how full it is", of_space(gateway))]
     {
-        risks.extend(found.unwrap_or_else(|failure| Some(Risk::unchecked(what, &failure))));
+        risks.extend(Risk::checked(what, found));
     }
     risks
 }

@@ -41,7 +41,7 @@ impl Page<'_> {
             }
             Ok(())
         })?;
-        Ok(Reply::Names { names, next })
+        Ok(Reply::List { names, next })
     }
 
     pub fn prune(&self) -> Answer {
@@ -56,7 +56,7 @@ impl Page<'_> {
             }
             Ok(())
         })?;
-        Ok(Reply::Pruned { count, next })
+        Ok(Reply::Prune { count, next })
     }
 
     /// Gives the next page's cursor.
@@ -142,7 +142,7 @@ mod tests {
         let mut listed = Vec::new();
         for _ in 0..4 {
             let page = Page { folder, kind, namespace, cursor: last.as_deref(), deadline };
-            let Ok(Reply::Names { names, next }) = page.names("") else { panic!() };
+            let Ok(Reply::List { names, next }) = page.names("") else { panic!() };
             listed.extend(names);
             last = next;
             if last.is_none() {

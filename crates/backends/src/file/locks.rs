@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use tslock_store::api::{Answer, Entry, Key, Op, Record, Reply};
+use tslock_store::api::{Answer, Change, Entry, Key, Op};
+use tslock_store::ruling::{Item, Ruling, judge};
 use uuid::Uuid;
 
 use super::format::{VERSION, millis, read_line, to_line};
@@ -20,8 +21,8 @@ struct Contents {
     expires_at_ms: u64,
 }
 
-impl Contents {
-    fn to_entry(&self) -> Entry {
+impl Item for Contents {
+    fn entry(&self) -> Entry {
         let time = |millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis));
         Entry {
             token: Some(self.token),
@@ -29,6 +30,10 @@ impl Contents {
             expires_at: time(self.expires_at_ms),
             ..Entry::held_by(self.holder.as_bytes())
         }
+    }
+
+    fn value(&self) -> Option<&[u8]> {
+        None
     }
 }
 
@@ -38,39 +43,29 @@ pub fn apply(folder: &Path, key: &Key, op: &Op) -> Answer {
         Op::Take { .. } => Some(LockedFile::open_or_create(&path)?),
         _ => LockedFile::open(&path)?,
     };
-    let Some(file) = file else { return Ok(Reply::Missing) };
+    let Some(file) = file else { return op.unmatched() };
     let now = SystemTime::now();
-    let remove = |file: LockedFile<'_>| file.remove().map(|()| Reply::Done(None));
-    let write = |file: LockedFile<'_>, record: &Record, ttl: Duration| {
-        let contents = Contents {
-            version: VERSION,
-            name: key.name.clone(),
-            holder: record.holder.to_string(),
-            token: record.token,
-            acquired_at_ms: millis(record.acquired_at),
-            expires_at_ms: millis(now + ttl) + 1,
-        };
-        file.overwrite(&to_line(&contents)).map(|()| Reply::Done(None))
-    };
     let held = match read_line::<Contents>(file.reader(), &path) {
-        Err(_) if matches!(op, Op::Clear) => return remove(file),
+        Err(_) if matches!(op, Op::Clear) => return file.remove().and(op.done(None)),
         found => found?.filter(|found| found.expires_at_ms > millis(now)),
     };
-    match (op, held) {
-        (Op::Take { record, ttl }, None) => write(file, record, *ttl),
-        (Op::Take { .. } | Op::Inspect, Some(held)) => Ok(Reply::Held(held.to_entry())),
-        (Op::Extend { token, record, ttl }, Some(held)) if held.token == *token => {
-            write(file, record, *ttl)
-        }
-        (Op::Release { record, keep }, Some(held)) if held.token == record.token => {
-            if keep.is_zero() { remove(file) } else { write(file, record, *keep) }
-        }
-        (Op::Clear, Some(_)) => remove(file),
-        (_, Some(_)) => Ok(Reply::Missing),
-        (_, None) => {
+    if let Ruling::Answer(answer) = judge(op, held.as_ref()) {
+        if held.is_none() {
             // It is free whether or not this user may tidy it away.
             let _ = file.remove();
-            Ok(Reply::Missing)
         }
+        return answer;
     }
+    let (Change::Hold(record, ttl) | Change::Keep(record, ttl)) = op.change() else {
+        return file.remove().and(op.done(None));
+    };
+    file.overwrite(&to_line(&Contents {
+        version: VERSION,
+        name: key.name.clone(),
+        holder: record.holder.to_string(),
+        token: record.token,
+        acquired_at_ms: millis(record.acquired_at),
+        expires_at_ms: millis(now + ttl) + 1,
+    }))?;
+    op.done(None)
 }

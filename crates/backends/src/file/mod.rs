@@ -16,7 +16,7 @@ use tslock_rules::Instant;
 use tslock_rules::Result;
 use tslock_runtime::os::file::{EXAMPLE_URL, LONGEST_PATH, folder_in_url, literal};
 use tslock_runtime::os::places::state_folder;
-use tslock_store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply, Request};
+use tslock_store::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Request};
 use tslock_store::api::{Risk, Store, one_at_a_time};
 use tslock_store::url::{Address, invalid};
 
@@ -68,9 +68,13 @@ impl Store for Folder {
         Ok(one_at_a_time(move |request, deadline| carry_out(&folder, request, deadline)))
     }
 
-    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, _deadline: Instant) -> Result<Vec<Risk>, Failure> {
         let remedy = "to lock across machines, use memcached, Redis, PostgreSQL or Couchbase";
-        vec![Risk::new("one_machine", "these locks exclude processes on this machine only", remedy)]
+        Ok(vec![Risk::new(
+            "one_machine",
+            "these locks exclude processes on this machine only",
+            remedy,
+        )])
     }
 }
 
@@ -84,7 +88,7 @@ fn carry_out(root: &Path, Request { key, op, .. }: &Request, deadline: Instant) 
         Op::Prune { namespace, cursor } => {
             Page { folder, kind, namespace, cursor: cursor.as_deref(), deadline }.prune()
         }
-        Op::Clear if locked_file::remove_link(&folder.join(&key.text)) => Ok(Reply::Done(None)),
+        Op::Clear if locked_file::remove_link(&folder.join(&key.text)) => op.done(None),
         _ if kind.is_lock() => locks::apply(folder, key, op),
         _ => records::apply(root, folder, key, op),
     }

@@ -29,18 +29,18 @@ pub fn apply(root: &Path, folder: &Path, key: &Key, op: &Op) -> Answer {
                 _ if is_expected || found.is_none() => file.remove()?,
                 _ => {}
             }
-            Ok(if is_expected { Reply::Done(None) } else { Reply::Missing })
+            op.done_if(is_expected)
         }
         Op::Clear => {
-            let Some(file) = LockedFile::open(path)? else { return Ok(Reply::Missing) };
+            let Some(file) = LockedFile::open(path)? else { return op.unmatched() };
             let was_missing = matches!(read(file.reader(), path), Ok(None));
             file.remove()?;
-            Ok(if was_missing { Reply::Missing } else { Reply::Done(None) })
+            op.done_if(!was_missing)
         }
         _ => {
-            let Some(file) = open_to_read(path)? else { return Ok(Reply::Missing) };
+            let Some(file) = open_to_read(path)? else { return op.unmatched() };
             let found = read(BufReader::new(file), path)?;
-            Ok(found.map_or(Reply::Missing, |value| Reply::Value(value.into(), None)))
+            found.map_or(op.unmatched(), |value| Ok(Reply::record(value.into())))
         }
     }
 }

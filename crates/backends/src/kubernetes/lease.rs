@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tslock_store::api::{Entry, Failure, Key, Kind, Op, Record};
+use tslock_store::api::{Change, Entry, Failure, Key, Kind, Record};
 use tslock_store::damage::damaged;
 
 /// Who the server says made our writes.
@@ -48,8 +48,8 @@ fn hex_digest(text: &str) -> String {
     Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// What `op` stores in place of `version`, as a new object or a merge patch. `None` is a delete.
-pub fn to_json(key: &Key, op: &Op, version: Option<&str>) -> Option<Value> {
+/// What `change` stores in place of `version`, as a new object or a merge patch. `None` is a delete.
+pub fn to_json(key: &Key, change: Change, version: Option<&str>) -> Option<Value> {
     let lock = |record: &Record, ttl| {
         let spec = json!({
             "holderIdentity": &*record.holder,
@@ -59,15 +59,13 @@ pub fn to_json(key: &Key, op: &Op, version: Option<&str>) -> Option<Value> {
         });
         (spec, TOKEN, record.token.to_string())
     };
-    let (spec, annotation, content) = match op {
-        Op::Take { record, ttl } | Op::Extend { record, ttl, .. } => {
-            lock(record, ttl.saturating_add(SKEW))
-        }
-        Op::Release { record, keep } if !keep.is_zero() => lock(record, *keep),
-        Op::Replace { value: Some(value), ttl, .. } => {
+    let (spec, annotation, content) = match change {
+        Change::Hold(record, ttl) => lock(record, ttl.saturating_add(SKEW)),
+        Change::Keep(record, keep) => lock(record, keep),
+        Change::Record(value, ttl) => {
             (json!({"leaseDurationSeconds": ttl.and_then(seconds)}), VALUE, value.to_string())
         }
-        _ => return None,
+        Change::Remove => return None,
     };
     let namespace = key.text.split(' ').next().unwrap_or_default();
     let (env, kind) = namespace.split_once('+').unwrap_or((namespace, "lock"));

@@ -20,6 +20,7 @@ use tslock_rules::Result;
 use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store};
 use tslock_store::sequential::sequential;
 use tslock_store::url::Address;
+use tslock_store::versioned::versioned;
 
 /// The first that notes the time of every write.
 const OLDEST_MINOR_VERSION: u32 = 25;
@@ -50,10 +51,10 @@ impl Store for Kubernetes {
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        Ok(sequential(Leases::new(Api::open(&self.0, deadline)?)))
+        Ok(sequential(versioned(Leases { api: Api::open(&self.0, deadline)? })))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
         let problem = "its TLS certificate is not verified, so an impostor could grant any lock";
         let remedy = "in the kubeconfig, replace insecure-skip-tls-verify with its authority";
         let risk = Risk::new("unverified", problem, remedy);
@@ -66,7 +67,7 @@ impl Store for Kubernetes {
             }
             Err(failure) => risks.push(Risk::unchecked("its version", &failure)),
         }
-        risks
+        Ok(risks)
     }
 
     fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {

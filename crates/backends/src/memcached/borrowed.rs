@@ -51,8 +51,8 @@ impl Store for Borrowed {
         Ok(one_at_a_time(move |request, _| pool.call(request)))
     }
 
-    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
-        vec![risks::unknown()]
+    fn risks(&self, _server: usize, _deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(vec![risks::unknown()])
     }
 }
 

@@ -22,7 +22,7 @@ enum Stage {
 impl Exchange {
     pub fn new(request: Request, context: &Context) -> Self {
         let expiry = cas::lifetime(&request.op).unwrap_or_default();
-        let stage = match cas::owner(&request.op) {
+        let stage = match request.op.owner() {
             Some(token) if expiry > THIRTY_DAYS => Stage::FindingTheTime(ClockSearch::new(token)),
             _ => Stage::Operating(Operation::new(&request.op, request.receipt, context)),
         };

@@ -117,7 +117,7 @@ impl Store for Memcached {
         Ok(Box::new(self.open(server, deadline)?))
     }
 
-    fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
         let read = |mut it: MemcachedConnection| Ok((it.stats("")?, it.stats("settings")?));
         let mut risks = match self.open(server, deadline).and_then(read) {
             Ok((stats, settings)) => risks::find(&stats, &settings),
@@ -137,7 +137,7 @@ impl Store for Memcached {
                 "start it with -Z, and write memcacheds://",
             ));
         }
-        risks
+        Ok(risks)
     }
 
     // A server that speaks only the other protocol may say nothing.

@@ -15,7 +15,7 @@ use deployment::Deployment;
 use operations::Session;
 use settings::Settings;
 use tslock_rules::{Instant, Result};
-use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store};
+use tslock_store::api::{Capabilities, Connection, Failure, Key, Kind, Risk, Store, env_prefix};
 use tslock_store::sequential::sequential;
 use tslock_store::url::Address;
 
@@ -38,15 +38,15 @@ impl Store for MongoDb {
     }
 
     fn key(&self, kind: Kind, namespace: &str, name: &str) -> Result<Key> {
-        Ok(Key::new(kind, name, operations::prefix(namespace) + name))
+        Ok(Key::new(kind, name, env_prefix(namespace) + name))
     }
 
     fn connect(&self, _server: usize, deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
         Ok(sequential(Session::open(&self.0, deadline)?))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        admin::risks(&self.0, deadline)
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(admin::risks(&self.0, deadline))
     }
 
     fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {

@@ -6,7 +6,9 @@ use std::time::{Duration, SystemTime};
 use bson::{Bson, DateTime, Document, RawDocument, RawDocumentBuf, bson, doc};
 use jiff::Timestamp;
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Entry, Failure, Kind, Op, Record, Reply, Request};
+use tslock_store::api::{
+    Answer, Entry, Failure, Kind, Op, Record, Reply, Request, Taken, env_prefix,
+};
 use tslock_store::damage::{damaged, side_record};
 use tslock_store::sequential::Exchange;
 use uuid::Uuid;
@@ -25,11 +27,6 @@ const LONGEST_TTL: Duration = Duration::from_secs(1000 * 365 * 86_400);
 const IS_OURS: &str = ":[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$";
 /// The names of ticks and slots, which the default env's empty prefix would match too.
 const NO_OTHER_KIND: &str = "(?![-A-Za-z0-9_.:/]+[+](tick|slot):)";
-
-/// ShedLock's names have no env.
-pub fn prefix(namespace: &str) -> String {
-    if namespace == "default" { String::new() } else { format!("{namespace}:") }
-}
 
 pub struct Session {
     deployment: Arc<Deployment>,
@@ -125,10 +122,10 @@ impl Session {
             .iter()
             .find(|it| it.get_str("_id").is_ok_and(|id| id == key.text))
         {
-            None => Ok(Reply::Missing),
-            Some(lock) if kind.is_lock() => Ok(Reply::Held(entry(lock))),
+            lock if kind.is_lock() => Ok(Reply::Inspect(lock.map(|lock| entry(lock)))),
+            None => Ok(Reply::Read(None)),
             Some(record) => match record.get_str("value") {
-                Ok(value) => Ok(Reply::Value(side_record(value.as_bytes())?, None)),
+                Ok(value) => Ok(Reply::record(side_record(value.as_bytes())?)),
                 Err(_) => Err(damaged("has a document under this name that holds no record")),
             },
         };
@@ -170,14 +167,14 @@ impl Session {
             Op::List { namespace, prefix: start, cursor } => {
                 let live = doc! {"$expr": is_live(kind)};
                 let (ids, next) = self.page(kind, namespace, start, cursor, live)?;
-                let start = prefix(namespace);
+                let start = env_prefix(namespace);
                 let names = ids.iter().filter_map(|id| id.strip_prefix(&start)).map(String::from);
-                return Ok(Reply::Names { names: names.collect(), next });
+                return Ok(Reply::List { names: names.collect(), next });
             }
             Op::Prune { namespace, cursor } => return self.prune(kind, namespace, cursor),
             _ => return Err(Failure::new("has no such operation")),
         };
-        Ok(if count > 0 { Reply::Done(None) } else { Reply::Missing })
+        request.op.done_if(count > 0)
     }
 
     fn take(&mut self, id: &str, record: &Record, ttl: Duration) -> Answer {
@@ -186,7 +183,8 @@ impl Session {
             "update": unless_live(Kind::Lock, hold(record, ttl)), "new": true,
         })?;
         let holder = entry(reply.get_document("value").map_err(|_| garbled())?);
-        Ok(if holder.token == Some(record.token) { Reply::Done(None) } else { Reply::Held(holder) })
+        let is_ours = holder.token == Some(record.token);
+        Ok(Reply::Take(if is_ours { Taken::Granted(None) } else { Taken::Held(holder) }))
     }
 
     fn create(&mut self, kind: Kind, id: &str, fields: Document) -> Result<i64, Failure> {
@@ -218,7 +216,7 @@ impl Session {
         mut filter: Document,
     ) -> Result<(Vec<String>, Option<String>), Failure> {
         let escape = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
-        let start = String::from_iter((prefix(namespace) + start).chars().flat_map(escape));
+        let start = String::from_iter((env_prefix(namespace) + start).chars().flat_map(escape));
         let guard = if namespace == "default" { NO_OTHER_KIND } else { "" };
         let last = cursor.as_deref().unwrap_or_default();
         filter.insert("_id", doc! {"$regex": format!("^{guard}{start}"), "$gt": last});
@@ -237,10 +235,10 @@ impl Session {
         }
         let (ids, next) = self.page(kind, namespace, "", cursor, is_spent.clone())?;
         if ids.is_empty() {
-            return Ok(Reply::Pruned { count: 0, next });
+            return Ok(Reply::Prune { count: 0, next });
         }
         is_spent.insert("_id", doc! {"$in": ids});
-        Ok(Reply::Pruned { count: self.delete(kind, is_spent)?.unsigned_abs(), next })
+        Ok(Reply::Prune { count: self.delete(kind, is_spent)?.unsigned_abs(), next })
     }
 }
 
@@ -267,8 +265,7 @@ fn unless_live(kind: Kind, fields: Document) -> Bson {
 }
 
 fn hold(record: &Record, ttl: Duration) -> Document {
-    let signature = format!("{}:{}", record.holder, record.token);
-    doc! {"lockUntil": after(ttl), "lockedAt": NOW, "lockedBy": {"$literal": signature}}
+    doc! {"lockUntil": after(ttl), "lockedAt": NOW, "lockedBy": {"$literal": record.signature()}}
 }
 
 fn signed(mut filter: Document, token: &Uuid) -> Document {

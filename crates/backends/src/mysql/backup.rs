@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tslock_rules::Instant;
 use tslock_runtime::{PerProcess, lock};
-use tslock_store::api::{Failure, Reply};
+use tslock_store::api::{Failure, Written};
 use uuid::Uuid;
 
 use super::lock_rows::{Rows, has_token, session_lock};
@@ -41,7 +41,7 @@ impl QueuedRenewals {
         token: Uuid,
         ttl: Duration,
         deadline: Instant,
-    ) -> Result<Option<Reply>, Failure> {
+    ) -> Result<Option<Written>, Failure> {
         if !table.has_row_locks || ttl >= LONGEST_WAIT {
             return Ok(None);
         }
@@ -61,7 +61,7 @@ impl QueuedRenewals {
         ))??;
         let [.., held, status, session] = results.as_slice() else { return Err(garbled()) };
         if held.rows.is_empty() {
-            return Ok(Some(Reply::Missing));
+            return Ok(Some(Written::Refused));
         }
         let follows_another = number(session, 2).is_some();
         // The last connections are left to the application.
@@ -89,7 +89,7 @@ impl QueuedRenewals {
         let (mut sessions, now) = (lock(self.0.get(|_| Mutex::default())), tslock_runtime::now());
         sessions.retain(|_, (_, end)| now < *end);
         sessions.insert(token, (wire, now + Duration::from_secs(seconds)));
-        Ok(Some(Reply::Done(None)))
+        Ok(Some(Written::Done(None)))
     }
 
     /// For when a later write has got through.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request};
+use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request, Taken};
 use tslock_store::sequential::Exchange;
 
 use super::backup::QueuedRenewals;
@@ -95,16 +95,16 @@ impl MysqlConnection {
         match &request.op {
             Op::Take { .. } if is_blocked => {
                 let found = locks::inspect(&mut self.wire, &self.locks, slice::from_ref(request))?;
-                if let Ok(Some(held @ Ok(Reply::Held(_)))) = found.map(|mut it| it.pop()) {
-                    return Ok(Ok(held));
+                if let Ok(Some(Ok(Reply::Inspect(Some(holder))))) = found.map(|mut it| it.pop()) {
+                    return Ok(Ok(Ok(Reply::Take(Taken::Held(holder)))));
                 }
             }
             Op::Extend { token, record, ttl } if is_blocked && *token == record.token => {
                 let key = &request.key.text;
-                if let Some(reply) =
+                if let Some(written) =
                     renewals.queue(settings, &self.locks, key, *token, *ttl, deadline)?
                 {
-                    return Ok(Ok(Ok(reply)));
+                    return Ok(Ok(Ok(Reply::Extend(written))));
                 }
             }
             Op::Extend { record, .. } | Op::Release { record, .. } if outcome.is_ok() => {

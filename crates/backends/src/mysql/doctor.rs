@@ -23,7 +23,7 @@ pub fn risks(connection: &mut MysqlConnection, settings: &Settings) -> Vec<Risk>
         ("when commits reach the disk", of_commits(connection)),
         ("its time zones", of_zones(connection)),
     ] {
-        risks.extend(found.unwrap_or_else(|failure| Some(Risk::unchecked(what, &failure))));
+        risks.extend(Risk::checked(what, found));
     }
     risks
 }

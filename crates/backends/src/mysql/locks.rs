@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use tslock_store::api::{Answer, Entry, Failure, FailureKind, Op, Record, Reply, Request, shorten};
+use tslock_store::api::{Answer, Entry, Failure, FailureKind, Op, Record, Reply, Request, Taken};
+use tslock_store::api::{env_prefix, shorten};
 
 use super::lock_rows::{EXACT_NAME, Rows, has_token};
 use super::lock_table::{LONGEST_NAME, LockTable};
@@ -20,20 +21,13 @@ const IS_OURS: &str = "CONVERT(locked_by USING utf8mb4) \
 const IS_OTHER_KIND: &str = "CONVERT(name USING utf8mb4) \
     REGEXP '^[-A-Za-z0-9_.:/]+[+]((tick|slot):|(t|ti|tic|tick|s|sl|slo|slot)?#.{43}$)'";
 
-/// ShedLock's rows have no env.
-fn prefix(namespace: &str) -> String {
-    if namespace == "default" { String::new() } else { format!("{namespace}:") }
-}
-
 pub fn row_name(namespace: &str, name: &str) -> String {
-    shorten(prefix(namespace) + name, LONGEST_NAME, |_| 1)
+    shorten(env_prefix(namespace) + name, LONGEST_NAME, |_| 1)
 }
 
 pub fn inspect(wire: &mut Wire, table: &LockTable, requests: &[Request]) -> Queried<Vec<Answer>> {
     let selects = requests.iter().map(|request| Rows::new(table, &request.key.text).inspect());
-    let answer = |result: &ResultSet| {
-        Ok(result.rows.first().map(holder).map_or(Reply::Missing, Reply::Held))
-    };
+    let answer = |result: &ResultSet| Ok(Reply::Inspect(result.rows.first().map(holder)));
     let results = wire.query(&Vec::from_iter(selects).join("; "))?;
     Ok(results.map(|results| results.iter().map(answer).collect()))
 }
@@ -52,19 +46,18 @@ pub fn carry_out(wire: &mut Wire, table: &LockTable, request: &Request) -> Queri
         Op::Release { record, keep } => rows.update(*keep, "", &has_token(&record.token)),
         Op::Clear => rows.update(Duration::ZERO, "", &rows.is_this_lock),
         Op::List { namespace, prefix: start, cursor } => {
-            let skipped = prefix(namespace).len();
+            let skipped = env_prefix(namespace).len();
             let found = wire.rows(&page(table, namespace, start, cursor, &table.is_held()))?;
             return Ok(found.map(|rows| {
                 let names = rows.iter().filter_map(|row| cell(row, 0).get(skipped..));
-                Ok(Reply::Names { names: names.map(String::from).collect(), next: next(&rows) })
+                Ok(Reply::List { names: names.map(String::from).collect(), next: next(&rows) })
             }));
         }
         Op::Prune { namespace, cursor } => return prune(wire, table, namespace, cursor),
         _ => return Err(Failure::new("has no such operation")),
     };
     let is_done = |results: Vec<ResultSet>| results.iter().any(|it| it.matched > 0);
-    let reply = |is_done| Ok(if is_done { Reply::Done(None) } else { Reply::Missing });
-    Ok(wire.query(&update)?.map(is_done).map(reply))
+    Ok(wire.query(&update)?.map(|results| request.op.done_if(is_done(results))))
 }
 
 pub fn may_open_transaction(op: &Op) -> bool {
@@ -79,14 +72,14 @@ fn take(wire: &mut Wire, rows: &Rows, record: &Record, ttl: Duration) -> Queried
     let holders = match (results.as_slice(), rows.table.is_multi_primary) {
         ([.., holders], true) => &holders.rows,
         ([.., usual, spare, _, _], false) if usual.matched + spare.matched > 0 => {
-            return Ok(Ok(Ok(Reply::Done(None))));
+            return Ok(Ok(Ok(Reply::Take(Taken::Granted(None)))));
         }
         ([.., holders, _commit], false) => &holders.rows,
         _ => return Err(garbled()),
     };
     let is_ours = |row: &Row| holder(row).token == Some(record.token);
     Ok(Ok(match holders.as_slice() {
-        [row] if is_ours(row) => Ok(Reply::Done(None)),
+        [row] if is_ours(row) => Ok(Reply::Take(Taken::Granted(None))),
         // Two nodes gave out one row each. At least one taker sees both, and steps back.
         rivals if rivals.iter().any(is_ours) => {
             wire.query(&rows.update(Duration::ZERO, "", &has_token(&record.token)))?
@@ -99,7 +92,7 @@ fn take(wire: &mut Wire, rows: &Rows, record: &Record, ttl: Duration) -> Queried
         ))
         .kind(FailureKind::Denied)
         .hint(USE_UTC)),
-        [row, ..] => Ok(Reply::Held(holder(row))),
+        [row, ..] => Ok(Reply::Take(Taken::Held(holder(row)))),
         [] => Err(Failure::contended()),
     }))
 }
@@ -119,7 +112,7 @@ fn page(
     cursor: &Option<String>,
     condition: &str,
 ) -> String {
-    let start = prefix(namespace) + start;
+    let start = env_prefix(namespace) + start;
     let kind = if namespace == "default" { format!("AND NOT {IS_OTHER_KIND}") } else { "".into() };
     let rest = cursor.as_ref().map(|last| format!("AND name > {}", text(last))).unwrap_or_default();
     format!(
@@ -147,12 +140,12 @@ fn prune(
     let is_free = format!("{is_spent} AND NOT {}", table.is_held());
     let rows = match wire.rows(&page(table, namespace, "", cursor, &is_free))? {
         Ok(rows) if !rows.is_empty() => rows,
-        none => return Ok(none.map(|_| Ok(Reply::Pruned { count: 0, next: None }))),
+        none => return Ok(none.map(|_| Ok(Reply::Prune { count: 0, next: None }))),
     };
     let names = Vec::from_iter(rows.iter().map(|row| text(cell(row, 0)))).join(", ");
     let delete = format!("DELETE FROM {} WHERE name IN ({names}) AND {is_spent}", table.name);
     Ok(wire.query(&delete)?.map(|results| {
         let count = results.iter().map(|it| it.matched as u64).sum();
-        Ok(Reply::Pruned { count, next: next(&rows) })
+        Ok(Reply::Prune { count, next: next(&rows) })
     }))
 }

@@ -58,11 +58,9 @@ impl Store for Mysql {
         Ok(sequential(MysqlConnection::open(&self.0, deadline)?))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
-        match MysqlConnection::open(&self.0, deadline) {
-            Ok(mut connection) => doctor::risks(&mut connection, &self.0.settings),
-            Err(failure) => vec![Risk::unchecked("its settings", &failure)],
-        }
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        let mut connection = MysqlConnection::open(&self.0, deadline)?;
+        Ok(doctor::risks(&mut connection, &self.0.settings))
     }
 
     fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {

@@ -24,7 +24,7 @@ pub fn read(wire: &mut Wire, table: &str, requests: &[Request]) -> Queried<Vec<A
 
 pub fn carry_out(wire: &mut Wire, table: &str, request: &Request) -> Queried<Answer> {
     Ok(match wire.query(&statements(table, request))? {
-        Err(error) if error.code == DUPLICATE_KEY => Ok(Ok(Reply::Missing)),
+        Err(error) if error.code == DUPLICATE_KEY => Ok(request.op.unmatched()),
         outcome => {
             outcome.map(|mut results| answer(&request.op, results.pop().unwrap_or_default()))
         }
@@ -75,22 +75,21 @@ fn statements(table: &str, Request { key, op, .. }: &Request) -> String {
 }
 
 pub fn answer(op: &Op, ResultSet { matched, rows }: ResultSet) -> Answer {
-    let done_if = |is_done| if is_done { Reply::Done(None) } else { Reply::Missing };
     Ok(match op {
         Op::Read => match rows.iter().flatten().next() {
-            Some(value) => Reply::Value(side_record(value)?, None),
-            None => Reply::Missing,
+            Some(value) => Reply::record(side_record(value)?),
+            None => Reply::Read(None),
         },
-        Op::Replace { expected: None, value: None, .. } => done_if(rows.is_empty()),
+        Op::Replace { expected: None, value: None, .. } => op.done_if(rows.is_empty())?,
         Op::List { namespace, .. } => {
             let names = rows.iter().filter_map(|row| cell(row, 0).get(namespace.len() + 1..));
             let last = rows.get(PAGE - 1).map(|last| cell(last, 0));
             let next = last.filter(|name| !name.is_empty()).map(String::from);
-            Reply::Names { names: names.map(String::from).collect(), next }
+            Reply::List { names: names.map(String::from).collect(), next }
         }
         Op::Prune { .. } => {
-            Reply::Pruned { count: matched as u64, next: (matched == PAGE).then(String::new) }
+            Reply::Prune { count: matched as u64, next: (matched == PAGE).then(String::new) }
         }
-        _ => done_if(matched > 0),
+        _ => op.done_if(matched > 0)?,
     })
 }

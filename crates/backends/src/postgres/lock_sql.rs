@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use tslock_store::api::{Entry, Key, Op, Record, shorten};
+use tslock_store::api::{Entry, Key, Op, env_prefix, shorten};
 
 use super::catalog::{Table, TimeColumn};
 use super::statement::{PAGE, Sql, Statement, after, micros, rows_named};
@@ -35,13 +35,8 @@ pub struct LockSql {
     step: Duration,
 }
 
-/// ShedLock's rows have no env.
-pub fn prefix(namespace: &str) -> String {
-    if namespace == "default" { String::new() } else { format!("{namespace}:") }
-}
-
 pub fn row_name(namespace: &str, name: &str) -> String {
-    shorten(prefix(namespace) + name, LONGEST_NAME, |_| 1)
+    shorten(env_prefix(namespace) + name, LONGEST_NAME, |_| 1)
 }
 
 impl LockSql {
@@ -120,10 +115,10 @@ impl LockSql {
         let name = key.text.clone();
         Some(match op {
             Op::Take { record, ttl } => {
-                self.take.with([name, self.micros(*ttl), signature(record)])
+                self.take.with([name, self.micros(*ttl), record.signature()])
             }
             Op::Extend { token, record, ttl } => {
-                self.extend.with([name, self.micros(*ttl), format!(":{token}"), signature(record)])
+                self.extend.with([name, self.micros(*ttl), format!(":{token}"), record.signature()])
             }
             // The row stays, since ShedLock assumes that one which it has seen is still there.
             Op::Release { record, keep } => {
@@ -132,11 +127,11 @@ impl LockSql {
             Op::Clear => self.clear.with([name, self.micros(Duration::ZERO)]),
             Op::List { namespace, prefix: start, cursor } => {
                 let cursor = cursor.clone().unwrap_or_default();
-                self.list.with([prefix(namespace), prefix(namespace) + start, cursor])
+                self.list.with([env_prefix(namespace), env_prefix(namespace) + start, cursor])
             }
             Op::Prune { namespace, .. } => {
                 let days = days_before_pruning(namespace).to_string();
-                self.prune.with([prefix(namespace), prefix(namespace), days])
+                self.prune.with([env_prefix(namespace), env_prefix(namespace), days])
             }
             _ => return None,
         })
@@ -152,10 +147,6 @@ impl LockSql {
 /// The database's time, in a form that the session's time zone has no effect on.
 fn clock(column: TimeColumn) -> &'static str {
     if column.has_zone { "clock_timestamp()" } else { "timezone('UTC', clock_timestamp())" }
-}
-
-fn signature(record: &Record) -> String {
-    format!("{}:{}", record.holder, record.token)
 }
 
 /// What holds the lock, from a row of `take` or `inspect`.

@@ -89,9 +89,8 @@ impl Store for Postgres {
         listener::listen(self.cluster.connect(deadline)?.0, &key.text)
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
         doctor::risks(&self.cluster, deadline)
-            .unwrap_or_else(|failure| vec![Risk::unchecked("its settings", &failure)])
     }
 
     fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tslock_store::api::{Answer, Failure, FailureKind, Kind, Op, Reply, Request};
+use tslock_store::api::{Answer, Failure, FailureKind, Kind, Op, Reply, Request, Taken};
 
 use super::catalog::Catalog;
 use super::ddl::grant;
@@ -81,7 +81,7 @@ impl Tables {
                 }
                 created.err().map(Err)
             }
-            Op::Replace { expected: None, value: None, .. } => Some(Ok(Reply::Done(None))),
+            Op::Replace { expected: None, value: None, .. } => Some(op.done(None)),
             _ => Some(answer(op, &[])),
         })
     }
@@ -153,7 +153,7 @@ pub fn share_out(rows: &[Row], count: usize) -> Vec<&[Row]> {
 pub fn answer(op: &Op, rows: &[Row]) -> Answer {
     let is_full_page = rows.len() == PAGE;
     Ok(match (op, rows.first()) {
-        (Op::List { .. }, _) => Reply::Names {
+        (Op::List { .. }, _) => Reply::List {
             names: rows.iter().filter_map(|row| row.text(0)).map(str::to_owned).collect(),
             next: rows
                 .last()
@@ -161,25 +161,26 @@ pub fn answer(op: &Op, rows: &[Row]) -> Answer {
                 .and_then(|row| Some(row.text(1)?.to_owned())),
         },
         (Op::Prune { .. }, _) => {
-            Reply::Pruned { count: rows.len() as u64, next: is_full_page.then(String::new) }
+            Reply::Prune { count: rows.len() as u64, next: is_full_page.then(String::new) }
         }
         // A rival took it after the statement had looked, or is taking it.
         (Op::Take { .. }, None) => return Err(Failure::contended().hint(BLOCKED)),
         (Op::Take { .. }, Some(row)) if row.is_true(4) => {
             return Err(zone::refusal(&lock_sql::entry(row).holder));
         }
-        (_, None) => Reply::Missing,
-        (Op::Take { .. } | Op::Inspect, Some(row)) if !row.is_true(0) => {
-            Reply::Held(lock_sql::entry(row))
+        (_, None) => op.unmatched()?,
+        (Op::Take { .. }, Some(row)) if !row.is_true(0) => {
+            Reply::Take(Taken::Held(lock_sql::entry(row)))
         }
+        (Op::Inspect, Some(row)) => Reply::Inspect(Some(lock_sql::entry(row))),
         (Op::Read, Some(row)) => {
             let too_large = || {
                 Failure::new("has a record too large to be tslock's")
                     .kind(FailureKind::Damaged)
                     .hint("erase it with `tslock forget NAME`")
             };
-            Reply::Value(row.text(1).ok_or_else(too_large)?.into(), None)
+            Reply::record(row.text(1).ok_or_else(too_large)?.into())
         }
-        (_, Some(_)) => Reply::Done(None),
+        (_, Some(_)) => op.done(None)?,
     })
 }

@@ -5,7 +5,7 @@
 use std::time::{Duration, SystemTime};
 
 use tslock_store::api::{Answer, Entry, Failure, FailureKind, Kind, LARGEST_SIDE_RECORD};
-use tslock_store::api::{Op, Reply, Request};
+use tslock_store::api::{Op, Reply, Request, Taken};
 use tslock_store::damage::{oversized, side_record};
 use uuid::Uuid;
 
@@ -144,35 +144,34 @@ pub fn answer(
         _ => None,
     };
     Some(match (&request.op, first, second) {
-        (Op::Take { .. }, Value::Status, _) => Ok(Reply::Done(None)),
+        (Op::Take { .. }, Value::Status, _) => request.op.done(None),
         (Op::Take { .. }, Value::Nil, Some(found)) | (Op::Take { .. }, found, None) => {
             match found {
-                Value::Bytes(value) => Ok(Reply::Held(entry(&value))),
+                Value::Bytes(value) => Ok(Reply::Take(Taken::Held(entry(&value)))),
                 Value::Nil => Err(Failure::contended()),
                 other => Err(refusal(other)?),
             }
         }
         (Op::Inspect | Op::Read, Value::Nil, _) | (Op::Inspect, _, Some(Value::Integer(-2))) => {
-            Ok(Reply::Missing)
+            request.op.unmatched()
         }
         (Op::Inspect, Value::Bytes(value), left) => {
-            Ok(Reply::Held(Entry { expires_at: expiry(left), ..entry(&value) }))
+            Ok(Reply::Inspect(Some(Entry { expires_at: expiry(left), ..entry(&value) })))
         }
-        (Op::Read, Value::Bytes(value), _) => side_record(&value).map(|it| Reply::Value(it, None)),
+        (Op::Read, Value::Bytes(value), _) => side_record(&value).map(Reply::record),
         (Op::List { .. }, _, Some(test)) if refusal::shows_a_cluster(&test) => {
             Err(Redirect::to_any_node())
         }
         (Op::List { namespace, .. }, page @ Value::Array(_), _) => {
             Ok(names(&page, &settings.key(request.key.kind, namespace, ""))?)
         }
-        (op, Value::Integer(0), None) if !op.is_read() => Ok(Reply::Missing),
-        (op, Value::Integer(1), None) if !op.is_read() => Ok(Reply::Done(None)),
+        (op, Value::Integer(count @ (0 | 1)), None) if !op.is_read() => op.done_if(count == 1),
         (op, other, _) => match (op, refusal(other)?) {
             // Whatever the key holds, it is not our lock.
             (
                 Op::Extend { .. } | Op::Release { .. },
                 Failure { kind: FailureKind::Damaged, .. },
-            ) => Ok(Reply::Missing),
+            ) => request.op.unmatched(),
             (_, failure) => Err(failure),
         },
     })
@@ -191,7 +190,7 @@ fn names(page: &Value, start: &str) -> Option<Reply> {
     let [cursor, keys] = page.items() else { return None };
     let names = keys.items().iter().filter_map(|key| key.text()?.strip_prefix(start));
     let next = Some(cursor.text()?).filter(|&cursor| cursor != "0").map(str::to_owned);
-    Some(Reply::Names { names: names.map(str::to_owned).collect(), next })
+    Some(Reply::List { names: names.map(str::to_owned).collect(), next })
 }
 
 /// A pattern that matches only `text`.

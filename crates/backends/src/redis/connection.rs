@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tslock_rules::Instant;
 use tslock_store::api::{Answer, Connection, Failure, FailureKind, LARGEST_SIDE_RECORD};
-use tslock_store::api::{Op, Reply, Request, Subscription, Ticket};
+use tslock_store::api::{Op, Reply, Request, Subscription, Taken, Ticket};
 use tslock_store::net::{Buffered, Endpoint, MOST_IN_FLIGHT};
 use tslock_store::url::Login;
 
@@ -173,13 +173,10 @@ impl RedisConnection {
             }
         };
         let (first, second) = (next()?, (commands > 1).then(next).transpose()?);
-        // A reply that doesn't fit may be another request's, and so may all that follow it.
-        let answer = commands::answer(request, &self.settings, first, second).ok_or_else(|| {
-            let unfit = Failure::new("sent a reply that does not fit the request");
-            unfit.kind(FailureKind::Dropped).in_doubt()
-        })?;
+        let answer =
+            commands::answer(request, &self.settings, first, second).ok_or_else(Failure::misfit)?;
         match (&request.op, &answer) {
-            (Op::Take { .. }, Ok(Reply::Done(_))) => self.has_rehearsed = true,
+            (_, Ok(Reply::Take(Taken::Granted(_)))) => self.has_rehearsed = true,
             (_, Err(Failure { kind: FailureKind::Denied, .. })) if request.key.kind.is_lock() => {
                 self.has_rehearsed = false;
             }

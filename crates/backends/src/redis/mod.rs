@@ -105,7 +105,7 @@ impl Store for Redis {
         Ok(Box::new(self.open(&key.text, deadline)?.subscribe(&key.text)?))
     }
 
-    fn risks(&self, _server: usize, deadline: Instant) -> Vec<Risk> {
+    fn risks(&self, _server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure> {
         let settings = &self.settings;
         let mut risks = match (&self.topology, self.cluster(deadline)) {
             (_, Some(cluster)) => Ok(risks::of_cluster(cluster, deadline)),
@@ -117,7 +117,7 @@ impl Store for Redis {
         .unwrap_or_else(|failure| vec![Risk::unchecked("its settings", &failure)]);
         risks.extend(settings.tls.as_ref().and_then(|tls| tls.risk()));
         risks.extend(risks::of_login(&self.topology, settings));
-        risks
+        Ok(risks)
     }
 
     fn details(&self, _server: usize, deadline: Instant) -> Vec<String> {

@@ -1,7 +1,6 @@
 //! Carries out what the ledger decides for one call: `look`, then under the lock `start` and `end`.
 
-mod control;
-mod keys;
+pub mod index;
 mod records;
 mod tick;
 
@@ -20,13 +19,11 @@ use tslock_store::api::{FailureKind, Key, Op, Request, digest, printable};
 use uuid::Uuid;
 
 use self::records::{Part, Records};
-use crate::call::Retries;
-use crate::side::{Side, contended};
-use crate::state::Engine;
+use crate::link::{Link, Retries, Side, ask_all, contended};
 
 #[derive(Clone)]
 pub struct Job {
-    engine: Arc<Engine>,
+    link: Arc<Link>,
     pub call: Call,
     records: Records,
     /// False for `try_lock` with a `tick`, which only spends the tick.
@@ -43,16 +40,16 @@ pub struct Job {
 impl Job {
     /// `None` for a plain lock.
     pub fn new(
-        engine: &Arc<Engine>,
+        link: &Arc<Link>,
         name: &str,
         options: &Options,
         is_task: bool,
     ) -> Result<Option<Box<Self>>> {
-        let Some(call) = Call::new(options, || engine.now_ms())? else { return Ok(None) };
-        let (engine, records) = (engine.clone(), Records::new(engine, name)?);
+        let Some(call) = Call::new(options, || link.now_ms())? else { return Ok(None) };
+        let (link, records) = (link.clone(), Records::new(link, name)?);
         let (has_looked, cleared, slot, open, reviewed) = Default::default();
         Ok(Some(Box::new(Self {
-            engine,
+            link,
             call,
             records,
             is_task,
@@ -83,7 +80,7 @@ impl Job {
 
     /// The record in which an operator asks its run to stop.
     pub fn journal_key(&self) -> Result<Arc<Key>> {
-        self.engine.journal_key(self.name(), self.slot)
+        self.link.keys.journal(self.name(), self.slot)
     }
 
     pub fn has_attempt_left(&self) -> bool {
@@ -95,9 +92,9 @@ impl Job {
     }
 
     async fn load(&mut self) -> Result<()> {
-        self.records.load(&self.engine, &self.call, self.slot).await?;
+        self.records.load(&self.link, &self.call, self.slot).await?;
         if self.open.is_none() {
-            self.call.resolve(&self.records.books.job, self.engine.now_ms())?;
+            self.call.resolve(&self.records.books.job, self.link.now_ms())?;
         }
         Ok(())
     }
@@ -106,7 +103,7 @@ impl Job {
     /// took it just to look could make the next occurrence's callers skip.
     pub async fn look(&mut self, waiter: &mut Waiter<'_>) -> Result<Option<Skip>> {
         if let (Occurrence::Tick(tick), false) = (self.call.asked(), self.is_task) {
-            let winner = self.engine.tick_winner(self.name(), tick).await?;
+            let winner = tick::winner(&self.link, self.name(), tick).await?;
             return Ok(winner.map(|winner| Skip::new(Reason::Done, winner.holder)));
         }
         self.load().await?;
@@ -114,24 +111,24 @@ impl Job {
         if self.call.lacks_tick_tally(&self.records.books) {
             self.load().await?;
         }
-        let (engine, books) = (self.engine.clone(), &self.records.books);
-        waiter.handle_look(&self.call, self.call.attempts_ended(books), engine.host.now());
+        let (link, books) = (self.link.clone(), &self.records.books);
+        waiter.handle_look(&self.call, self.call.attempts_ended(books), link.host.now());
         if !std::mem::replace(&mut self.has_looked, true) {
-            self.call.doubt(self.name(), books).into_iter().for_each(|it| engine.notifier.warn(it));
+            self.call.doubt(self.name(), books).into_iter().for_each(|it| link.notifier.warn(it));
         }
         let prior = match self.decide(None).await? {
             Ok(prior) => prior,
             Err(skip) => {
-                if self.call.note_skip(&mut self.records.books, skip.reason, engine.now_ms()) {
+                if self.call.note_skip(&mut self.records.books, skip.reason, link.now_ms()) {
                     // Whoever gets in between has the same news, or has started a run.
-                    self.records.save(&engine, &self.call, &[Part::Journals], &[]).await?;
+                    self.records.save(&link, &self.call, &[Part::Journals], &[]).await?;
                 }
                 return Ok(Some(skip));
             }
         };
         let name = self.name().to_owned();
-        engine.keep_indexed(&name, &mut self.records.books.job).await;
-        let now = engine.host.now();
+        index::keep_indexed(&link, &name, &mut self.records.books.job).await;
+        let now = link.host.now();
         self.cleared = (now < waiter.give_up).then_some(prior);
         Ok((!waiter.may_follow(prior, now)).then(Skip::unexplained))
     }
@@ -139,9 +136,9 @@ impl Job {
     /// Asks the ledger, and looks at whatever lock it wants to see. `own` is the token of the lock
     /// that the call holds.
     async fn decide(&mut self, own: Option<Uuid>) -> Result<Result<Prior, Skip>> {
-        let (engine, mut seen) = (self.engine.clone(), None);
+        let (link, mut seen) = (self.link.clone(), None);
         loop {
-            let (run, slot) = match self.call.decide(&self.records.books, seen, engine.now_ms())? {
+            let (run, slot) = match self.call.decide(&self.records.books, seen, link.now_ms())? {
                 Verdict::Start(prior) => return Ok(Ok(prior)),
                 Verdict::Skip(Skip { reason, holder, .. }) => {
                     return Ok(Err(Skip::new(reason, printable(holder.as_bytes()))));
@@ -151,8 +148,8 @@ impl Job {
             let mut is_alive = own == Some(run.token);
             // Even in our own slot: this call may have lost the lock to that run, and not know it.
             if !is_alive {
-                let key = engine.slot_key(self.name(), slot)?;
-                let entry = engine.inspect(&key).await.map_err(|it| engine.report(&key, it))?;
+                let key = link.keys.slot(self.name(), slot)?;
+                let entry = link.inspect(&key).await.map_err(|it| link.report(&key, it))?;
                 is_alive = entry.is_some_and(|entry| entry.token == Some(run.token));
                 if !is_alive {
                     self.load().await?;
@@ -168,8 +165,8 @@ impl Job {
         if !self.is_task {
             return self.spend_tick().await;
         }
-        let (engine, run) = (self.engine.clone(), RunId { id: self.engine.new_id(), token });
-        let (deadline, mut retries) = (engine.deadline(), Retries::new());
+        let (link, run) = (self.link.clone(), RunId { id: self.link.new_id(), token });
+        let (deadline, mut retries) = (link.deadline(), Retries::new());
         self.records.is_current &= std::mem::replace(&mut self.slot, slot) == slot;
         loop {
             if !self.records.is_current {
@@ -193,24 +190,19 @@ impl Job {
 
     /// False if another writer got in between.
     async fn enter_start(&mut self, run: RunId) -> Result<bool> {
-        let (engine, name) = (self.engine.clone(), self.name().to_owned());
+        let (link, name) = (self.link.clone(), self.name().to_owned());
         let Self { call, records, .. } = self;
-        let open = call.start(
-            &mut records.books,
-            (run, self.slot),
-            &engine.holder,
-            digest,
-            engine.now_ms(),
-        );
+        let open =
+            call.start(&mut records.books, (run, self.slot), &link.holder, digest, link.now_ms());
         let digests = open.keys_to_review(records.books.journal());
         self.open = Some(open);
 
-        let pages = engine.page_keys(&name, self.slot)?;
-        let others = digests.iter().filter_map(|digest| engine.listed_key(&name, digest).ok());
+        let pages = link.keys.pages(&name, self.slot)?;
+        let others = digests.iter().filter_map(|digest| link.keys.listed(&name, digest).ok());
         let reads: Vec<_> = pages.iter().cloned().chain(others).collect();
         let parts: &[_] =
             if call.has_one_attempt() { &[Part::Journals] } else { &[Part::Journals, Part::Once] };
-        let Some(mut answers) = records.save(&engine, call, parts, &reads).await? else {
+        let Some(mut answers) = records.save(&link, call, parts, &reads).await? else {
             return Ok(false);
         };
         let others = reads[pages.len()..].iter().zip(answers.split_off(pages.len()));
@@ -219,15 +211,15 @@ impl Job {
             Some((key.name.rsplit_once('#')?.1.to_owned(), record))
         };
         self.reviewed = others.filter_map(read).collect();
-        records.put_pages(&engine, &pages, answers).await;
-        Ok(records.save(&engine, call, &[Part::Once], &[]).await?.is_some())
+        records.put_pages(&link, &pages, answers).await;
+        Ok(records.save(&link, call, &[Part::Once], &[]).await?.is_some())
     }
 
     /// It comes after the tally, so that a spent tick with none is never one that could have been
     /// taken over.
     async fn spend_tick(&self) -> Result<Option<Skip>> {
         let Some(tick) = self.call.tick_to_spend(&self.records.books) else { return Ok(None) };
-        let winner = self.engine.spend(self.name(), &tick).await?;
+        let winner = tick::spend(&self.link, self.name(), &tick).await?;
         // That winner may yet fail, so a caller that could take over must look again.
         let reason = if self.call.has_one_attempt() { Reason::Done } else { Reason::Held };
         Ok(winner.map(|winner| Skip::new(reason, winner.holder)))
@@ -235,18 +227,18 @@ impl Job {
 
     /// Records how the run ended. It may be called again after an error.
     pub async fn end(&mut self, conclusion: &Conclusion) -> Result<()> {
-        let (engine, has_begun) = (self.engine.clone(), conclusion.ending != Ending::NotStarted);
-        let (deadline, mut retries) = (engine.deadline(), Retries::new());
+        let (link, has_begun) = (self.link.clone(), conclusion.ending != Ending::NotStarted);
+        let (deadline, mut retries) = (link.deadline(), Retries::new());
         self.open.take_if(|_| !self.records.has_written);
         while self.open.is_some() {
             if !self.records.is_current {
                 self.load().await?;
             }
             if has_begun && self.records.books.pages.is_none() {
-                let keys = engine.page_keys(self.name(), self.slot)?;
+                let keys = link.keys.pages(self.name(), self.slot)?;
                 let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
-                let answers = engine.ask_all(&reads).await;
-                self.records.put_pages(&engine, &keys, answers).await;
+                let answers = ask_all(&link, &reads).await;
+                self.records.put_pages(&link, &keys, answers).await;
             }
             if self.enter_end(conclusion).await? {
                 self.open = None;
@@ -259,7 +251,7 @@ impl Job {
 
     /// A key's own record decides, so it goes before the journal that repeats what it says.
     async fn enter_end(&mut self, conclusion: &Conclusion) -> Result<bool> {
-        let Self { engine, call, records, open: Some(open), .. } = self else { return Ok(true) };
+        let Self { link, call, records, open: Some(open), .. } = self else { return Ok(true) };
         // A start that landed after this would use up an attempt.
         if records.has_stray {
             records.touch();
@@ -268,13 +260,13 @@ impl Job {
         for (digest, record) in self.reviewed.drain(..) {
             records.books.journal().review_key(&digest, &record);
         }
-        call.end(&mut records.books, open, conclusion, engine.now_ms());
+        call.end(&mut records.books, open, conclusion, link.now_ms());
         let writes: &[&[_]] = match open.occurrence {
             Occurrence::Once(_) => &[&[Part::Once, Part::Pages], &[Part::Journals]],
             _ => &[&[Part::Journals, Part::Pages]],
         };
         for parts in writes {
-            if records.save(engine, call, parts, &[]).await?.is_none() {
+            if records.save(link, call, parts, &[]).await?.is_none() {
                 return Ok(false);
             }
         }
@@ -282,9 +274,9 @@ impl Job {
     }
 
     async fn retry(&self, retries: &mut Retries, deadline: Instant) -> Result<()> {
-        match retries.allow(&self.engine, FailureKind::Busy, deadline).await {
+        match retries.allow(&self.link.host, FailureKind::Busy, deadline).await {
             true => Ok(()),
-            false => Err(self.engine.report(self.records.job_key(), contended())),
+            false => Err(self.link.report(self.records.job_key(), contended())),
         }
     }
 }

@@ -8,8 +8,7 @@ use tslock_rules::occurrence::Occurrence;
 use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Request, digest};
 
 use super::tick::winner_of;
-use crate::side::Side;
-use crate::state::Engine;
+use crate::link::{Link, Side, ask_all};
 
 /// The records that can be written together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,8 +35,8 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(engine: &Engine, name: &str) -> Result<Self> {
-        let job = Side::missing(&engine.journal_key(name, 0)?);
+    pub fn new(link: &Link, name: &str) -> Result<Self> {
+        let job = Side::missing(&link.keys.journal(name, 0)?);
         let (books, slot, once, pages, is_current, has_written, has_stray) = Default::default();
         Ok(Self { books, job, slot, once, pages, is_current, has_written, has_stray })
     }
@@ -46,19 +45,21 @@ impl Records {
         &self.job.key
     }
 
-    pub async fn load(&mut self, engine: &Engine, call: &Call, slot: u32) -> Result<()> {
+    pub async fn load(&mut self, link: &Link, call: &Call, slot: u32) -> Result<()> {
         let name = self.job.key.name.clone();
         let mut requests = vec![Request::new(&self.job.key, Op::Read)];
         requests.extend(match call.asked() {
-            Occurrence::Tick(_) => Some(Request::new(&engine.key(Kind::Tick, &name)?, Op::Inspect)),
-            Occurrence::Once(key) => Some(Request::new(&engine.once_key(&name, key)?, Op::Read)),
+            Occurrence::Tick(_) => {
+                Some(Request::new(&link.keys.of(Kind::Tick, &name)?, Op::Inspect))
+            }
+            Occurrence::Once(key) => Some(Request::new(&link.keys.once(&name, key)?, Op::Read)),
             Occurrence::Any | Occurrence::Due(_) => None,
         });
         if slot > 0 {
-            requests.push(Request::new(&engine.journal_key(&name, slot)?, Op::Read));
+            requests.push(Request::new(&link.keys.journal(&name, slot)?, Op::Read));
         }
         self.is_current = false;
-        for (Request { key, .. }, answer) in requests.iter().zip(engine.ask_all(&requests).await) {
+        for (Request { key, .. }, answer) in requests.iter().zip(ask_all(link, &requests).await) {
             let read = match (key.kind, call.asked()) {
                 // The winner is remembered, since a wait can outlast the tick record.
                 (Kind::Tick, Occurrence::Tick(tick)) => winner_of(tick, answer)
@@ -67,7 +68,7 @@ impl Records {
                 (Kind::SlotRuns, _) => Side::parse(key, answer).map(|it| self.slot = Some(it)),
                 _ => Side::parse(key, answer).map(|job| self.job = job),
             };
-            read.map_err(|failure| engine.report(key, failure))?;
+            read.map_err(|failure| link.report(key, failure))?;
         }
         let books = &mut self.books;
         books.job = self.job.value.clone();
@@ -82,11 +83,13 @@ impl Records {
 
     /// Takes in the answers to reading the slot's pages. The archive decides nothing, so a run goes
     /// on without one that can't be read, and starts a damaged page afresh.
-    pub async fn put_pages(&mut self, engine: &Engine, keys: &[Arc<Key>], answers: Vec<Answer>) {
+    pub async fn put_pages(&mut self, link: &Link, keys: &[Arc<Key>], answers: Vec<Answer>) {
         self.pages.clear();
         for (key, answer) in keys.iter().zip(answers) {
             self.pages.extend(match Side::parse(key, answer) {
-                Err(it) if it.kind == FailureKind::Damaged => engine.read_or_reset(key).await.ok(),
+                Err(it) if it.kind == FailureKind::Damaged => {
+                    Side::read_or_reset(link, key).await.ok()
+                }
                 read => read.ok(),
             });
         }
@@ -104,21 +107,20 @@ impl Records {
     /// another writer got in between. Unless it gives the answers, `load` must come next.
     pub async fn save(
         &mut self,
-        engine: &Engine,
+        link: &Link,
         call: &Call,
         parts: &[Part],
         also: &[Arc<Key>],
     ) -> Result<Option<Vec<Answer>>> {
         self.is_current = false;
-        let mut requests = self
-            .writes(call, parts, engine.now_ms())
-            .map_err(|it| engine.report(&self.job.key, it))?;
+        let mut requests =
+            self.writes(call, parts, link.now_ms()).map_err(|it| link.report(&self.job.key, it))?;
         let writes = requests.len();
         requests.extend(also.iter().map(|key| Request::new(key, Op::Read)));
         // These stay true if the call is cancelled here.
         let before = (self.has_written, self.has_stray);
         (self.has_written, self.has_stray) = (true, true);
-        let mut answers = engine.ask_all(&requests).await;
+        let mut answers = ask_all(link, &requests).await;
         let read = answers.split_off(writes);
         let is_in_doubt = |answer: &Answer| answer.as_ref().is_err_and(|it| it.may_have_landed);
         self.has_stray = before.1 || answers.iter().any(is_in_doubt);
@@ -132,17 +134,16 @@ impl Records {
                 (Kind::SlotRuns, Some(slot), ..) => slot.confirm(answer),
                 (Kind::Once, _, Some(once), _) => once.confirm(answer),
                 (.., Some(page)) => Ok(page.confirm(answer).unwrap_or_else(|failure| {
-                    unarchived = Some(engine.explain(key, failure));
+                    unarchived = Some(link.explain(key, failure));
                     true
                 })),
                 _ => self.job.confirm(answer),
             };
-            is_saved &= confirmed.map_err(|failure| engine.report(key, failure))?;
+            is_saved &= confirmed.map_err(|failure| link.report(key, failure))?;
         }
         if let Some(error) = unarchived {
             let name = &self.job.key.name;
-            engine
-                .notifier
+            link.notifier
                 .warn(format!("an earlier run of {name:?} may leave its history: {error}"));
         }
         self.is_current = is_saved;

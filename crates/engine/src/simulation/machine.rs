@@ -89,6 +89,7 @@ impl Machine {
         ClientHandle::on(
             self.clone(),
             Settings { holder, timeout: TIMEOUT, ..Settings::new(Arc::new(network)) },
+            None,
         )
     }
 

@@ -52,7 +52,7 @@ impl Model {
             Op::Replace { .. } => return self.replace(request, now),
             _ => {}
         }
-        self.table.apply(&request, now, SystemTime::now())
+        self.table.apply(&request, now, SystemTime::now()).unwrap()
     }
 
     fn replace(&mut self, mut request: Request, now: Instant) -> Reply {
@@ -65,17 +65,17 @@ impl Model {
             Some(Flaw::NoFenceRecord) if request.key.kind == Kind::Fence => *value = None,
             _ => {}
         }
-        let reply = self.table.apply(&request, now, SystemTime::now());
-        meant.iter().filter(|_| reply.is_done()).for_each(|record| (self.on_side_write)(record));
+        let reply = self.table.apply(&request, now, SystemTime::now()).unwrap();
+        meant
+            .iter()
+            .filter(|_| reply.has_written())
+            .for_each(|record| (self.on_side_write)(record));
         reply
     }
 
     pub fn entry(&mut self, name: &str, now: Instant) -> Option<Entry> {
         let key = Table::key(Kind::Lock, "default", name).into();
-        match self.table.apply(&Request::new(&key, Op::Inspect), now, SystemTime::now()) {
-            Reply::Held(entry) => Some(entry),
-            _ => None,
-        }
+        self.apply(Request::new(&key, Op::Inspect), now, Duration::ZERO).inspected().unwrap()
     }
 
     pub fn forget_everything(&mut self) {

@@ -70,8 +70,8 @@ impl Store for Network {
         }))
     }
 
-    fn risks(&self, _: usize, _: Instant) -> Vec<Risk> {
-        Vec::new()
+    fn risks(&self, _: usize, _: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(Vec::new())
     }
 }
 

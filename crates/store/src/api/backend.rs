@@ -6,7 +6,8 @@ use tslock_rules::Result;
 
 use super::failure::Failure;
 use super::key::{Key, Kind};
-use super::request::{Answer, Op, Request};
+use super::reply::Answer;
+use super::request::{Op, Request};
 
 /// A store is made with no I/O, is called from many threads at once, and goes on being used in a
 /// forked child.
@@ -28,8 +29,9 @@ pub trait Store: Send + Sync {
         Err(Failure::new("has no notifications"))
     }
 
-    /// What could make this server forget a lock, as far as it will say.
-    fn risks(&self, server: usize, deadline: Instant) -> Vec<Risk>;
+    /// What could make this server forget a lock, as far as it will say. A failure is that no
+    /// check could be made.
+    fn risks(&self, server: usize, deadline: Instant) -> Result<Vec<Risk>, Failure>;
 
     /// Facts for `doctor` to show that are no risk, such as the table that is in use.
     fn details(&self, _server: usize, _deadline: Instant) -> Vec<String> {
@@ -135,6 +137,11 @@ impl Risk {
     pub fn unchecked(what: &str, failure: &Failure) -> Self {
         let problem = format!("could not check {what}: the server {}", failure.message);
         Self::new("unchecked", problem, "check it by hand, or run doctor as a user who may")
+    }
+
+    /// What one check of `what` comes to.
+    pub fn checked(what: &str, found: Result<Option<Self>, Failure>) -> Option<Self> {
+        found.unwrap_or_else(|failure| Some(Self::unchecked(what, &failure)))
     }
 
     pub fn is_unchecked(&self) -> bool {

@@ -59,6 +59,13 @@ impl Failure {
         Self::new("neither granted the lock nor showed its holder").kind(FailureKind::Busy)
     }
 
+    /// It may be another request's reply, and so may all that follow it.
+    pub fn misfit() -> Self {
+        Self::new("sent a reply that does not fit the request")
+            .kind(FailureKind::Dropped)
+            .in_doubt()
+    }
+
     /// A server's own words, which may be any bytes.
     pub fn saying(what: &str, words: &[u8]) -> Self {
         Self::new(format!("{what}: {}", printable(words.trim_ascii())))

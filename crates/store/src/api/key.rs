@@ -111,6 +111,11 @@ impl Key {
     }
 }
 
+/// What a name starts with in a table that is shared with ShedLock, whose names have no env.
+pub fn env_prefix(namespace: &str) -> String {
+    if namespace == "default" { String::new() } else { format!("{namespace}:") }
+}
+
 /// The SHA-256 of `text`, in 43 characters that are safe in keys and file names.
 pub fn digest(text: &str) -> String {
     URL_SAFE_NO_PAD.encode(Sha256::digest(text))

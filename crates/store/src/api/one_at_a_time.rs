@@ -4,7 +4,8 @@ use tslock_rules::Instant;
 
 use super::backend::{Connection, Ticket};
 use super::failure::Failure;
-use super::request::{Answer, Op, Request};
+use super::reply::Answer;
+use super::request::{Op, Request};
 
 /// `call` carries out one request, and returns by its deadline.
 pub fn one_at_a_time(

@@ -20,6 +20,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// `<holder>:<token>`, for a store that keeps the times apart.
+    pub fn signature(&self) -> String {
+        format!("{}:{}", self.holder, self.token)
+    }
+
     /// `ADDED:<ISO time>@<holder>:<token>`, which is ShedLock's value with a token added.
     pub fn to_value(&self) -> String {
         const MILLISECONDS: DateTimePrinter = DateTimePrinter::new().precision(Some(3));

@@ -57,6 +57,10 @@ impl Dispatcher {
         self.lanes[server].state().last_answer
     }
 
+    pub fn last_answer_of_any(&self) -> Option<Instant> {
+        self.lanes.iter().filter_map(|lane| lane.state().last_answer).max()
+    }
+
     pub fn close_idle_connections(&self) {
         self.lanes.iter().for_each(|lane| lane.close_idle());
     }

@@ -85,8 +85,8 @@ impl Store for FakeStore {
         Ok(Box::new(FakeConnection { world, tickets: Vec::new(), is_nonblocking: false }))
     }
 
-    fn risks(&self, _server: usize, _deadline: Instant) -> Vec<Risk> {
-        Vec::new()
+    fn risks(&self, _server: usize, _deadline: Instant) -> Result<Vec<Risk>, Failure> {
+        Ok(Vec::new())
     }
 }
 
@@ -105,7 +105,7 @@ impl Connection for FakeConnection {
         }
         *lock(&self.world.last_reader) = Some(thread::current().id());
         self.world.advance(*lock(&self.world.round_trip));
-        Ok(self.tickets.pop().map(|ticket| (ticket, Ok(Reply::Missing))))
+        Ok(self.tickets.pop().map(|ticket| (ticket, Ok(Reply::Inspect(None)))))
     }
 
     fn is_alive(&mut self) -> bool {
@@ -138,7 +138,7 @@ fn submit<'a>(world: &World, dispatcher: &'a Dispatcher) -> Pending<'a> {
 #[track_caller]
 fn expect_answer(pending: Pending<'_>) {
     let answer = block_on(futures_lite::future::poll_once(pending.answer()));
-    assert!(matches!(answer, Some(Ok(Reply::Missing))), "{answer:?}");
+    assert!(matches!(answer, Some(Ok(Reply::Inspect(None)))), "{answer:?}");
 }
 
 const NEAR: Duration = Duration::from_micros(50);

@@ -117,7 +117,7 @@ impl ClusterConnection {
     /// that primary's own cursor.
     fn with_cursor(&mut self, ticket: Ticket, mut answer: Answer) -> Answer {
         let listing = self.listings.extract_if(.., |listing| listing.0 == ticket).next();
-        if let (Some((_, primary, is_last)), Ok(Reply::Names { next, .. })) = (listing, &mut answer)
+        if let (Some((_, primary, is_last)), Ok(Reply::List { next, .. })) = (listing, &mut answer)
         {
             let next_primary = (!is_last).then(|| format!("{}:0", primary + 1));
             *next = next.take().map(|cursor| format!("{primary}:{cursor}")).or(next_primary);

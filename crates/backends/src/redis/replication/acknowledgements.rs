@@ -11,7 +11,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use tslock_rules::Instant;
-use tslock_store::api::{Answer, Failure, FailureKind, Key, Op, Reply, Request, Ticket};
+use tslock_store::api::{Answer, Failure, FailureKind, Key, Op, Reply, Request, Taken, Ticket};
 
 use super::census::{self, Census};
 use super::quorum::{Failover, Shortfall, Verdict};
@@ -181,9 +181,9 @@ impl Acknowledgements {
             _ if !self.covers(op) || !(self.is_checking || self.owed.is_some()) => None,
             (_, Err(_)) => None,
             // In these two, an earlier try may have landed, and the engine will take it for its own.
-            (Op::Take { record, .. }, Ok(Reply::Held(it))) => Some(it.token == Some(record.token)),
+            (_, Ok(Reply::Take(Taken::Held(it)))) => Some(it.token == op.owner()),
             (Op::Replace { .. }, _) => Some(true),
-            (_, Ok(reply)) => Some(reply.is_done()),
+            (_, Ok(reply)) => Some(reply.has_written()),
         };
         let Some(may_have_landed) = may_have_landed else { return Some((ticket, answer)) };
         let minimum = if may_have_landed { self.minimum(op) } else { 0 };

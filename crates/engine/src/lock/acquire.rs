@@ -7,102 +7,86 @@ use tslock_rules::Write;
 use tslock_rules::error::Result;
 use tslock_rules::event::EventKind;
 use tslock_rules::ledger::Waiter;
-use tslock_rules::names::check_name;
 use tslock_rules::options::Options;
 use tslock_rules::outcome::{Attempt, Skip};
 use tslock_rules::reason::Reason;
 use tslock_store::api::{Entry, Failure, Key, Kind};
 
-use super::fair::Place;
+use super::claim::Claim;
 use super::grant::Grant;
 use super::handle::LockHandle;
 use super::held::Held;
-use super::job::Job;
+use super::locker::Locker;
 use super::polls::SharedPoll;
-use super::state::Engine;
-use super::sweep::Claim;
-use super::task::Scope;
+use super::slots::find_free_slot;
+use super::waiting::{rest, rides_out, unless_closed};
+use crate::fair::Place;
+use crate::job::Job;
+use crate::link::Link;
 
 /// The holder that refused a call's last try may be just about to record the start of the same
 /// occurrence, which makes the skip no failure. So the call looks this many more times.
 const LAST_LOOKS: usize = 2;
 
-impl Engine {
-    /// For `try_lock` and `acquire`.
-    pub async fn acquire_handle(
-        self: &Arc<Self>,
-        name: &str,
-        options: &Options,
-    ) -> Result<Attempt<LockHandle>> {
-        options.check_for_handle()?;
-        check_name(name)?;
-        let job = Job::new(self, name, options, false)?;
-        let is_inside_holder = || Scope::current().has(name);
-        Ok(match self.acquire_or_wait(name, options, job, is_inside_holder).await? {
-            Attempt::Won(grant) => Attempt::Won(grant.into_handle()?),
-            Attempt::Skipped(skip) => Attempt::Skipped(skip),
-        })
-    }
-
-    /// `name` and `options` have been checked.
-    pub async fn acquire(
-        self: &Arc<Self>,
-        name: &str,
-        options: &Options,
-        job: Option<Box<Job>>,
-    ) -> Result<Attempt<Grant>> {
-        let key = self.key(Kind::Lock, name)?;
-        self.check_open()?;
-        let started = self.host.now();
-        self.notifier.event(EventKind::Attempt, name, |_| ());
-        let place = (options.fair == Some(true))
-            .then(|| Place::new(self, name).map(Box::new))
-            .transpose()?;
-        let waiter = Waiter::new(options, job.as_ref().map(|job| &job.call), started);
-        let (poll, unsettled) = (None, None);
-        let mut acquisition =
-            Acquisition { engine: self, key, options, waiter, job, place, poll, unsettled };
-        let mut attempt = acquisition.run().await?;
-        let elapsed = || started.until(self.host.now());
-        match &mut attempt {
-            Attempt::Won(_) => self.notifier.event(EventKind::Acquired, name, |event| {
-                event.holder = Some(self.holder.to_string());
-                event.elapsed = Some(elapsed());
-            }),
-            Attempt::Skipped(skip) => {
-                self.announce_skip(
-                    name,
-                    &acquisition.waiter,
-                    acquisition.job.as_deref(),
-                    skip,
-                    elapsed(),
-                );
-            }
+/// `name` and `options` have been checked.
+pub async fn acquire(
+    locker: &Arc<Locker>,
+    name: &str,
+    options: &Options,
+    job: Option<Box<Job>>,
+) -> Result<Attempt<Grant>> {
+    let link = &*locker.link;
+    let key = link.keys.of(Kind::Lock, name)?;
+    locker.check_open()?;
+    let started = link.host.now();
+    link.notifier.event(EventKind::Attempt, name, |_| ());
+    let place = (options.fair == Some(true))
+        .then(|| Place::new(&locker.queues, name).map(Box::new))
+        .transpose()?;
+    let waiter = Waiter::new(options, job.as_ref().map(|job| &job.call), started);
+    let (poll, unsettled) = (None, None);
+    let mut acquisition = Acquisition { locker, key, options, waiter, job, place, poll, unsettled };
+    let mut attempt = acquisition.run().await?;
+    let elapsed = || started.until(link.host.now());
+    match &mut attempt {
+        Attempt::Won(_) => link.notifier.event(EventKind::Acquired, name, |event| {
+            event.holder = Some(link.holder.to_string());
+            event.elapsed = Some(elapsed());
+        }),
+        Attempt::Skipped(skip) => {
+            announce_skip(
+                link,
+                name,
+                &acquisition.waiter,
+                acquisition.job.as_deref(),
+                skip,
+                elapsed(),
+            );
         }
-        Ok(attempt)
     }
+    Ok(attempt)
+}
 
-    /// Decides whether `skip` is a failure, and tells the log and the event callback.
-    pub fn announce_skip(
-        &self,
-        name: &str,
-        waiter: &Waiter<'_>,
-        job: Option<&Job>,
-        skip: &mut Skip,
-        elapsed: Duration,
-    ) {
-        waiter.judge(job.map(|job| &job.call), skip);
-        if skip.reason == Reason::Missed {
-            let occurrence = job.and_then(Job::label).unwrap_or_default();
-            self.notifier.warn(format!("job {name:?} missed its run for {occurrence}"));
-        }
-        self.notifier.skip(name, skip, elapsed);
+/// Decides whether `skip` is a failure, and tells the log and the event callback.
+pub fn announce_skip(
+    link: &Link,
+    name: &str,
+    waiter: &Waiter<'_>,
+    job: Option<&Job>,
+    skip: &mut Skip,
+    elapsed: Duration,
+) {
+    waiter.judge(job.map(|job| &job.call), skip);
+    if skip.reason == Reason::Missed {
+        let occurrence = job.and_then(Job::label).unwrap_or_default();
+        link.notifier.warn(format!("job {name:?} missed its run for {occurrence}"));
     }
+    link.notifier.skip(name, skip, elapsed);
 }
 
 /// One call's tries.
 struct Acquisition<'a> {
-    engine: &'a Arc<Engine>,
+    locker: &'a Arc<Locker>,
     key: Arc<Key>,
     options: &'a Options,
     waiter: Waiter<'a>,
@@ -115,7 +99,7 @@ struct Acquisition<'a> {
 
 impl Acquisition<'_> {
     async fn run(&mut self) -> Result<Attempt<Grant>> {
-        let engine = self.engine;
+        let (locker, link) = (self.locker, &*self.locker.link);
         loop {
             self.waiter.handle_try();
             let tried = self.try_once().await;
@@ -124,13 +108,13 @@ impl Acquisition<'_> {
                 Ok(Attempt::Skipped(skip)) => {
                     let has_attempt_left =
                         self.job.as_ref().is_some_and(|it| it.has_attempt_left());
-                    self.waiter.stays_after(skip.reason, has_attempt_left, engine.host.now())
+                    self.waiter.stays_after(skip.reason, has_attempt_left, link.host.now())
                 }
-                Err(error) => engine.rides_out(&mut self.waiter, &self.key.name, error),
+                Err(error) => rides_out(locker, &mut self.waiter, &self.key.name, error),
             };
             self.poll.iter().filter(|_| !stays || tried.is_err()).for_each(|poll| poll.reset());
             match tried {
-                _ if stays => Box::pin(engine.unless_closed(self.pause())).await?,
+                _ if stays => Box::pin(unless_closed(locker, self.pause())).await?,
                 Ok(Attempt::Skipped(skip)) if self.job.is_some() || self.place.is_some() => {
                     return Ok(Attempt::Skipped(Box::pin(self.leave(skip)).await));
                 }
@@ -158,17 +142,17 @@ impl Acquisition<'_> {
     }
 
     async fn pause(&mut self) {
-        let (engine, waiter) = (self.engine, &mut self.waiter);
+        let (locker, link, waiter) = (self.locker, &*self.locker.link, &mut self.waiter);
         if let Some(place) = self.place.as_ref().filter(|it| it.is_queued() && !waiter.is_failing())
         {
-            return place.pause(waiter.longest_pause(engine.host.now()), waiter.deadline()).await;
+            return place.pause(waiter.longest_pause(link.host.now()), waiter.deadline()).await;
         }
         let poll = self.poll.get_or_insert_with(|| {
             let occurrence = self.job.as_ref().and_then(|job| job.label()).unwrap_or_default();
             let slots = self.options.slot_count();
-            engine.polls.join(format!("{}\n{slots}\n{occurrence}", self.key.name))
+            locker.polls.join(format!("{}\n{slots}\n{occurrence}", self.key.name))
         });
-        engine.rest(waiter, poll).await;
+        rest(locker, waiter, poll).await;
     }
 
     async fn settle(&mut self) -> Result<()> {
@@ -180,7 +164,7 @@ impl Acquisition<'_> {
     }
 
     async fn try_once(&mut self) -> Result<Attempt<Grant>> {
-        let (engine, options) = (self.engine, self.options);
+        let (locker, link, options) = (self.locker, &*self.locker.link, self.options);
         if self.unsettled.is_some() {
             Box::pin(self.settle()).await?;
         }
@@ -195,7 +179,7 @@ impl Acquisition<'_> {
         }
         let mut grant = match (taken, &mut self.place) {
             (Attempt::Won(grant), _) => grant,
-            (refused, Some(place)) if engine.host.now() < self.waiter.give_up => {
+            (refused, Some(place)) if link.host.now() < self.waiter.give_up => {
                 return Box::pin(place.join()).await.map(|()| refused);
             }
             (refused, _) => return Ok(refused),
@@ -216,12 +200,12 @@ impl Acquisition<'_> {
                 return skip.map(Attempt::Skipped);
             }
         }
-        engine.check_open().map(|()| Attempt::Won(grant))
+        locker.check_open().map(|()| Attempt::Won(grant))
     }
 
     /// What stands in the way before the lock itself: the occurrence's state, or a waiter ahead.
     async fn obstacle(&mut self) -> Result<Option<Skip>> {
-        let engine = self.engine;
+        let link = &*self.locker.link;
         if let Some(job) = &mut self.job
             && let Some(skip) = job.look(&mut self.waiter).await?
         {
@@ -231,23 +215,23 @@ impl Acquisition<'_> {
             return Ok(Some(skip));
         }
         let Some(place) = &mut self.place else { return Ok(None) };
-        if place.is_first(engine.host.now() < self.waiter.give_up).await? {
+        if place.is_first(link.host.now() < self.waiter.give_up).await? {
             return Ok(None);
         }
         // The holder's name is needed only for the last answer.
-        let entry = match engine.host.now() < self.waiter.give_up {
+        let entry = match link.host.now() < self.waiter.give_up {
             true => None,
-            false => engine.inspect(&self.key).await.map_err(|it| engine.report(&self.key, it))?,
+            false => link.inspect(&self.key).await.map_err(|it| link.report(&self.key, it))?,
         };
         Ok(Some(Skip::new(Reason::Held, entry.unwrap_or_else(|| Entry::held_by(b"")).holder)))
     }
 
     async fn take(&self, key: &Arc<Key>, slot: u32) -> Result<Attempt<Grant>> {
-        let engine = self.engine;
+        let (locker, link) = (self.locker, &*self.locker.link);
         let gap = self.job.as_ref().and_then(|job| job.gap_after_last_attempt());
-        let write = Write::before_gap(self.options, gap, engine.host.now());
-        let mut claim = Claim::new(engine, key, &write);
-        Ok(match claim.take(write.sent + engine.settings.timeout).await? {
+        let write = Write::before_gap(self.options, gap, link.host.now());
+        let mut claim = Claim::new(locker, key, &write);
+        Ok(match claim.take(write.sent + link.timeout).await? {
             Attempt::Won(receipt) => {
                 let held = Held::start(claim, receipt, slot, self.options);
                 Attempt::Won(Grant::new(LockHandle { held, run: None }))
@@ -257,12 +241,13 @@ impl Acquisition<'_> {
     }
 
     async fn take_later_slot(&self) -> Result<Option<Grant>> {
-        let (engine, name, deadline) = (self.engine, &self.key.name, self.engine.deadline());
-        while let Some(slot) = engine.find_free_slot(name, self.options.slot_count()).await? {
-            match self.take(&engine.slot_key(name, slot)?, slot).await? {
+        let (link, name) = (&*self.locker.link, &self.key.name);
+        let deadline = link.deadline();
+        while let Some(slot) = find_free_slot(link, name, self.options.slot_count()).await? {
+            match self.take(&link.keys.slot(name, slot)?, slot).await? {
                 Attempt::Won(grant) => return Ok(Some(grant)),
-                Attempt::Skipped(_) if engine.host.now() < deadline => {}
-                Attempt::Skipped(_) => return Err(engine.report(&self.key, Failure::contended())),
+                Attempt::Skipped(_) if link.host.now() < deadline => {}
+                Attempt::Skipped(_) => return Err(link.report(&self.key, Failure::contended())),
             }
         }
         Ok(None)

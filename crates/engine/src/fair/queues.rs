@@ -8,11 +8,33 @@ use tslock_rules::queue::{HEARTBEAT_TTL, QUEUE_TTL, Queue, client_of};
 use tslock_store::api::{FailureKind, Key, Kind, Op, Reply, Request};
 
 use super::line::{Line, Look, Sight};
-use super::state::Engine;
+use super::wakeups::Wakeups;
+use crate::link::{Link, Side, ask_all};
 
 const HEARTBEAT_RECORD: &str = r#"{"version":1}"#;
 
-impl Engine {
+/// One client's part in all the queues.
+pub struct Queues {
+    pub link: Arc<Link>,
+    pub wakeups: Arc<Wakeups>,
+}
+
+impl Queues {
+    pub fn new(link: &Arc<Link>) -> Self {
+        Self { wakeups: Wakeups::new(link.host.random()), link: link.clone() }
+    }
+
+    /// They would run out, but some stores keep what has run out until it is pruned.
+    pub fn end_heartbeats(&self) {
+        let key = |name: String| self.link.keys.heartbeat(&name, &self.wakeups.client).ok();
+        let keys = self.wakeups.end_heartbeats().into_iter().filter_map(key);
+        let clears: Vec<_> = keys.map(|key| Request::new(&key, Op::Clear)).collect();
+        if !clears.is_empty() {
+            let link = self.link.clone();
+            self.link.spawn_cleanup(async move { drop(ask_all(&link, &clears).await) });
+        }
+    }
+
     /// The queue, after some turn of `line`'s that is later than the first `seen`.
     pub async fn look_at_queue(
         &self,
@@ -21,7 +43,7 @@ impl Engine {
         seen: u64,
         looks_for_dead: bool,
     ) -> Result<Arc<Sight>> {
-        match line.look(&self.host, seen).await {
+        match line.look(&self.link.host, seen).await {
             Look::Shared(sight) => sight,
             Look::Own(turn) => {
                 let sight = self.tend_queue(key, line, looks_for_dead).await.map(Arc::new);
@@ -33,8 +55,8 @@ impl Engine {
 
     /// Stores the comings and goings of all of `line`'s waiters at once.
     async fn tend_queue(&self, key: &Arc<Key>, line: &Line, looks_for_dead: bool) -> Result<Sight> {
-        let report = |failure| self.report(key, failure);
-        let mut stored = self.read_or_reset::<Queue>(key).await.map_err(report)?;
+        let report = |failure| self.link.report(key, failure);
+        let mut stored = Side::<Queue>::read_or_reset(&self.link, key).await.map_err(report)?;
         if line.admit(stored.exists()) {
             // First, so that nobody takes a new waiter for a dead one.
             self.send_heartbeat(&key.name).await?;
@@ -48,9 +70,9 @@ impl Engine {
         let edit = |queue: &mut Queue| {
             (as_read, tries) = (queue.clone(), tries + 1);
             queue.waiters.retain(|waiter| !dead.contains(client_of(waiter)));
-            line.bring_up_to_date(queue, &self.wakeups.client, self.host.now());
+            line.bring_up_to_date(queue, &self.wakeups.client, self.link.host.now());
         };
-        let updated = self.update(&mut stored, Some(QUEUE_TTL), edit).await;
+        let updated = stored.update(&self.link, Some(QUEUE_TTL), edit).await;
         let old_front = as_read.waiters.first().cloned();
         match updated {
             Ok(()) => Ok(Sight { queue: stored.value, old_front }),
@@ -80,9 +102,9 @@ impl Engine {
 
     /// Tells the first waiter that the lock `name` was released. It polls too, so this may fail.
     pub async fn announce_release(&self, name: &str) {
-        if self.settings.store.capabilities().notifies
-            && let Ok(key) = self.key(Kind::Queue, name)
-            && let Ok(queue) = self.read(&key).await
+        if self.link.store.capabilities().notifies
+            && let Ok(key) = self.link.keys.of(Kind::Queue, name)
+            && let Ok(queue) = Side::<Queue>::read(&self.link, &key).await
         {
             self.wake_first(&queue.value).await;
         }
@@ -91,38 +113,36 @@ impl Engine {
     pub async fn wake_first(&self, queue: &Queue) {
         if let Some(first) = queue.waiters.first()
             && !self.wakeups.wake(first)
-            && self.settings.store.capabilities().notifies
-            && let Ok(channel) = self.key(Kind::Channel, client_of(first))
+            && self.link.store.capabilities().notifies
+            && let Ok(channel) = self.link.keys.of(Kind::Channel, client_of(first))
         {
-            let _ = self.ask(&channel, Op::Notify { message: first.clone() }).await;
+            let _ = self.link.ask(&channel, Op::Notify { message: first.clone() }).await;
         }
     }
 
     fn listen_for_wakeups(&self) -> Result<()> {
-        let (store, wakeups) = (&self.settings.store, &self.wakeups);
+        let (store, wakeups) = (&self.link.store, &self.wakeups);
         if store.capabilities().notifies && !wakeups.is_listening() {
-            let channel = self.key(Kind::Channel, &wakeups.client)?;
-            wakeups.listen(&self.host, store, channel, self.settings.timeout);
+            let channel = self.link.keys.of(Kind::Channel, &wakeups.client)?;
+            wakeups.listen(&self.link.host, store, channel, self.link.timeout);
         }
         Ok(())
     }
 
-    pub fn heartbeat_key(&self, name: &str, client: &str) -> Result<Arc<Key>> {
-        self.key(Kind::Waiter, &format!("{name}#{client}"))
-    }
-
     /// The waiters send it as they look, so those of a blocked event loop lose their places too.
     pub async fn send_heartbeat(&self, name: &str) -> Result<()> {
-        let Some(is_stored) = self.wakeups.take_heartbeat(name, self.host.now()) else {
+        let Some(is_stored) = self.wakeups.take_heartbeat(name, self.link.host.now()) else {
             return Ok(());
         };
-        let key = self.heartbeat_key(name, &self.wakeups.client)?;
+        let key = self.link.keys.heartbeat(name, &self.wakeups.client)?;
         for is_stored in [is_stored, !is_stored] {
             let (expected, value) =
                 (is_stored.then(|| HEARTBEAT_RECORD.into()), Some(HEARTBEAT_RECORD.into()));
-            let answer =
-                self.ask(&key, Op::Replace { expected, value, ttl: Some(HEARTBEAT_TTL) }).await;
-            if answer.map_err(|failure| self.report(&key, failure))?.is_done() {
+            let answer = self
+                .link
+                .ask(&key, Op::Replace { expected, value, ttl: Some(HEARTBEAT_TTL) })
+                .await;
+            if answer.map_err(|failure| self.link.report(&key, failure))?.has_written() {
                 break;
             }
         }
@@ -135,14 +155,19 @@ impl Engine {
         let mut dead: BTreeSet<_> = clients.map(str::to_owned).collect();
         // An id that makes no key is no waiter's.
         let read = |client: &String| {
-            Some((client.clone(), Request::new(&self.heartbeat_key(name, client).ok()?, Op::Read)))
+            Some((
+                client.clone(),
+                Request::new(&self.link.keys.heartbeat(name, client).ok()?, Op::Read),
+            ))
         };
         let (clients, reads): (Vec<_>, Vec<_>) = dead.iter().filter_map(read).unzip();
-        for ((client, read), answer) in clients.iter().zip(&reads).zip(self.ask_all(&reads).await) {
-            match answer {
-                Ok(Reply::Value(..)) => _ = dead.remove(client),
+        for ((client, read), answer) in
+            clients.iter().zip(&reads).zip(ask_all(&self.link, &reads).await)
+        {
+            match answer.and_then(Reply::read) {
+                Ok(Some(_)) => _ = dead.remove(client),
                 Err(failure) if !failure.is_permanent() => {
-                    return Err(self.report(&read.key, failure));
+                    return Err(self.link.report(&read.key, failure));
                 }
                 _ => {}
             }

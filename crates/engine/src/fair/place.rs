@@ -10,12 +10,12 @@ use tslock_rules::queue::{self, client_of};
 use tslock_store::api::{Key, Kind};
 
 use super::line::{Line, Standing};
-use super::state::Engine;
+use super::queues::Queues;
 use super::wakeups::Signal;
 
 /// Dropping it leaves the queue in the background.
 pub struct Place {
-    engine: Arc<Engine>,
+    queues: Arc<Queues>,
     key: Arc<Key>,
     line: Arc<Line>,
     number: u64,
@@ -31,11 +31,12 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn new(engine: &Arc<Engine>, name: &str) -> Result<Self> {
-        let (key, (number, id, signal)) = (engine.key(Kind::Queue, name)?, engine.wakeups.add());
-        let (engine, line) = (engine.clone(), engine.wakeups.line(name));
+    pub fn new(queues: &Arc<Queues>, name: &str) -> Result<Self> {
+        let (key, (number, id, signal)) =
+            (queues.link.keys.of(Kind::Queue, name)?, queues.wakeups.add());
+        let (queues, line) = (queues.clone(), queues.wakeups.line(name));
         Ok(Self {
-            engine,
+            queues,
             key,
             line,
             number,
@@ -70,32 +71,32 @@ impl Place {
     }
 
     fn attend(&self, standing: Standing) {
-        self.line.attend(self.number, &self.id, standing, self.engine.host.now());
+        self.line.attend(self.number, &self.id, standing, self.queues.link.host.now());
     }
 
     async fn look(&mut self, standing: Standing) -> Result<()> {
-        let (engine, was_queued) = (&self.engine, self.is_queued());
+        let (queues, was_queued) = (&self.queues, self.is_queued());
         self.attend(standing);
         // A newcomer must see all who came before it. Later, any look since its last will do.
         let seen = if was_queued { self.seen } else { self.line.turns() };
-        let sight = engine.look_at_queue(&self.key, &self.line, seen, true).await;
+        let sight = queues.look_at_queue(&self.key, &self.line, seen, true).await;
         self.seen = self.line.turns();
         self.attend(Standing::Outside);
         let queue = &sight?.queue;
         if self.is_queued() {
-            engine.send_heartbeat(&self.key.name).await?;
+            queues.send_heartbeat(&self.key.name).await?;
         }
         self.position = queue.position(&self.id).unwrap_or(queue.waiters.len());
         let front = queue.waiters.first();
         if front != self.front.as_ref().map(|(waiter, _)| waiter) {
-            self.front = front.map(|waiter| (waiter.clone(), engine.host.now()));
+            self.front = front.map(|waiter| (waiter.clone(), queues.link.host.now()));
         }
         Ok(())
     }
 
     /// Ends when it is time to look again, and by `give_up`.
     pub async fn pause(&self, longest: Duration, give_up: Instant) {
-        let (host, wakeups) = (&self.engine.host, &self.engine.wakeups);
+        let (host, wakeups) = (&self.queues.link.host, &self.queues.wakeups);
         let still_for = self.front.as_ref().map_or(Duration::ZERO, |it| it.1.until(host.now()));
         let pause = queue::pause(self.position, still_for, wakeups.is_listening(), longest);
         or(host.sleep_until((host.now() + pause).min(give_up)), self.signal.wait()).await;
@@ -110,29 +111,29 @@ impl Place {
     }
 
     fn departure(&self, wakes_next: bool) -> Departure {
-        let (engine, key, line) = (self.engine.clone(), self.key.clone(), self.line.clone());
+        let (queues, key, line) = (self.queues.clone(), self.key.clone(), self.line.clone());
         let (id, was_first) = (self.id.clone(), self.position == 0);
-        Departure { engine, key, line, id, was_first, wakes_next }
+        Departure { queues, key, line, id, was_first, wakes_next }
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        if self.engine.is_inherited() {
+        if self.queues.link.is_inherited() {
             return;
         }
-        self.engine.wakeups.remove(&self.id);
+        self.queues.wakeups.remove(&self.id);
         if self.line.remove(self.number) == Standing::Queued || self.is_leaving {
             let departure = self.departure(true);
             // If this fails too, the waiter is soon taken for dead.
-            self.engine.spawn_cleanup(async move { _ = departure.carry_out().await });
+            self.queues.link.spawn_cleanup(async move { _ = departure.carry_out().await });
         }
     }
 }
 
 /// A waiter that has left its line, and may still be in the stored queue.
 struct Departure {
-    engine: Arc<Engine>,
+    queues: Arc<Queues>,
     key: Arc<Key>,
     line: Arc<Line>,
     id: String,
@@ -143,16 +144,16 @@ struct Departure {
 impl Departure {
     /// False if it is still there.
     async fn carry_out(&self) -> bool {
-        let Self { engine, key, line, id, .. } = self;
-        let sight = engine.look_at_queue(key, line, line.turns(), false).await;
+        let Self { queues, key, line, id, .. } = self;
+        let sight = queues.look_at_queue(key, line, line.turns(), false).await;
         let Some(sight) = sight.ok().filter(|it| it.queue.position(id).is_none()) else {
             return false;
         };
         // The client's next waiter may have begun a long pause when it was far back.
-        let is_ours = |waiter: &&String| client_of(waiter) == engine.wakeups.client;
-        sight.queue.waiters.iter().find(is_ours).inspect(|next| engine.wakeups.nudge(next));
+        let is_ours = |waiter: &&String| client_of(waiter) == queues.wakeups.client;
+        sight.queue.waiters.iter().find(is_ours).inspect(|next| queues.wakeups.nudge(next));
         if self.wakes_next && (self.was_first || sight.old_front.as_ref() == Some(id)) {
-            engine.wake_first(&sight.queue).await;
+            queues.wake_first(&sight.queue).await;
         }
         true
     }

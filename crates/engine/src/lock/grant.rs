@@ -11,9 +11,10 @@ use tslock_rules::options::Options;
 use tslock_rules::outcome::Skip;
 use tslock_rules::{Backoff, Instant};
 
+use super::fence::next_fence;
 use super::handle::{LockHandle, RunInfo};
 use super::held::Held;
-use super::job::Job;
+use crate::job::Job;
 
 /// A result that isn't stored looks like a crash, and its work may be repeated. So the caller goes
 /// on trying for this long, and then the background does.
@@ -48,7 +49,7 @@ impl Grant {
     ) -> Result<Option<Skip>> {
         let held = self.held().clone();
         if options.fence == Some(true) && self.lock.fence().is_none() {
-            let fence = held.engine.next_fence(held.name()).await?;
+            let fence = next_fence(held.link(), held.name()).await?;
             held.update(|state, _| state.fence = Some(fence));
         }
         if let Some(job) = job {
@@ -85,7 +86,7 @@ impl Grant {
         self.job = None;
         self.lock.held.remove_shares(mem::take(&mut self.shares));
         // Either `close` finds the lock with no shares, or this finds the client closed.
-        self.held().engine.check_open().inspect_err(|_| self.held().discard_in_background())?;
+        self.held().locker.check_open().inspect_err(|_| self.held().discard_in_background())?;
         Ok(self.lock.clone())
     }
 
@@ -100,9 +101,9 @@ impl Grant {
 
     /// Records the result, and then releases the lock if this was its last share.
     pub async fn end(mut self) {
-        let Ok(engine) = self.lock.own().map(|held| &held.engine) else { return };
+        let Ok(link) = self.lock.own().map(|held| held.link()) else { return };
         if self.job.is_some() {
-            let give_up = engine.host.now() + RECORDING;
+            let give_up = link.host.now() + RECORDING;
             if !Box::pin(self.record(give_up)).await {
                 return;
             }
@@ -122,21 +123,21 @@ impl Grant {
 
     /// False if it is worth trying again after `give_up`.
     async fn record(&mut self, give_up: Instant) -> bool {
-        let (engine, mut has_warned) = (self.held().engine.clone(), false);
+        let (link, mut has_warned) = (self.held().locker.link.clone(), false);
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         while let Some(job) = &mut self.job
             && let Err(error) = job.end(&self.conclusion).await
         {
             let failed = format!("recording the result of {:?} failed", self.lock.name());
             let is_hopeless = !error.is_transient() || !job.has_occurrence();
-            if is_hopeless || engine.host.now() >= give_up {
-                engine.notifier.warn(format!("{failed}: {error}"));
+            if is_hopeless || link.host.now() >= give_up {
+                link.notifier.warn(format!("{failed}: {error}"));
                 self.job.take_if(|_| is_hopeless);
                 return is_hopeless;
             } else if !mem::replace(&mut has_warned, true) {
-                engine.notifier.warn(format!("{failed}; retrying: {error}"));
+                link.notifier.warn(format!("{failed}; retrying: {error}"));
             }
-            engine.host.sleep(backoff.pause(engine.host.random())).await;
+            link.host.sleep(backoff.pause(link.host.random())).await;
         }
         self.job = None;
         self.lock.run.iter().for_each(|run| run.is_recorded.store(true, Ordering::Relaxed));
@@ -173,8 +174,8 @@ impl Drop for Grant {
         let (job, shares) = (self.job.take(), mem::take(&mut self.shares));
         let conclusion = self.conclusion.clone();
         let mut rest = Self { lock: self.lock.clone(), job, conclusion, shares };
-        let give_up = self.held().engine.host.now() + RECORDING_IN_BACKGROUND;
-        self.held().engine.spawn_cleanup(async move {
+        let give_up = self.held().link().host.now() + RECORDING_IN_BACKGROUND;
+        self.held().link().spawn_cleanup(async move {
             rest.record(give_up).await;
             rest.job = None;
             rest.release().await;

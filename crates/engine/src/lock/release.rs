@@ -7,15 +7,15 @@ use futures_util::future::BoxFuture;
 use tslock_rules::error::Result;
 use tslock_rules::event::EventKind;
 use tslock_rules::{Instant, Loss};
-use tslock_store::api::{Op, Request};
+use tslock_store::api::{Op, Reply, Request};
 
 use super::held::{Held, Release};
-use super::state::OpenLock;
+use super::locker::OpenLock;
 
 impl Held {
     /// Stops renewal and releases the lock. True if it was ours without a break.
     pub async fn unlock(self: &Arc<Self>) -> Result<bool> {
-        let deadline = self.engine.deadline();
+        let deadline = self.link().deadline();
         if self.stop() != Release::Settled {
             let _follow_up = FollowUp(self);
             self.release(deadline).await?;
@@ -29,14 +29,14 @@ impl Held {
             && let Err(error) = self.unlock().await
         {
             let name = self.name();
-            self.engine.notifier.warn(format!("releasing lock {name:?} failed: {error}"));
+            self.link().notifier.warn(format!("releasing lock {name:?} failed: {error}"));
         }
     }
 
     pub fn leave_in_background(self: &Arc<Self>) {
         if self.stop() == Release::Open {
             let held = self.clone();
-            self.engine.spawn_cleanup(async move { held.leave().await });
+            self.link().spawn_cleanup(async move { held.leave().await });
         }
     }
 
@@ -65,8 +65,8 @@ impl Held {
     }
 
     async fn release(self: &Arc<Self>, deadline: Instant) -> Result<()> {
-        let engine = &self.engine;
-        let report = |failure| engine.report(&self.key, failure);
+        let link = self.link();
+        let report = |failure| link.report(&self.key, failure);
         let _turn = self.turn_to_write(deadline).await.map_err(report)?;
         let (before, request) = self.update(|state, now| {
             let keep = now.until(state.lease.minimum());
@@ -80,25 +80,26 @@ impl Held {
             return Ok(());
         }
         let mut unanswered = false;
-        let reply = engine.call(request, deadline, &mut unanswered).await.map_err(report)?;
+        let answer = link.call(request, deadline, &mut unanswered).await;
+        let was_ours = answer.and_then(Reply::released).map_err(report)?;
         let unused_callbacks = self.update(|state, _| {
             // If another release of ours may have landed first, finding nothing is no news.
             let is_first = !unanswered && state.release == Release::Open;
             state.release = Release::Settled;
-            if is_first && !reply.is_done() {
+            if is_first && !was_ours {
                 state.lease.handle_missing_at_release();
                 return Vec::new();
             }
             mem::take(&mut state.on_lost)
         });
         drop(unused_callbacks);
-        if unanswered || reply.is_done() {
-            engine.notifier.event(EventKind::Released, self.name(), |event| {
-                event.elapsed = Some(self.acquired.until(engine.host.now()));
+        if unanswered || was_ours {
+            link.notifier.event(EventKind::Released, self.name(), |event| {
+                event.elapsed = Some(self.acquired.until(link.host.now()));
             });
         }
         if self.is_fair {
-            Box::pin(engine.announce_release(self.name())).await;
+            Box::pin(self.locker.queues.announce_release(self.name())).await;
         }
         Ok(())
     }
@@ -138,7 +139,7 @@ struct FollowUp<'a>(&'a Arc<Held>);
 impl Drop for FollowUp<'_> {
     fn drop(&mut self) {
         let held = self.0;
-        if held.engine.is_inherited() {
+        if held.link().is_inherited() {
             return;
         }
         let leftover = held.update(|state, _| {
@@ -150,7 +151,7 @@ impl Drop for FollowUp<'_> {
             (unfinished || may_land_late).then(|| held.leftover(state, may_land_late))
         });
         if let Some(leftover) = leftover {
-            held.engine.sweep(leftover);
+            held.locker.sweeper.sweep(leftover);
         }
     }
 }

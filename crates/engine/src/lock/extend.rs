@@ -9,10 +9,12 @@ use tslock_rules::error::{Error, ErrorKind, Result};
 use tslock_rules::event::EventKind;
 use tslock_rules::outcome::Attempt;
 use tslock_rules::{Change, Instant, Loss};
-use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request};
+use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request, Written};
 
+use super::claim::Claim;
+use super::fence::next_fence;
 use super::held::{Held, Release};
-use super::sweep::{Claim, Leftover};
+use super::sweep::Leftover;
 
 /// Counts itself for as long as it lives.
 struct Counted<'a>(&'a AtomicUsize);
@@ -37,14 +39,14 @@ impl Held {
             return Ok(turn);
         }
         let _counted = Counted::new(&self.writers);
-        let turn = self.engine.host.timeout_at(deadline, self.writing.acquire()).await;
+        let turn = self.link().host.timeout_at(deadline, self.writing.acquire()).await;
         turn.ok_or_else(Failure::timed_out)
     }
 
     /// A renewal waits for its answer far longer than the timeout, but keeps no other write waiting
     /// for more than half of that.
     async fn give_way(&self) -> Answer {
-        let (host, timeout) = (&self.engine.host, self.engine.settings.timeout);
+        let (host, timeout) = (&self.link().host, self.link().timeout);
         loop {
             host.timeout_at(host.now() + timeout / 2, std::future::pending::<()>()).await;
             if self.writers.load(Ordering::Relaxed) > 0 {
@@ -55,7 +57,7 @@ impl Held {
 
     /// Extends the lock if it is still ours. The future must be run to its end.
     pub async fn rewrite(self: &Arc<Self>, change: Change, deadline: Instant) -> Result<()> {
-        let (engine, name) = (&self.engine, self.name());
+        let (link, name) = (self.link(), self.name());
         let _turn = self.turn_to_write(deadline).await.map_err(|failure| self.failed(failure))?;
         let (write, request) = self.update(|state, now| {
             state.lease.check_held(name)?;
@@ -68,12 +70,13 @@ impl Held {
         })?;
 
         let mut unanswered = false;
-        let call = engine.call(request, deadline, &mut unanswered);
+        let call = link.call(request, deadline, &mut unanswered);
         let answer = if matches!(change, Change::None) {
             or(call, self.give_way()).await
         } else {
             call.await
         };
+        let answer = answer.and_then(Reply::extended);
         self.update(|state, now| {
             if unanswered {
                 state.lease.handle_unanswered(&write);
@@ -81,11 +84,11 @@ impl Held {
                 state.stray |= now < state.lease.minimum();
             }
             match &answer {
-                Ok(Reply::Done(receipt)) => {
+                Ok(Written::Done(receipt)) => {
                     state.receipt = *receipt;
                     state.lease.handle_confirmed(&write);
                 }
-                Ok(_) => state.lease.handle_loss(Loss::Gone),
+                Ok(Written::Refused) => state.lease.handle_loss(Loss::Gone),
                 Err(_) => {}
             }
         });
@@ -98,31 +101,31 @@ impl Held {
             self.failed(failure)
         })?;
         self.check_held()?;
-        engine.notifier.event(EventKind::Renewed, name, |_| ());
+        link.notifier.event(EventKind::Renewed, name, |_| ());
         Ok(())
     }
 
     fn failed(self: &Arc<Self>, failure: Failure) -> Error {
         self.update(|state, now| state.lease.handle_failed(now));
-        self.engine.report(&self.key, failure)
+        self.link().report(&self.key, failure)
     }
 
     /// Extends the lock, or takes it again. The future must be run to its end.
     pub async fn renew(self: &Arc<Self>, change: Change) -> Result<()> {
-        let deadline = self.engine.deadline();
+        let deadline = self.link().deadline();
         match self.rewrite(change, deadline).await {
             Err(error) if error.kind() == ErrorKind::Lost => {}
             result => return result,
         }
         let turn = self.turn_to_write(deadline).await;
-        let _turn = turn.map_err(|failure| self.engine.report(&self.key, failure))?;
+        let _turn = turn.map_err(|failure| self.link().report(&self.key, failure))?;
         self.retake(change, deadline).await?;
         self.check_held()
     }
 
     /// Does nothing unless the lock is lost and not yet unlocked.
     async fn retake(self: &Arc<Self>, change: Change, deadline: Instant) -> Result<()> {
-        let engine = &self.engine;
+        let link = self.link();
         let Some((write, token, is_fenced)) = self.update(|state, now| {
             let is_lost = !state.lease.is_held() && !state.lease.is_unlocked();
             is_lost
@@ -131,22 +134,18 @@ impl Held {
             return Ok(());
         };
         let write = write?;
-        engine.check_open()?;
+        self.locker.check_open()?;
 
         // The store keeps a lock a little longer than its holder counts on, so ours may be there.
-        let mut claim = Claim::new(engine, &self.key, &write);
-        let swap = Op::Extend { token, record: claim.record.clone(), ttl: write.stored_for() };
-        let receipt = match claim.store(swap, deadline).await? {
-            Reply::Done(receipt) => receipt,
-            _ => match claim.take(deadline).await? {
-                Attempt::Won(receipt) => receipt,
-                Attempt::Skipped(skip) => return Err(skip.to_error(self.name())),
-            },
+        let mut claim = Claim::new(&self.locker, &self.key, &write);
+        let receipt = match claim.take_over(token, deadline).await? {
+            Attempt::Won(receipt) => receipt,
+            Attempt::Skipped(skip) => return Err(skip.to_error(self.name())),
         };
 
         // Others may have held it meanwhile, with higher tokens.
         let fence = match is_fenced {
-            true => Some(engine.next_fence(self.name()).await?),
+            true => Some(next_fence(link, self.name()).await?),
             false => None,
         };
 
@@ -162,9 +161,9 @@ impl Held {
             // An unlock that gave up meanwhile knew only of the old record.
             [old, (state.release != Release::Open).then(|| self.leftover(state, stray))]
         });
-        leftovers.into_iter().flatten().for_each(|leftover| engine.sweep(leftover));
-        engine.check_open().inspect_err(|_| self.close_in_background())?;
-        engine.notifier.event(EventKind::Renewed, self.name(), |_| ());
+        leftovers.into_iter().flatten().for_each(|leftover| self.locker.sweeper.sweep(leftover));
+        self.locker.check_open().inspect_err(|_| self.close_in_background())?;
+        link.notifier.event(EventKind::Renewed, self.name(), |_| ());
         Ok(())
     }
 }

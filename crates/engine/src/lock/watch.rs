@@ -8,7 +8,8 @@ use tslock_rules::Instant;
 use tslock_rules::ledger::JobRecord;
 use tslock_store::api::Key;
 
-use crate::held::Held;
+use super::held::Held;
+use crate::link::Side;
 
 pub struct Watch {
     journal: Arc<Key>,
@@ -31,9 +32,9 @@ impl Held {
         });
         let Some((journal, began)) = due else { return };
         let held = self.clone();
-        self.engine.spawn(async move {
+        self.link().spawn(async move {
             // A store that is failing is the renewals' to report.
-            let read = held.engine.read::<JobRecord>(&journal).await;
+            let read = Side::<JobRecord>::read(held.link(), &journal).await;
             held.update(|state, _| {
                 state.is_stopped |=
                     read.is_ok_and(|it| it.value.is_asked_to_stop(state.record.token));

@@ -20,7 +20,7 @@ use super::held::{Held, State};
 /// The calls are those of `Lock`, and dropping their futures is safe.
 #[derive(Clone)]
 pub struct LockHandle {
-    pub(super) held: Arc<Held>,
+    pub(crate) held: Arc<Held>,
     pub(super) run: Option<Arc<RunInfo>>,
 }
 
@@ -189,7 +189,7 @@ impl LockHandle {
     /// The user's last reference was garbage-collected. Warns if the lock will now never end.
     pub fn collected(&self) {
         if self.read(|state| state.lease.renews_for_ever() && state.shares == 0) {
-            self.held.engine.notifier.warn(format!(
+            self.held.link().notifier.warn(format!(
                 "lock {:?} was dropped without an unlock, and is held until this process ends",
                 self.name()
             ));
@@ -221,7 +221,7 @@ impl LockHandle {
 
     async fn rewrite(&self, change: Change) -> Result<()> {
         let held = self.own()?.clone();
-        let deadline = held.engine.deadline();
+        let deadline = held.link().deadline();
         let written = self.to_the_end(async move { held.rewrite(change, deadline).await });
         written.await.inspect_err(|error| {
             if error.kind() == ErrorKind::Lost {
@@ -240,13 +240,13 @@ impl LockHandle {
             return write.await;
         }
         let (sender, result) = futures_channel::oneshot::channel();
-        self.held.engine.spawn(async move { drop(sender.send(write.await)) });
-        self.held.engine.catch_up();
+        self.held.link().spawn(async move { drop(sender.send(write.await)) });
+        self.held.link().catch_up();
         result.await.unwrap_or_else(|_| Err(Error::store("the write ended with no outcome")))
     }
 
     pub(super) fn own(&self) -> Result<&Arc<Held>> {
-        if self.held.engine.is_inherited() {
+        if self.held.link().is_inherited() {
             return Err(Error::lost(self.name(), "it belongs to the parent process"));
         }
         Ok(&self.held)

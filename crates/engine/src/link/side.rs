@@ -7,10 +7,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tslock_rules::names::quoted;
 use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, LARGEST_SIDE_RECORD};
-use tslock_store::api::{Op, Receipt, Reply, Request};
+use tslock_store::api::{Op, Receipt, Reply, Request, Stored, Written};
 
-use super::call::Retries;
-use super::state::Engine;
+use super::batch::ask_all;
+use super::calls::Link;
+use super::retries::Retries;
 
 const VERSION: u32 = 1;
 
@@ -51,9 +52,9 @@ impl<T: Document> Side<T> {
 
     /// Reads the answer to `Op::Read`.
     pub fn parse(key: &Arc<Key>, answer: Answer) -> Result<Self, Failure> {
-        let (text, receipt) = match answer {
-            Ok(Reply::Value(text, receipt)) => (text, receipt),
-            Ok(_) => return Ok(Self::missing(key)),
+        let (text, receipt) = match answer.and_then(Reply::read) {
+            Ok(Some(Stored { value, receipt })) => (value, receipt),
+            Ok(None) => return Ok(Self::missing(key)),
             Err(failure) if failure.kind == FailureKind::Damaged => {
                 return Err(damaged(key, "it is no record of tslock's"));
             }
@@ -106,9 +107,61 @@ impl<T: Document> Side<T> {
 
     /// False if the record had changed meanwhile.
     pub fn confirm(&mut self, answer: Answer) -> Result<bool, Failure> {
-        let Reply::Done(receipt) = answer? else { return Ok(false) };
+        let Written::Done(receipt) = answer?.replaced()? else { return Ok(false) };
         self.receipt = receipt;
         Ok(true)
+    }
+
+    pub async fn read(link: &Link, key: &Arc<Key>) -> Result<Self, Failure> {
+        Self::parse(key, link.ask(key, Op::Read).await)
+    }
+
+    pub async fn read_all(link: &Link, keys: &[Arc<Key>]) -> Vec<Result<Self, Failure>> {
+        let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
+        let answers = ask_all(link, &reads).await;
+        keys.iter().zip(answers).map(|(key, answer)| Self::parse(key, answer)).collect()
+    }
+
+    /// For a record that is only an aid, and is better started afresh than left damaged.
+    pub async fn read_or_reset(link: &Link, key: &Arc<Key>) -> Result<Self, Failure> {
+        match Self::read(link, key).await {
+            Err(failure) if failure.kind == FailureKind::Damaged => {
+                link.clear(key).await.map(|_| Self::missing(key))
+            }
+            read => read,
+        }
+    }
+
+    /// Edits a record that was just read, and does so again for as long as others get in between.
+    /// After a lost reply, `edit` may meet its own work.
+    pub async fn update<R>(
+        &mut self,
+        link: &Link,
+        ttl: Option<Duration>,
+        edit: impl FnMut(&mut T) -> R,
+    ) -> Result<R, Failure> {
+        self.update_with(link, |_| ttl, edit).await
+    }
+
+    /// The same for a record whose lifetime depends on what it says.
+    pub async fn update_with<R>(
+        &mut self,
+        link: &Link,
+        ttl: impl Fn(&T) -> Option<Duration>,
+        mut edit: impl FnMut(&mut T) -> R,
+    ) -> Result<R, Failure> {
+        let (deadline, mut retries) = (link.deadline(), Retries::new());
+        loop {
+            let result = edit(&mut self.value);
+            let Some(request) = self.write(ttl(&self.value))? else { return Ok(result) };
+            if self.confirm(link.call(request, link.deadline(), &mut false).await)? {
+                return Ok(result);
+            }
+            if !retries.allow(&link.host, FailureKind::Busy, deadline).await {
+                return Err(contended());
+            }
+            *self = Self::read(link, &self.key).await?;
+        }
     }
 }
 
@@ -129,60 +182,6 @@ fn damaged(key: &Key, why: &str) -> Failure {
     Failure::new(format!("has a damaged {what} for {name}: {why}"))
         .kind(FailureKind::Damaged)
         .hint(hint)
-}
-
-impl Engine {
-    pub async fn read<T: Document>(&self, key: &Arc<Key>) -> Result<Side<T>, Failure> {
-        Side::parse(key, self.ask(key, Op::Read).await)
-    }
-
-    pub async fn read_all<T: Document>(&self, keys: &[Arc<Key>]) -> Vec<Result<Side<T>, Failure>> {
-        let reads: Vec<_> = keys.iter().map(|key| Request::new(key, Op::Read)).collect();
-        let answers = self.ask_all(&reads).await;
-        keys.iter().zip(answers).map(|(key, answer)| Side::parse(key, answer)).collect()
-    }
-
-    /// Edits a record that was just read, and does so again for as long as others get in between.
-    /// After a lost reply, `edit` may meet its own work.
-    pub async fn update<T: Document, R>(
-        &self,
-        side: &mut Side<T>,
-        ttl: Option<Duration>,
-        edit: impl FnMut(&mut T) -> R,
-    ) -> Result<R, Failure> {
-        self.update_with(side, |_| ttl, edit).await
-    }
-
-    /// The same for a record whose lifetime depends on what it says.
-    pub async fn update_with<T: Document, R>(
-        &self,
-        side: &mut Side<T>,
-        ttl: impl Fn(&T) -> Option<Duration>,
-        mut edit: impl FnMut(&mut T) -> R,
-    ) -> Result<R, Failure> {
-        let (deadline, mut retries) = (self.deadline(), Retries::new());
-        loop {
-            let result = edit(&mut side.value);
-            let Some(request) = side.write(ttl(&side.value))? else { return Ok(result) };
-            if side.confirm(self.call(request, self.deadline(), &mut false).await)? {
-                return Ok(result);
-            }
-            if !retries.allow(self, FailureKind::Busy, deadline).await {
-                return Err(contended());
-            }
-            *side = self.read(&side.key).await?;
-        }
-    }
-
-    /// For a record that is only an aid, and is better started afresh than left damaged.
-    pub async fn read_or_reset<T: Document>(&self, key: &Arc<Key>) -> Result<Side<T>, Failure> {
-        match self.read(key).await {
-            Err(failure) if failure.kind == FailureKind::Damaged => {
-                self.ask(key, Op::Clear).await.map(|_| Side::missing(key))
-            }
-            read => read,
-        }
-    }
 }
 
 pub fn contended() -> Failure {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use async_lock::OnceCell;
+use async_lock::{OnceCell, Semaphore};
 use tslock_rules::error::{Error, ErrorKind, Result};
 use tslock_rules::options::Options;
 use tslock_rules::{Change, Instant, Lease, Loss};
@@ -14,14 +14,15 @@ use tslock_runtime::{Timer, lock};
 use tslock_store::api::{Key, Receipt, Record};
 use uuid::Uuid;
 
-use super::notifier::Callback;
-use super::state::{AsyncMutex, Engine, OpenLock};
-use super::sweep::{Claim, Leftover};
+use super::claim::Claim;
+use super::locker::{Locker, OpenLock};
+use super::sweep::Leftover;
 use super::watch::Watch;
+use crate::link::{Callback, Link};
 
 /// While the lock is held its timer owns this, so it outlives every handle.
 pub struct Held {
-    pub engine: Arc<Engine>,
+    pub locker: Arc<Locker>,
     pub key: Arc<Key>,
     pub slot: u32,
     /// Whether it was taken with `slots`, so that others may hold the lock too.
@@ -29,8 +30,9 @@ pub struct Held {
     /// Whether it was taken with `fair`, so that its release wakes the next waiter.
     pub is_fair: bool,
     pub acquired: Instant,
-    /// One write at a time, so that the store sees them in the order that the lease does.
-    pub writing: AsyncMutex,
+    /// One write at a time, so that the store sees them in the order that the lease does. The
+    /// crate's own mutex reads the real clock to decide who goes next, so a simulation would not replay.
+    pub writing: Semaphore,
     /// How many are waiting for `writing`.
     pub writers: AtomicUsize,
     pub lost: OnceCell<()>,
@@ -81,16 +83,16 @@ impl Held {
         slot: u32,
         options: &Options,
     ) -> Arc<Self> {
-        let (engine, key, write) = (claim.engine.clone(), claim.key.clone(), claim.write);
+        let (locker, key, write) = (claim.locker.clone(), claim.key.clone(), claim.write);
         let (record, stray) = claim.keep();
         let held = Arc::new(Self {
-            engine,
+            locker,
             key,
             slot,
             has_siblings: options.slot_count() > 1,
             is_fair: options.fair == Some(true),
             acquired: write.sent,
-            writing: AsyncMutex::new(1),
+            writing: Semaphore::new(1),
             writers: AtomicUsize::new(0),
             lost: OnceCell::new(),
             id: record.token,
@@ -117,6 +119,10 @@ impl Held {
         held
     }
 
+    pub fn link(&self) -> &Link {
+        &self.locker.link
+    }
+
     pub fn name(&self) -> &str {
         self.key.lock_name()
     }
@@ -125,7 +131,7 @@ impl Held {
     /// changed: it moves the timer and tells of a loss.
     pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Instant) -> T) -> T {
         let mut state = lock(&self.state);
-        let now = self.engine.host.now();
+        let now = self.link().host.now();
         state.lease.handle_time(now);
         let result = change(&mut state, now);
         self.set_timer(&mut state);
@@ -135,7 +141,7 @@ impl Held {
             state.fired.get_or_insert(loss);
             let callbacks = mem::take(&mut state.on_lost);
             drop(state);
-            self.engine.notifier.loss(self.name(), Error::lost(self.name(), loss), callbacks);
+            self.link().notifier.loss(self.name(), Error::lost(self.name(), loss), callbacks);
             let _ = self.lost.set_blocking(());
         }
         result
@@ -167,7 +173,7 @@ impl Held {
         let look = state.watch.as_ref().and_then(|watch| watch.next);
         let due = state.lease.poll_timeout().map(|due| look.map_or(due, |look| look.min(due)));
         if due != state.timer.map(|timer| timer.at) {
-            let scheduler = self.engine.host.scheduler();
+            let scheduler = self.link().host.scheduler();
             let timer = due.map(|at| scheduler.wake_at(at, Waker::from(self.clone())));
             if let Some(outdated) = mem::replace(&mut state.timer, timer) {
                 scheduler.cancel(outdated);
@@ -180,9 +186,9 @@ impl Held {
         let listed = state.lease.is_held() || releasing;
         match (mem::replace(&mut state.listed, listed), listed) {
             (false, true) => {
-                lock(&self.engine.locks).insert(self.id, Arc::downgrade(self) as Weak<dyn OpenLock>)
+                lock(&self.locker.locks).insert(self.id, Arc::downgrade(self) as Weak<dyn OpenLock>)
             }
-            (true, false) => lock(&self.engine.locks).remove(&self.id),
+            (true, false) => lock(&self.locker.locks).remove(&self.id),
             _ => None,
         };
     }
@@ -198,7 +204,7 @@ impl Held {
         // One line for each outage, not for each retry.
         if let Some(error) = failure.filter(|_| !was_failing) {
             let name = self.name();
-            self.engine.notifier.warn(format!("renewing lock {name:?} failed; retrying: {error}"));
+            self.link().notifier.warn(format!("renewing lock {name:?} failed; retrying: {error}"));
         }
     }
 }
@@ -206,7 +212,7 @@ impl Held {
 impl Wake for Held {
     fn wake(self: Arc<Self>) {
         if self.update(|state, now| state.lease.poll_renewal(now)) {
-            self.engine.spawn(self.clone().renew_in_background());
+            self.link().spawn(self.clone().renew_in_background());
         }
         self.look_if_due();
     }
