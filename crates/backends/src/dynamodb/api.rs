@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use jiff::fmt::rfc2822::DateTimeParser;
 use reqsign_aws_core::signing::{SigV4SigningOptions, sign_request_parts};
 use reqsign_aws_core::{Credential, PercentEncodingMode};
 use reqsign_core::hash::hex_sha256;
@@ -12,9 +11,8 @@ use serde_json::Value;
 use tslock_rules::Instant;
 use tslock_runtime::{PerProcess, lock};
 use tslock_store::api::{Failure, FailureKind};
-use tslock_store::net::Http;
+use tslock_store::net::{Http, ServerTime};
 
-use super::clock::Reading;
 use super::settings::Settings;
 use super::system::{self, System};
 
@@ -32,7 +30,7 @@ pub struct Service {
 
 #[derive(Default)]
 struct State {
-    reading: Mutex<Option<Reading>>,
+    time: Mutex<Option<ServerTime>>,
     writes: AtomicU64,
 }
 
@@ -45,8 +43,8 @@ impl Service {
         self.state.get(|_| State::default())
     }
 
-    pub fn server_time(&self) -> Option<Reading> {
-        *lock(&self.state().reading)
+    pub fn server_time(&self) -> Option<ServerTime> {
+        *lock(&self.state().time)
     }
 
     /// Rises with each call.
@@ -66,7 +64,7 @@ pub struct Said {
     /// The error's name, without `Exception`. It is empty after a success.
     pub error: String,
     pub body: Value,
-    pub time: Reading,
+    pub time: ServerTime,
 }
 
 impl Api {
@@ -95,16 +93,14 @@ impl Api {
             Failure::new("can't be logged in to: the access key or its secret is empty or damaged")
                 .kind(FailureKind::Denied)
         })?;
-        let sent = tslock_runtime::now();
         self.http.stream.set_deadline(self.deadline);
         system::send(&mut self.http, &request, body.as_bytes());
-        let (response, received) = (self.http.response()?, tslock_runtime::now());
-        let date = response.date.and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+        let response = self.http.response()?;
         let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         let error = body["__type"].as_str().and_then(|it| it.rsplit('#').next()).unwrap_or("");
         let error = error.trim_end_matches("Exception").to_owned();
         let is_coherent = body.is_object() && (response.status == 200) == error.is_empty();
-        let Some(date) = date.filter(|_| is_coherent && response.status < 500) else {
+        let Some(time) = response.time.filter(|_| is_coherent && response.status < 500) else {
             let (problem, kind) = match response.status {
                 500.. => ("is unavailable", FailureKind::Full),
                 _ => ("did not answer as DynamoDB does", FailureKind::Other),
@@ -112,7 +108,7 @@ impl Api {
             let failure = Failure::new(format!("{problem} (HTTP status {})", response.status));
             return Err(failure.kind(kind).in_doubt());
         };
-        let time = *lock(&self.service.state().reading).insert(Reading { date, sent, received });
+        *lock(&self.service.state().time) = Some(time);
         Ok(Said { error, body, time })
     }
 

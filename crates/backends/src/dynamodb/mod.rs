@@ -2,7 +2,6 @@
 
 mod admin;
 mod api;
-mod clock;
 mod credentials;
 mod items;
 mod operations;

@@ -8,11 +8,11 @@ use tslock_store::api::{
     Answer, Failure, FailureKind, Key, Kind, Op, Record, Reply, Request, Taken,
 };
 use tslock_store::damage::{damaged, side_record};
+use tslock_store::net::ServerTime;
 use tslock_store::sequential::Exchange;
 use uuid::Uuid;
 
 use super::api::{Api, Said};
-use super::clock::Reading;
 use super::items::{self, LONGEST_PREFIX, is_live, primary_key};
 
 const PAGE: usize = 1000;
@@ -93,7 +93,7 @@ impl Session {
     }
 
     /// If the server has not told its time lately, a read makes it do so.
-    fn clock(&mut self, key: &Key) -> Result<Reading, Failure> {
+    fn clock(&mut self, key: &Key) -> Result<ServerTime, Failure> {
         if !self.api.service.server_time().is_some_and(|it| it.is_fresh(tslock_runtime::now())) {
             self.get(&[key])?;
         }
@@ -182,8 +182,8 @@ impl Session {
         (field, subject): (&str, Value),
         condition: &str,
         mut values: Value,
-        clock: Reading,
-    ) -> Result<Option<Reading>, Failure> {
+        clock: ServerTime,
+    ) -> Result<Option<ServerTime>, Failure> {
         values[":now"] = items::time(kind, clock.earliest(tslock_runtime::now()));
         let request = json!({
             "TableName": self.table(kind), field: subject,

@@ -1,6 +1,5 @@
 //! Calls to one member's JSON gateway.
 
-use jiff::fmt::rfc2822::DateTimeParser;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -23,8 +22,6 @@ pub struct Gateway {
     pub revision: u64,
     /// Whether it has a login that the cluster had no use for.
     pub has_unused_login: bool,
-    /// When the oldest of the unanswered requests was made.
-    asked: Instant,
 }
 
 /// Every answer of etcd's has a header. Without it, another server's `{}` would read as "free".
@@ -52,14 +49,8 @@ impl Gateway {
         let mut http = Http::new(Buffered::new(member.connect(deadline)?), &member.to_string());
         // A member that is cut off from the rest then says so, instead of waiting for them.
         http.add_header("Grpc-Metadata-hasleader", "true");
-        let mut gateway = Self {
-            http,
-            unanswered: 0,
-            moment: None,
-            revision: 0,
-            has_unused_login: false,
-            asked: Instant::default(),
-        };
+        let mut gateway =
+            Self { http, unanswered: 0, moment: None, revision: 0, has_unused_login: false };
         if let Some(Login { user, password }) = login {
             let login = json!({"name": user, "password": password.read()?});
             gateway.send("auth/authenticate", &login);
@@ -81,9 +72,6 @@ impl Gateway {
 
     /// The member carries out one connection's requests in order, so several can share a round trip.
     pub fn send(&mut self, method: &str, body: &Value) {
-        if self.unanswered == 0 {
-            self.asked = tslock_runtime::now();
-        }
         self.http.request("POST", &format!("/v3/{method}"), JSON, &body.to_string());
         self.unanswered += 1;
     }
@@ -102,10 +90,7 @@ impl Gateway {
     pub fn parse<T: DeserializeOwned>(&mut self, response: &Response) -> Result<T, Failure> {
         match serde_json::from_slice::<Answer<T>>(&response.body) {
             Ok(Answer { header, content }) if response.status == 200 => {
-                let date =
-                    response.date.as_ref().map(|it| DateTimeParser::new().parse_timestamp(it));
-                let (term, asked) = (header.raft_term, self.asked);
-                self.moment = date.and_then(Result::ok).map(|date| Moment { date, term, asked });
+                self.moment = response.time.map(|time| Moment { time, term: header.raft_term });
                 self.revision = header.revision;
                 Ok(content)
             }

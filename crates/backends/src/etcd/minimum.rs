@@ -5,33 +5,29 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tslock_rules::Instant;
+use tslock_store::net::ServerTime;
 
 /// An annotation on the value's time, which a reader that doesn't know it skips.
 const MARK: &str = "[until=";
-/// A `Date` header is cut to whole seconds, and etcd expects its members to agree within one.
-const SLACK: Duration = Duration::from_secs(2);
 
 /// What a response said of the cluster.
 #[derive(Clone, Copy)]
 pub struct Moment {
-    pub date: Timestamp,
+    pub time: ServerTime,
     pub term: u64,
-    /// From before its request was sent.
-    pub asked: Instant,
 }
 
 impl Moment {
     /// `value` with the note that it is to be kept for `keep` from `now`.
-    pub fn annotate(self, value: &str, keep: Duration, now: Instant) -> Option<String> {
-        let end = self.date.checked_add(self.asked.until(now) + keep + SLACK).ok()?;
-        Some(value.replacen('@', &format!("{MARK}{}-{}]@", end.as_second() + 1, self.term), 1))
+    pub fn annotate(self, value: &str, keep: Duration, now: Instant) -> String {
+        let end = self.time.after(keep, now);
+        value.replacen('@', &format!("{MARK}{}-{}]@", end.as_second() + 1, self.term), 1)
     }
 
     pub fn is_past_the_end_of(self, value: &[u8]) -> bool {
         read_note(value)
-            .is_some_and(|(end, term)| term != self.term && end <= self.date.as_second())
+            .is_some_and(|(end, term)| term != self.term && end <= self.time.date.as_second())
     }
 }
 
@@ -43,6 +39,7 @@ fn read_note(value: &[u8]) -> Option<(i64, u64)> {
 
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
     use tslock_store::api::Entry;
 
     use super::*;
@@ -50,13 +47,14 @@ mod tests {
     const VALUE: &str = "ADDED:2023-11-14T22:13:20.000Z@a@b:00000000-0000-0000-0000-000000000007";
 
     fn at(second: i64, term: u64) -> Moment {
-        Moment { date: Timestamp::from_second(second).unwrap(), term, asked: Instant::default() }
+        let (date, sent) = (Timestamp::from_second(second).unwrap(), Instant::default());
+        Moment { time: ServerTime { date, sent, received: sent }, term }
     }
 
     #[test]
     fn the_clocks_end_a_minimum_only_after_an_election() {
         let now = Instant::default() + Duration::from_secs(5);
-        let kept = at(1000, 2).annotate(VALUE, Duration::from_secs(18), now).unwrap();
+        let kept = at(1000, 2).annotate(VALUE, Duration::from_secs(18), now);
         assert_eq!(Entry::from_value(kept.as_bytes()), Entry::from_value(VALUE.as_bytes()));
         let is_over = |second, term| at(second, term).is_past_the_end_of(kept.as_bytes());
         assert_eq!([is_over(1025, 3), is_over(1026, 3), is_over(9999, 2)], [false, true, false]);

@@ -37,8 +37,7 @@ pub fn carry_out(gateway: &mut Gateway, request: &Request) -> Answer {
                 get(gateway, key)?;
             }
             let (value, now) = (record.to_value(), tslock_runtime::now());
-            let value =
-                gateway.moment.and_then(|it| it.annotate(&value, *keep, now)).unwrap_or(value);
+            let value = gateway.moment.map(|it| it.annotate(&value, *keep, now)).unwrap_or(value);
             rewrite(gateway, key, op, lease, record, Some((&value, *keep)))
         }
         Op::Clear => {

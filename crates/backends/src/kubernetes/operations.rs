@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimeParser;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -195,7 +194,7 @@ fn parse<T: DeserializeOwned>(
     if !errors::was_done(verb, response)? {
         return Ok(None);
     }
-    let now = response.date.as_ref().and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+    let now = response.time.map(|time| time.date);
     match (serde_json::from_slice(&response.body), now) {
         (Ok(content), Some(now)) => Ok(Some(Seen { content, now, asked })),
         _ => Err(errors::stranger(response)),

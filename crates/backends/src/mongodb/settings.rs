@@ -1,6 +1,5 @@
 //! What a `mongodb://` or `mongodb+srv://` URL says.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -57,7 +56,8 @@ impl Settings {
             let hint = "name the mongos servers themselves";
             return Err(invalid("loadBalanced is not supported").with_hint(hint));
         }
-        let srv = (address.scheme == "mongodb+srv").then(|| take_lookup(address)).transpose()?;
+        let is_srv = address.scheme == "mongodb+srv";
+        let srv = is_srv.then(|| Lookup::from_address(address)).transpose()?;
         let default_port = srv.is_none().then_some(DEFAULT_PORT);
         let seed = |it: &HostPort| HostPort {
             host: it.host.to_ascii_lowercase(),
@@ -72,7 +72,7 @@ impl Settings {
             seeds: address.hosts.iter().map(seed).collect(),
             is_direct: address.take_choice("directConnection", &FLAG)? == Some(true),
             replica_set,
-            tls: take_tls(address, srv.is_some())?.map(Arc::new),
+            tls: take_tls(address, is_srv)?.map(Arc::new),
             srv,
             login: address.take_login()?,
             mechanism: address.take_choice("authMechanism", &mechanisms)?.flatten(),
@@ -102,19 +102,6 @@ fn take_collection(address: &mut Address) -> Result<String> {
     let name = address.take("collection").map_or("shedLock".into(), |it| it.trim().to_owned());
     check_text("the URL's collection", &name, 120)?;
     Ok(name)
-}
-
-fn take_lookup(address: &mut Address) -> Result<Lookup> {
-    let service = address.take("srvServiceName").unwrap_or_else(|| "mongodb".into());
-    let nameserver = address.take("nameserver").map(|text| {
-        let (text, on_port_53) = (text.trim(), |ip| SocketAddr::new(ip, 53));
-        let parsed = text.parse().or_else(|_| text.parse().map(on_port_53));
-        parsed.map_err(|_| invalid("nameserver must be an IP address, with or without a port"))
-    });
-    let [HostPort { host, port: None }] = &address.hosts[..] else {
-        return Err(invalid("mongodb+srv:// takes one name, with no port"));
-    };
-    Lookup::new(host, service.trim(), nameserver.transpose()?)
 }
 
 fn take_tls(address: &mut Address, is_default: bool) -> Result<Option<Tls>> {

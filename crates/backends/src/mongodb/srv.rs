@@ -1,23 +1,15 @@
-//! The DNS records behind a `mongodb+srv://` name. The system's resolver gives only addresses.
+//! The DNS records behind a `mongodb+srv://` name.
 
-use std::io::{self, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::time::Duration;
-
-use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
-use hickory_proto::rr::{Name, RData, RecordType};
 use tslock_rules::{Instant, Result};
-use tslock_runtime::os::places;
 use tslock_store::api::{Failure, FailureKind, printable};
-use tslock_store::net::{Endpoint, first_that_answers};
-use tslock_store::url::{HostPort, invalid};
+use tslock_store::net::dns::{Name, RData, RecordType, Resolver};
+use tslock_store::url::{Address, HostPort, invalid};
 use url::form_urlencoded;
 
 pub struct Lookup {
     name: Name,
     service: Name,
-    /// In place of the system's.
-    nameserver: Option<SocketAddr>,
+    resolver: Resolver,
 }
 
 #[derive(Clone, Default)]
@@ -28,23 +20,21 @@ pub struct Published {
 }
 
 impl Lookup {
-    pub fn new(host: &str, service: &str, nameserver: Option<SocketAddr>) -> Result<Self> {
-        let host = host.trim_end_matches('.');
+    pub fn from_address(address: &mut Address) -> Result<Self> {
+        let service = address.take("srvServiceName").unwrap_or_else(|| "mongodb".into());
+        let resolver = Resolver::from_address(address)?;
+        let [HostPort { host, port: None }] = &address.hosts[..] else {
+            return Err(invalid("mongodb+srv:// takes one name, with no port"));
+        };
+        let (service, host) = (service.trim(), host.trim_end_matches('.'));
         let parse = |text| Name::from_ascii(text).map_err(|_| invalid("its host is no DNS name"));
         let service = parse(format!("_{service}._tcp.{host}."))?;
-        Ok(Self { name: parse(format!("{host}."))?, service, nameserver })
+        Ok(Self { name: parse(format!("{host}."))?, service, resolver })
     }
 
     pub fn run(&self, deadline: Instant) -> Result<Published, Failure> {
-        let servers = self.nameserver.map_or_else(system_nameservers, |it| Ok(vec![it]))?;
-        let records = |name: &Name, kind| {
-            // A lost datagram is sent again.
-            let tries = [&servers[..], &servers].concat();
-            let ask = |server: &SocketAddr, limit| ask(*server, name, kind, limit);
-            first_that_answers(&tries, deadline, ask)
-        };
         let mut published = Published::default();
-        for record in records(&self.service, RecordType::SRV)? {
+        for record in self.resolver.records(&self.service, RecordType::SRV, deadline)? {
             if let RData::SRV(srv) = record {
                 published.hosts.push(self.host(&srv.target, srv.port)?);
             }
@@ -53,7 +43,7 @@ impl Lookup {
             let failure = Failure::new(format!("has no SRV record {}", self.service));
             return Err(failure.hint("check the name, or write mongodb:// for a plain host"));
         }
-        for record in records(&self.name, RecordType::TXT)? {
+        for record in self.resolver.records(&self.name, RecordType::TXT, deadline)? {
             let RData::TXT(txt) = record else { continue };
             for (name, value) in form_urlencoded::parse(&txt.txt_data.concat()) {
                 match &*name.to_ascii_lowercase() {
@@ -77,74 +67,4 @@ impl Lookup {
         }
         Ok(HostPort { host, port: Some(port) })
     }
-}
-
-fn system_nameservers() -> Result<Vec<SocketAddr>, Failure> {
-    let servers = places::nameservers().map_err(|why| {
-        Failure::new(format!("can't be looked up: {why}")).hint("give one as ?nameserver=")
-    })?;
-    Ok(servers.into_iter().map(|ip| (ip, 53).into()).collect())
-}
-
-fn ask(
-    server: SocketAddr,
-    name: &Name,
-    kind: RecordType,
-    deadline: Instant,
-) -> Result<Vec<RData>, Failure> {
-    let failed = |why: &dyn std::fmt::Display| {
-        Failure::new(format!("can't be looked up at the DNS server {server}: {why}"))
-    };
-    let mut id = [0; 2];
-    aws_lc_rs::rand::fill(&mut id).map_err(|error| failed(&error))?;
-    let mut query = Message::new(u16::from_be_bytes(id), MessageType::Query, OpCode::Query);
-    query.metadata.recursion_desired = true;
-    query.add_query(Query::query(name.clone(), kind));
-    let question = query.to_vec().map_err(|error| failed(&error))?;
-    let parse = |bytes: Vec<u8>| {
-        let answer = Message::from_vec(&bytes).ok().filter(|_| bytes.starts_with(&id));
-        answer.ok_or_else(|| failed(&"its answer makes no sense"))
-    };
-    let datagram = over_udp(server, &question, deadline).map_err(|error| match error.kind() {
-        io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
-            Failure::timed_out().hint("looking up its name took all of that time")
-        }
-        _ => failed(&error),
-    })?;
-    // A truncated answer may end in the middle of a record, so its flag is read first.
-    let is_truncated = datagram.get(2).is_some_and(|flags| flags & 2 != 0);
-    let answer =
-        parse(if is_truncated { over_tcp(server, &question, deadline)? } else { datagram })?;
-    match answer.metadata.response_code {
-        ResponseCode::NoError | ResponseCode::NXDomain => {
-            Ok(answer.answers.into_iter().map(|record| record.data).collect())
-        }
-        code => Err(failed(&code)),
-    }
-}
-
-fn over_udp(server: SocketAddr, question: &[u8], deadline: Instant) -> io::Result<Vec<u8>> {
-    let any: IpAddr =
-        if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let (socket, mut answer) = (UdpSocket::bind((any, 0))?, vec![0; 4096]);
-    socket.connect(server)?;
-    socket.send(question)?;
-    loop {
-        let time_left = tslock_runtime::now().until(deadline).max(Duration::from_millis(1));
-        socket.set_read_timeout(Some(time_left))?;
-        match socket.recv(&mut answer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            length => return Ok(answer[..length?].to_vec()),
-        }
-    }
-}
-
-fn over_tcp(server: SocketAddr, question: &[u8], deadline: Instant) -> Result<Vec<u8>, Failure> {
-    let endpoint = Endpoint::Tcp { host: server.ip().to_string(), port: server.port(), tls: None };
-    let (mut stream, mut length) = (endpoint.connect(deadline)?, [0; 2]);
-    stream.write_all(&[&(question.len() as u16).to_be_bytes(), question].concat())?;
-    stream.read_exact(&mut length)?;
-    let mut answer = vec![0; u16::from_be_bytes(length).into()];
-    stream.read_exact(&mut answer)?;
-    Ok(answer)
 }

@@ -1,8 +1,13 @@
 //! HTTP/1.1 requests with JSON bodies, on one connection that is kept open.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, Read};
 
+use jiff::fmt::rfc2822::DateTimeParser;
+use tslock_rules::Instant;
+
 use super::buffered::Buffered;
+use super::server_time::ServerTime;
 use crate::api::Failure;
 
 pub const JSON: &str = "application/json";
@@ -16,18 +21,19 @@ pub struct Http {
     pub stream: Buffered,
     /// What every request carries, each line with its ending.
     headers: String,
+    /// When each request that has had no response was queued.
+    unanswered: VecDeque<Instant>,
 }
 
 pub struct Response {
     pub status: u16,
-    /// The `Date` header.
-    pub date: Option<String>,
+    pub time: Option<ServerTime>,
     pub body: Vec<u8>,
 }
 
 impl Http {
     pub fn new(stream: Buffered, host: &str) -> Self {
-        Self { stream, headers: format!("Host: {host}\r\n") }
+        Self { stream, headers: format!("Host: {host}\r\n"), unanswered: VecDeque::new() }
     }
 
     /// For every later request.
@@ -46,6 +52,7 @@ impl Http {
         head.extend(own.iter().map(|(name, value)| header_line(name, value)));
         head += &format!("Content-Length: {}\r\n\r\n", body.len());
         self.stream.outgoing.extend(head.as_bytes().iter().chain(body));
+        self.unanswered.push_back(tslock_runtime::now());
     }
 
     /// The response to the oldest request that has had none. A failure ends the connection.
@@ -69,8 +76,10 @@ impl Http {
         } else {
             (&mut self.stream).take(LARGEST_HEAD).read_to_end(&mut body)?;
         }
-        let date = header("Date").map(String::from);
-        Ok(Response { status: parsed.code.ok_or_else(garbled)?, date, body })
+        let (sent, received) = (self.unanswered.pop_front(), tslock_runtime::now());
+        let date = header("Date").and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+        let time = date.zip(sent).map(|(date, sent)| ServerTime { date, sent, received });
+        Ok(Response { status: parsed.code.ok_or_else(garbled)?, time, body })
     }
 
     fn read_chunks(&mut self, body: &mut Vec<u8>) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! The server's time. A condition can't ask for it, so it is worked out from the `Date` header.
+//! A server's time, as its `Date` header gives it.
 
 use std::time::Duration;
 
@@ -13,13 +13,13 @@ const FRESH_FOR: Duration = Duration::from_secs(60);
 
 /// The server's clock showed `date` at some moment between `sent` and `received`.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct ServerTime {
     pub date: Timestamp,
     pub sent: Instant,
     pub received: Instant,
 }
 
-impl Reading {
+impl ServerTime {
     /// What has run out by this time has surely run out.
     pub fn earliest(&self, now: Instant) -> Timestamp {
         later(self.date, self.received.until(now))
@@ -56,9 +56,9 @@ mod tests {
         Instant::default() + Duration::from_millis(millis)
     }
 
-    fn reading(second: i64, sent: u64, received: u64) -> Reading {
+    fn reading(second: i64, sent: u64, received: u64) -> ServerTime {
         let date = Timestamp::from_second(second).unwrap();
-        Reading { date, sent: at(sent), received: at(received) }
+        ServerTime { date, sent: at(sent), received: at(received) }
     }
 
     #[test]
