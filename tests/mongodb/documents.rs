@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tslock::Options;
+use tslock::{Client, Options, binding};
 
 use crate::database::{connect, hour, locks};
 use crate::support::{Server, eventually, secs};
@@ -15,7 +15,8 @@ fn in_seconds(seconds: i64) -> Value {
 }
 
 fn stored(server: &Server, collection: &str) -> Vec<Value> {
-    let found = admin(server, ("find", collection), json!({"sort": {"_id": 1}, "batchSize": 9999}));
+    let query = json!({"filter": {"_id": {"$ne": "tslock+marker"}}, "batchSize": 9999});
+    let found = admin(server, ("find", collection), query);
     found["cursor"]["firstBatch"].as_array().unwrap().clone()
 }
 
@@ -52,6 +53,7 @@ fn tslock_and_shedlock_exclude_each_other() {
     admin(&server, ("findAndModify", "shedLock"), unlock);
     assert_eq!(client.prune().unwrap(), 0, "the document is ShedLock's");
     locks(&client);
+    assert_eq!(client.prune().unwrap(), 0, "ShedLock may count on it");
     assert_eq!(stored(&server, "shedLock").len(), 1);
 }
 
@@ -59,7 +61,7 @@ fn tslock_and_shedlock_exclude_each_other() {
 #[ignore = "make test-mongodb"]
 fn documents_keep_their_format_and_text_stays_text() {
     let server = Server::start("mongodb");
-    let builder = tslock::Client::builder().url(&server.url).timeout(secs(10));
+    let builder = Client::builder().url(&server.url).timeout(secs(10));
     let client = builder.env("prod").holder("$lockUntil").connect().unwrap();
     let _lock = client.acquire("$$NOW", &hour().fence(true)).unwrap();
     let [lock] = &stored(&server, "shedLock")[..] else { panic!() };
@@ -90,6 +92,39 @@ fn what_another_program_stored_is_never_taken_for_free() {
 
 #[test]
 #[ignore = "make test-mongodb"]
+fn lost_records_are_an_error_until_init() {
+    let server = Server::start("mongodb");
+    admin(&server, ("updateUser", "app"), json!({"roles": ["readWrite"]}));
+    let core = binding::connect(Client::builder().url(&server.url).timeout(secs(20))).unwrap();
+    let running = connect(&server.url);
+    let has_lost_them = |client: &Client| {
+        let outcome = client.run("bill", &Options::new().once("a"), |_| Ok::<_, ()>(()));
+        outcome.unwrap_err().message().contains("has lost the collection shedLock_tslock")
+    };
+    assert!(run_once(&running, "a"));
+    admin(&server, ("drop", "shedLock_tslock"), json!({}));
+    assert!(has_lost_them(&running) && has_lost_them(&connect(&server.url)));
+    core.init().unwrap();
+    assert!(run_once(&running, "a"));
+
+    admin(&server, ("drop", "shedLock"), json!({}));
+    assert!(!run_once(&connect(&server.url), "a"));
+    for collection in ["shedLock", "shedLock_tslock"] {
+        admin(&server, ("drop", collection), json!({}));
+    }
+    assert!(has_lost_them(&running));
+}
+
+#[test]
+#[ignore = "make test-mongodb"]
+fn a_user_who_may_only_look_can_do_so_before_any_job_has_run() {
+    let server = Server::start("mongodb");
+    admin(&server, ("updateUser", "app"), json!({"roles": ["read"]}));
+    assert!(connect(&server.url).history("bill").unwrap().is_empty());
+}
+
+#[test]
+#[ignore = "make test-mongodb"]
 fn a_record_that_has_run_out_is_gone_before_anything_deletes_it() {
     let server = Server::start("mongodb");
     let (client, options) = (connect(&server.url), Options::new().once("a").keep_for(secs(1)));
@@ -104,7 +139,7 @@ fn lists_and_pruning_go_through_every_page() {
     let server = Server::start("mongodb");
     let client = connect(&server.url);
     let ours = "a:00000000-0000-8000-8000-000000000007";
-    for (start, seconds) in [("live", 3600), ("spent", -1), ("default+tick:live", 3600)] {
+    for (start, seconds) in [("live", 3600), ("spent", -36 * 86_400), ("default+tick:live", 3600)] {
         let end = in_seconds(seconds);
         let lock = |n| json!({"_id": format!("{start}-{n}"), "lockUntil": end, "lockedBy": ours});
         insert(&server, "shedLock", (0..1100).map(lock));

@@ -8,16 +8,18 @@ use tslock_rules::Instant;
 use tslock_store::api::{Failure, Risk, printable};
 
 use super::deployment::Deployment;
+use super::marker;
 use super::operations::Session;
 use super::settings::Settings;
 use super::wire::{elements, found, number};
 
-/// The first write makes a collection, so only the index is left to make.
+/// The first write makes a collection, so only the markers and the index are left to make.
 pub fn init(deployment: &Arc<Deployment>, deadline: Instant) -> Result<Vec<String>, Failure> {
     let Settings { database, records, .. } = &deployment.settings;
     let index = doc! {"key": {"expiresAt": 1}, "name": "expiresAt_1", "expireAfterSeconds": 0};
-    Session::open(deployment, deadline)?
-        .write(doc! {"createIndexes": records, "indexes": [index]})?;
+    let mut session = Session::open(deployment, deadline)?;
+    marker::write(&mut session)?;
+    session.write(doc! {"createIndexes": records, "indexes": [index]})?;
     Ok(vec![format!("{database}.{records} has the index that deletes expired records")])
 }
 

@@ -1,5 +1,6 @@
 //! The search for the server that takes writes: a primary, a lone server or a `mongos`.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ const LOOK_UP_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Deployment {
     pub settings: Settings,
+    pub has_seen_marker: AtomicBool,
     known: PerProcess<Mutex<Known>>,
 }
 
@@ -45,7 +47,7 @@ pub struct Primary {
 
 impl Deployment {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, known: PerProcess::new() }
+        Self { settings, has_seen_marker: false.into(), known: PerProcess::new() }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {

@@ -4,6 +4,7 @@ mod admin;
 mod deployment;
 mod errors;
 mod login;
+mod marker;
 mod operations;
 mod settings;
 mod srv;

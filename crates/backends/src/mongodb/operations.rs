@@ -15,7 +15,9 @@ use uuid::Uuid;
 
 use super::deployment::{Deployment, Primary, is_mongos};
 use super::errors::garbled;
+use super::marker;
 use super::wire::{elements, found, number};
+use crate::shedlock::days_before_pruning;
 
 const NOW: &str = "$$NOW";
 const PAGE: usize = 500;
@@ -29,7 +31,7 @@ const IS_OURS: &str = ":[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f
 const NO_OTHER_KIND: &str = "(?![-A-Za-z0-9_.:/]+[+](tick|slot):)";
 
 pub struct Session {
-    deployment: Arc<Deployment>,
+    pub deployment: Arc<Deployment>,
     pub primary: Primary,
     deadline: Instant,
 }
@@ -92,7 +94,7 @@ impl Session {
     }
 
     /// A primary that has been replaced may not know it yet, so a majority confirms each read.
-    fn find(
+    pub fn find(
         &mut self,
         kind: Kind,
         query: Document,
@@ -107,21 +109,22 @@ impl Session {
         self.run(command)
     }
 
-    fn collection(&self, kind: Kind) -> &str {
+    pub fn collection(&self, kind: Kind) -> &str {
         let settings = &self.deployment.settings;
         if kind.is_lock() { &settings.locks } else { &settings.records }
     }
 
     fn look_up(&mut self, requests: &[Request]) -> Result<Vec<Answer>, Failure> {
         let kind = requests[0].key.kind;
-        let ids = Vec::from_iter(requests.iter().map(|request| &*request.key.text));
-        let filter = doc! {"_id": {"$in": ids}, "$expr": is_live(kind)};
-        let reply = self.find(kind, doc! {"filter": filter}, requests.len())?;
+        let ids = requests.iter().map(|request| &*request.key.text).chain([marker::ID]);
+        let filter = doc! {"_id": {"$in": Vec::from_iter(ids)}, "$expr": is_live(kind)};
+        let reply = self.find(kind, doc! {"filter": filter}, requests.len() + 1)?;
         let documents = found(&reply)?;
-        let answer = |Request { key, .. }: &Request| match documents
-            .iter()
-            .find(|it| it.get_str("_id").is_ok_and(|id| id == key.text))
-        {
+        let with_id = |id: &str| documents.iter().find(|it| it.get_str("_id").ok() == Some(id));
+        if !kind.is_lock() {
+            marker::check(self, with_id(marker::ID).is_some())?;
+        }
+        let answer = |Request { key, .. }: &Request| match with_id(&key.text) {
             lock if kind.is_lock() => Ok(Reply::Inspect(lock.map(|lock| entry(lock)))),
             None => Ok(Reply::Read(None)),
             Some(record) => match record.get_str("value") {
@@ -231,7 +234,9 @@ impl Session {
     fn prune(&mut self, kind: Kind, namespace: &str, cursor: &Option<String>) -> Answer {
         let mut is_spent = doc! {"$expr": {"$not": [is_live(kind)]}};
         if kind.is_lock() {
-            is_spent.insert("lockedBy", doc! {"$regex": IS_OURS});
+            let idle = i64::from(days_before_pruning(namespace)) * 86_400_000;
+            let is_idle = doc! {"$lte": ["$lockUntil", {"$subtract": [NOW, idle]}]};
+            is_spent = doc! {"$expr": is_idle, "lockedBy": {"$regex": IS_OURS}};
         }
         let (ids, next) = self.page(kind, namespace, "", cursor, is_spent.clone())?;
         if ids.is_empty() {
