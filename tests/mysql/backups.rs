@@ -2,7 +2,7 @@
 
 use std::thread::{scope, sleep};
 
-use tslock::{Client, Options, binding};
+use tslock::{Client, Options, RunResult, binding};
 
 use crate::admin::{Transaction, USER, dump, is_oracles, restore, sql};
 use crate::database::{connect, fails_with, hour, locks};
@@ -85,6 +85,26 @@ fn a_job_outlasts_a_backup_that_is_longer_than_the_default_lease() {
         });
         assert!(!outcome.unwrap().lock_lost);
     }
+}
+
+#[test]
+#[ignore = "make soak"]
+fn a_result_outwaits_a_backup_that_is_longer_than_any_outage() {
+    let server = Server::start("mysql");
+    let client = Client::connect(&server.url).unwrap();
+    scope(|scope| {
+        let outcome = client.run("bill", &Options::new().once("dec"), |_| {
+            let backup = Transaction::begin(&server, BACKUPS[1]);
+            scope.spawn(|| {
+                sleep(secs(140));
+                drop(backup);
+            });
+            Ok::<_, ()>(())
+        });
+        assert!(outcome.unwrap().executed);
+        // The command exits here.
+        assert_eq!(client.history("bill").unwrap()[0].result, RunResult::Succeeded);
+    });
 }
 
 #[test]

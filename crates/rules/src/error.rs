@@ -42,6 +42,7 @@ struct Parts {
     hint: Option<Cow<'static, str>>,
     cause: Option<Cause>,
     is_permanent: bool,
+    is_busy: bool,
 }
 
 type Cause = Arc<dyn std::error::Error + Send + Sync>;
@@ -104,7 +105,8 @@ impl Error {
 
     fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (message, (template, skip, hint, cause)) = (message.into(), Default::default());
-        Self(Box::new(Parts { kind, message, template, skip, hint, cause, is_permanent: false }))
+        let (is_permanent, is_busy) = (false, false);
+        Self(Box::new(Parts { kind, message, template, skip, hint, cause, is_permanent, is_busy }))
     }
 
     #[doc(hidden)]
@@ -162,6 +164,18 @@ impl Error {
     pub fn permanent(mut self, is_permanent: bool) -> Self {
         self.0.is_permanent = is_permanent;
         self
+    }
+
+    /// Marks a store error from a server that is up, and has said that something is in the way.
+    #[doc(hidden)]
+    pub fn busy(mut self, is_busy: bool) -> Self {
+        self.0.is_busy = is_busy;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn is_busy(&self) -> bool {
+        self.0.is_busy
     }
 
     /// Whether the store failed in a way that may pass.

@@ -158,7 +158,7 @@ impl Link {
             _ => (format!("{label} {}", failure.message), failure.hint),
         };
         let error = Error::store(message).with_cause(failure.cause).permanent(is_permanent);
-        hint.into_iter().fold(error, Error::with_hint)
+        hint.into_iter().fold(error.busy(failure.kind == FailureKind::Busy), Error::with_hint)
     }
 
     /// The same, and the event callback hears of it.

@@ -122,7 +122,7 @@ impl Grant {
     }
 
     /// False if it is worth trying again after `give_up`.
-    async fn record(&mut self, give_up: Instant) -> bool {
+    async fn record(&mut self, mut give_up: Instant) -> bool {
         let (link, mut has_warned) = (self.held().locker.link.clone(), false);
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
         while let Some(job) = &mut self.job
@@ -130,6 +130,10 @@ impl Grant {
         {
             let failed = format!("recording the result of {:?} failed", self.lock.name());
             let is_hopeless = !error.is_transient() || !job.has_occurrence();
+            // A backup may lock the table for longer than any outage, while the lock is still renewed.
+            if error.is_busy() && self.lock.holds() {
+                give_up = give_up.max(link.host.now() + RECORDING);
+            }
             if is_hopeless || link.host.now() >= give_up {
                 link.notifier.warn(format!("{failed}: {error}"));
                 self.job.take_if(|_| is_hopeless);
