@@ -36,6 +36,15 @@ fn a_reply_outside_the_protocol_is_an_error() {
 }
 
 #[test]
+fn a_listing_that_never_ends_is_an_error() {
+    let key = format!("tslock:default+runs:{}", "x".repeat(60_000));
+    let keys = format!("${}\r\n{key}\r\n", key.len()).repeat(16);
+    let client = answering(&[&format!("*2\r\n$1\r\n7\r\n*16\r\n{keys}:1\r\n")]);
+    let error = client.check(None, &tslock::CheckOptions::new()).unwrap_err();
+    assert!(error.message().contains("lists more names"), "{error}");
+}
+
+#[test]
 fn a_reply_that_fits_no_request_is_left_behind_with_its_connection() {
     let client = answering(&[":7\r\n:7\r\n", "$-1\r\n:-2\r\n"]);
     assert_eq!(client.status("job").unwrap(), None);
