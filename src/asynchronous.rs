@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tslock_engine::{ClientHandle, LockHandle};
-use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::Result;
-use tslock_rules::history::{CheckOptions, Health, Listing, Run};
 use tslock_rules::ledger::Ending;
 use tslock_rules::options::Options;
-use tslock_rules::outcome::{Outcome, Status};
+use tslock_rules::outcome::Outcome;
 use tslock_rules::task_output::TaskOutput;
 use tslock_rules::time::DueTime;
 
 use crate::blocking::Client;
 use crate::builder::Builder;
+use crate::catch_up::Backlog;
 
 /// A [`Client`] whose calls are awaited, on any executor. The I/O happens on tslock's own threads,
 /// and a waiting call holds none. Dropping a call's future leaks no lock.
@@ -113,78 +113,11 @@ impl AsyncClient {
         each: bool,
         mut task: impl FnMut(AsyncLock) -> F,
     ) -> Result<Vec<Outcome<Result<T, E>>>> {
-        let mut outcomes: Vec<Outcome<_>> = Vec::new();
-        for options in self.0.owed(name, options, within, each).await? {
-            if outcomes.push_mut(self.run(name, &options, &mut task).await?).is_failure {
-                break;
-            }
-        }
+        let (client, mut outcomes) = (&self.0, Vec::new());
+        let backlog = Backlog::read(client, name, options, within, each).await?;
+        let work = |handle| task(AsyncLock::lent(handle)).map(Ending::of);
+        backlog.run(client, name, work, |ran| outcomes.push(Outcome::of(ran))).await?;
         Ok(outcomes)
-    }
-
-    /// See [`Client::status`].
-    pub async fn status(&self, name: &str) -> Result<Option<Status>> {
-        self.0.status(name).await
-    }
-
-    /// See [`Client::force_unlock`].
-    pub async fn force_unlock(&self, name: &str) -> Result<bool> {
-        Ok(self.0.force_unlock(name).await?.was_held)
-    }
-
-    /// See [`Client::history`].
-    pub async fn history(&self, name: &str) -> Result<Vec<Run>> {
-        self.0.history(name).await
-    }
-
-    /// See [`Client::list`].
-    pub async fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
-        self.0.list(prefix).await
-    }
-
-    /// See [`Client::check`].
-    pub async fn check(
-        &self,
-        names: Option<&[&str]>,
-        options: &CheckOptions,
-    ) -> Result<Vec<Health>> {
-        let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
-        self.0.check(names.as_deref(), options).await
-    }
-
-    /// See [`Client::describe`].
-    pub async fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
-        self.0.describe(name, once).await
-    }
-
-    /// See [`Client::pause`].
-    pub async fn pause(
-        &self,
-        name: &str,
-        duration: Duration,
-        reason: Option<&str>,
-    ) -> Result<Pause> {
-        self.0.pause(name, Some(duration), reason).await
-    }
-
-    /// See [`Client::resume`].
-    pub async fn resume(&self, name: &str) -> Result<bool> {
-        self.0.resume(name).await
-    }
-
-    /// See [`Client::stop`].
-    pub async fn stop(&self, name: &str) -> Result<bool> {
-        self.0.stop(name).await
-    }
-
-    /// See [`Client::forget`].
-    pub async fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
-        self.0.forget(name, once).await
-    }
-
-    /// See [`Client::prune`].
-    pub async fn prune(&self) -> Result<u64> {
-        self.0.prune().await
     }
 
     /// See [`Client::drain`].
@@ -203,7 +136,7 @@ impl AsyncClient {
 #[derive(Debug)]
 #[must_use = "dropping a lock unlocks it"]
 pub struct AsyncLock {
-    handle: LockHandle,
+    pub(crate) handle: LockHandle,
     unlock_on_drop: bool,
 }
 
@@ -269,21 +202,6 @@ impl AsyncLock {
     /// See [`Lock::unlock`](crate::Lock::unlock).
     pub async fn unlock(&self) -> Result<bool> {
         self.handle.unlock().await
-    }
-
-    /// See [`Lock::extend`](crate::Lock::extend).
-    pub async fn extend(&self, duration: Duration) -> Result<()> {
-        self.handle.extend(duration).await
-    }
-
-    /// See [`Lock::renew`](crate::Lock::renew).
-    pub async fn renew(&self, duration: Duration) -> Result<()> {
-        self.handle.renew(duration).await
-    }
-
-    /// See [`Lock::auto_renew`](crate::Lock::auto_renew).
-    pub async fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
-        self.handle.auto_renew(interval, max_lifetime).await
     }
 }
 

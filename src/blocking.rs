@@ -1,19 +1,19 @@
 //! The blocking client and its guard.
 
+use std::future::ready;
 use std::time::Duration;
 
 use tslock_engine::{ClientHandle, LockHandle};
-use tslock_rules::description::{Description, Pause};
 use tslock_rules::error::Result;
-use tslock_rules::history::{CheckOptions, Health, Listing, Run};
 use tslock_rules::ledger::Ending;
 use tslock_rules::options::Options;
-use tslock_rules::outcome::{Outcome, Status};
+use tslock_rules::outcome::Outcome;
 use tslock_rules::task_output::TaskOutput;
 use tslock_rules::time::DueTime;
 use tslock_runtime::block_on;
 
 use crate::builder::Builder;
+use crate::catch_up::Backlog;
 
 /// Takes locks, doing its I/O on the calling thread. Clones share connections and locks.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ impl Client {
         if !T::CAN_FAIL {
             options.check_cannot_fail()?;
         }
-        let work = async |handle| Ending::of(task(&Lock { handle, unlock_on_drop: false }));
+        let work = async |handle| Ending::of(task(&Lock::lent(handle)));
         block_on(self.0.run_task(name, options, work)).map(Outcome::of)
     }
 
@@ -113,75 +113,11 @@ impl Client {
         each: bool,
         mut task: impl FnMut(&Lock) -> Result<T, E>,
     ) -> Result<Vec<Outcome<Result<T, E>>>> {
-        let mut outcomes: Vec<Outcome<_>> = Vec::new();
-        for options in block_on(self.0.owed(name, options, within, each))? {
-            if outcomes.push_mut(self.run(name, &options, &mut task)?).is_failure {
-                break;
-            }
-        }
+        let (client, mut outcomes) = (&self.0, Vec::new());
+        let backlog = block_on(Backlog::read(client, name, options, within, each))?;
+        let work = |handle| ready(Ending::of(task(&Lock::lent(handle))));
+        block_on(backlog.run(client, name, work, |ran| outcomes.push(Outcome::of(ran))))?;
         Ok(outcomes)
-    }
-
-    /// Who holds the lock, or `None` if it is free. Other libraries' locks show too.
-    pub fn status(&self, name: &str) -> Result<Option<Status>> {
-        block_on(self.0.status(name))
-    }
-
-    /// Frees the lock whoever holds it, and forgets its last tick. True if it was held.
-    ///
-    /// This is for operators: a holder that is still running finds out only at its next renewal.
-    pub fn force_unlock(&self, name: &str) -> Result<bool> {
-        Ok(block_on(self.0.force_unlock(name))?.was_held)
-    }
-
-    /// The job's last 20 runs, newest first.
-    pub fn history(&self, name: &str) -> Result<Vec<Run>> {
-        block_on(self.0.history(name))
-    }
-
-    /// Each held lock and each job with a history whose name starts with `prefix`, by name. On
-    /// memcached and Couchbase, which can't list their keys, it has only the jobs.
-    pub fn list(&self, prefix: &str) -> Result<Vec<Listing>> {
-        block_on(self.0.list(prefix))
-    }
-
-    /// Whether each of these jobs is getting done, or with `None`, each job that has a history.
-    pub fn check(&self, names: Option<&[&str]>, options: &CheckOptions) -> Result<Vec<Health>> {
-        let names = names.map(|names| Vec::from_iter(names.iter().map(ToString::to_string)));
-        block_on(self.0.check(names.as_deref(), options))
-    }
-
-    /// Why a job did or didn't run: its schedule, its pause, its recent due times and its unfinished
-    /// keys. With `once`, it also says what became of that key.
-    pub fn describe(&self, name: &str, once: Option<&str>) -> Result<Description> {
-        block_on(self.0.describe(name, once))
-    }
-
-    /// Lets no run of the job start, on any replica, for `duration`. A run in progress goes on.
-    pub fn pause(&self, name: &str, duration: Duration, reason: Option<&str>) -> Result<Pause> {
-        block_on(self.0.pause(name, Some(duration), reason))
-    }
-
-    /// Ends a pause. True if the job was paused.
-    pub fn resume(&self, name: &str) -> Result<bool> {
-        block_on(self.0.resume(name))
-    }
-
-    /// Asks the job's current run to stop: its *lost* signal fires within 10 seconds, and nobody
-    /// takes over. True if there was a run to ask.
-    pub fn stop(&self, name: &str) -> Result<bool> {
-        block_on(self.0.stop(name))
-    }
-
-    /// Erases a retired job's records, or only one `once` key, so that what was done can run again.
-    /// It never touches a held lock. True if there was something to erase.
-    pub fn forget(&self, name: &str, once: Option<&str>) -> Result<bool> {
-        block_on(self.0.forget(name, once))
-    }
-
-    /// Deletes tslock's own expired rows and files where the store doesn't, and gives their number.
-    pub fn prune(&self) -> Result<u64> {
-        block_on(self.0.prune())
     }
 
     /// Ends waits and refuses new locks, in every clone. A running task keeps its lock until it
@@ -200,13 +136,17 @@ impl Client {
 #[derive(Debug)]
 #[must_use = "dropping a lock unlocks it"]
 pub struct Lock {
-    handle: LockHandle,
+    pub(crate) handle: LockHandle,
     unlock_on_drop: bool,
 }
 
 impl Lock {
     fn guard(handle: LockHandle) -> Self {
         Self { handle, unlock_on_drop: true }
+    }
+
+    fn lent(handle: LockHandle) -> Self {
+        Self { handle, unlock_on_drop: false }
     }
 
     /// The lock's name.
@@ -262,25 +202,6 @@ impl Lock {
     /// background.
     pub fn unlock(&self) -> Result<bool> {
         block_on(self.handle.unlock())
-    }
-
-    /// Moves the limit to `duration` from now, never below the minimum. A lease goes on renewing
-    /// up to it, and a lock with no limit is only confirmed. Fails with
-    /// [`Lost`](crate::ErrorKind::Lost) if the lock ran out, changed hands or was unlocked.
-    pub fn extend(&self, duration: Duration) -> Result<()> {
-        block_on(self.handle.extend(duration))
-    }
-
-    /// Like [`extend`](Self::extend), but takes the lock again if it ran out and is free. Fails
-    /// with [`Unavailable`](crate::ErrorKind::Unavailable) if another holds it.
-    pub fn renew(&self, duration: Duration) -> Result<()> {
-        block_on(self.handle.renew(duration))
-    }
-
-    /// Renews the lock in the background. After a lock with a limit of 10 s, `auto_renew(3 s, 1 h)`
-    /// extends it to 10 s every 3 s, for up to an hour. It replaces any earlier lease.
-    pub fn auto_renew(&self, interval: Duration, max_lifetime: Duration) -> Result<()> {
-        block_on(self.handle.auto_renew(interval, max_lifetime))
     }
 }
 

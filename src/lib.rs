@@ -30,6 +30,10 @@
 mod asynchronous;
 mod blocking;
 mod builder;
+mod calls;
+mod catch_up;
+mod hosted_task;
+mod json;
 #[cfg(all(any(test, fuzzing), feature = "memcached"))]
 #[doc(hidden)]
 pub mod properties;
@@ -43,7 +47,7 @@ pub use blocking::{Client, Lock};
 pub use builder::Builder;
 #[cfg(feature = "memcache-client")]
 pub use memcache;
-pub use tslock_rules::description::{Description, DueState, Pause};
+pub use tslock_rules::description::*;
 pub use tslock_rules::due::When;
 pub use tslock_rules::duration::parse_duration;
 pub use tslock_rules::error::{Error, ErrorKind, Result};
@@ -75,6 +79,10 @@ pub mod binding {
     pub use tslock_store::api::Risk;
     pub use tslock_store::dispatch::{do_local_io, has_local_io};
 
+    pub use crate::calls::{ask_client, ask_lock};
+    pub use crate::catch_up::Backlog;
+    pub use crate::hosted_task::{HostedTask, OpenTask, Terms};
+    pub use crate::json::{event_json, from_millis, lock_json, to_millis};
     #[cfg(feature = "testing")]
     pub use crate::test_store::TestStore;
 

@@ -7,11 +7,11 @@ const { loadBinary } = require('./binary.js');
  * @typedef {{ readonly opaque: 'client' }} RawClient
  * @typedef {{ readonly opaque: 'lock' }} RawLock
  * @typedef {{ readonly opaque: 'task' }} RawTask
- * @typedef {{ readonly opaque: 'options' }} RawOptions
+ * @typedef {{ readonly opaque: 'backlog' }} RawBacklog
  * @typedef {{ kind: string, message: string, holder?: string, reason?: string }} RawError
  * @typedef {{ error: Required<RawError>, isFailure: boolean }} RawSkip
  * @typedef {{ lockLost: boolean, isFailure: boolean }} RawFinished
- * @typedef {Omit<import('tslock').LockEvent, 'error'> & { error?: RawError }} RawEvent
+ * @typedef {{ json: string, error?: RawError }} RawEvent
  * @typedef {'duration' | 'count' | 'flag' | 'text' | 'time'} OptionKind
  * @typedef {[numbers: Float64Array, texts: string[] | undefined]} Packed
  * @typedef {(id: number, value: unknown) => void} Receive
@@ -52,11 +52,14 @@ const { loadBinary } = require('./binary.js');
  *   connect(driver: Driver, settings: object): RawClient | RawError,
  *   tryLock(id: number, client: RawClient, name: string, ...options: Packed): void,
  *   acquire(id: number, client: RawClient, name: string, ...options: Packed): void,
- *   beginTask(id: number, client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask, owed?: RawOptions]): void,
+ *   beginTask(id: number, client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask, backlog?: RawBacklog]): void,
  *   owed(id: number, client: RawClient, name: string, ...rest: [...Packed, within: number, each: boolean]): void,
+ *   isCaughtUp(backlog: RawBacklog): boolean,
  *   startTask(task: RawTask): RawLock | RawError,
- *   finishTask(id: number, client: RawClient, task: RawTask, errorType?: string): void,
- *   request(id: number, client: RawClient, json: string): void,
+ *   record(task: RawTask, errorType?: string): void,
+ *   finishTask(id: number, client: RawClient, task: RawTask): void,
+ *   ask(id: number, client: RawClient, json: string): void,
+ *   close(id: number, client: RawClient, drain: number): void,
  *   facts(lock: RawLock): string,
  *   isHeld(lock: RawLock): boolean,
  *   loss(lock: RawLock): RawError | null,
@@ -64,7 +67,8 @@ const { loadBinary } = require('./binary.js');
  *   onFired(subscriber: number, client: RawClient, lock: RawLock): void,
  *   unlock(id: number, client: RawClient, lock: RawLock): void,
  *   leave(id: number, client: RawClient, lock: RawLock): void,
- *   change(id: number, client: RawClient, lock: RawLock, json: string): void,
+ *   askLock(id: number, client: RawClient, lock: RawLock, json: string): void,
+ *   restart(id: number, client: RawClient, lock: RawLock, limit: number, minimum: number): void,
  *   Lease: new (length: number, minimum: number) => Lease,
  * }} Addon
  */

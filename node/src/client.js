@@ -1,4 +1,5 @@
 const { addon } = require('./addon.js');
+const { ClientCalls } = require('./calls.js');
 const { call, driver } = require('./driver.js');
 const { toError } = require('./errors.js');
 const { Listener } = require('./events.js');
@@ -13,7 +14,7 @@ const { parseView } = require('./views.js');
 /** @import { SharedClient } from './lock.js' */
 
 /** @implements {api.Client} */
-class Client {
+class Client extends ClientCalls {
   #shared;
   #listener;
   #runner;
@@ -23,6 +24,9 @@ class Client {
    * @param {InstanceType<typeof Listener> | undefined} listener
    */
   constructor(shared, listener) {
+    super(async (request) => {
+      return parseView(await call((id) => addon.ask(id, shared.raw, JSON.stringify(request))));
+    });
     this.#shared = shared;
     this.#listener = listener;
     this.#runner = new Runner(shared);
@@ -66,81 +70,9 @@ class Client {
     return await this.#runner.catchUp(name, task, options, within, given?.each);
   }
 
-  /** @type {api.Client['status']} */
-  async status(name) {
-    return await this.#ask({ call: 'status', name: input.text('name', name) });
-  }
-
-  /** @type {api.Client['forceUnlock']} */
-  async forceUnlock(name) {
-    return await this.#ask({ call: 'forceUnlock', name: input.text('name', name) });
-  }
-
-  /** @type {api.Client['history']} */
-  async history(name) {
-    return await this.#ask({ call: 'history', name: input.text('name', name) });
-  }
-
-  /** @type {api.Client['list']} */
-  async list(prefix) {
-    return await this.#ask({ call: 'list', prefix: input.text('prefix', prefix ?? '') });
-  }
-
-  /** @type {api.Client['check']} */
-  async check(names, options) {
-    input.checkKeys('options', options ?? {}, ['lateAfter', 'maxAge']);
-    return await this.#ask({
-      call: 'check',
-      names: input.optional(input.texts, 'names', names),
-      lateAfter: input.optional(input.duration, 'lateAfter', options?.lateAfter),
-      maxAge: input.optional(input.duration, 'maxAge', options?.maxAge),
-    });
-  }
-
-  /** @type {api.Client['describe']} */
-  async describe(name, options) {
-    input.checkKeys('options', options ?? {}, ['once']);
-    const once = input.optional(input.text, 'once', options?.once);
-    return await this.#ask({ call: 'describe', name: input.text('name', name), once });
-  }
-
-  /** @type {api.Client['pause']} */
-  async pause(name, options) {
-    input.checkKeys('options', options ?? {}, ['duration', 'reason']);
-    return await this.#ask({
-      call: 'pause',
-      name: input.text('name', name),
-      length: input.optional(input.duration, 'duration', options?.duration),
-      reason: input.optional(input.text, 'reason', options?.reason),
-    });
-  }
-
-  /** @type {api.Client['resume']} */
-  async resume(name) {
-    return await this.#ask({ call: 'resume', name: input.text('name', name) });
-  }
-
-  /** @type {api.Client['stop']} */
-  async stop(name) {
-    return await this.#ask({ call: 'stop', name: input.text('name', name) });
-  }
-
-  /** @type {api.Client['forget']} */
-  async forget(name, ...rest) {
-    // A key that turns out to be missing must not erase every key.
-    if (rest.length > 0) input.checkKeys('options', rest[0], ['once']);
-    const once = rest[0] && input.text('once', rest[0].once);
-    return await this.#ask({ call: 'forget', name: input.text('name', name), once });
-  }
-
-  /** @type {api.Client['prune']} */
-  prune() {
-    return this.#ask({ call: 'prune' });
-  }
-
   /** @type {api.Client['close']} */
   async close(options) {
-    await this.#ask({ call: 'close', drain: readDrain(options) });
+    await call((id) => addon.close(id, this.#shared.raw, readDrain(options)));
     this.#listener?.weaken();
   }
 
@@ -162,12 +94,6 @@ class Client {
       options.signal,
     );
     return raw && new Lock(this.#shared, raw, name);
-  }
-
-  /** @param {object} request As bindings/node/src/request.rs describes it. */
-  async #ask(request) {
-    const json = JSON.stringify(request);
-    return parseView(await call((id) => addon.request(id, this.#shared.raw, json)));
   }
 }
 

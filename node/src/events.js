@@ -26,7 +26,8 @@ class Listener {
   }
 
   /** @param {RawEvent} raw */
-  #hear({ error, ...event }) {
+  #hear({ json, error }) {
+    const event = JSON.parse(json);
     const callback = this.#callback.deref();
     contain('onEvent', () => callback?.(error ? { ...event, error: toError(error) } : event));
   }

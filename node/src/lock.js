@@ -1,7 +1,7 @@
 const { inspect } = require('node:util');
 const { addon } = require('./addon.js');
+const { LockCalls } = require('./calls.js');
 const { call } = require('./driver.js');
-const input = require('./input.js');
 const { LossSignal } = require('./signal.js');
 const { parseView } = require('./views.js');
 
@@ -22,7 +22,7 @@ const { parseView } = require('./views.js');
 let restart;
 
 /** @implements {api.Lock} */
-class Lock {
+class Lock extends LockCalls {
   #client;
   #raw;
   #name;
@@ -35,6 +35,7 @@ class Lock {
    * @param {string} name
    */
   constructor(client, raw, name) {
+    super((request) => call((id) => addon.askLock(id, client.raw, raw, JSON.stringify(request))));
     this.#client = client;
     this.#raw = raw;
     this.#name = name;
@@ -53,8 +54,8 @@ class Lock {
   }
 
   get due() {
-    const { at, ...local } = this.#facts().due ?? {};
-    return at && Object.assign(at, local);
+    const { at, date, timezone } = this.#facts().due ?? {};
+    return at && Object.assign(at, { date, timezone });
   }
 
   get attempt() {
@@ -80,28 +81,6 @@ class Lock {
     return call((id) => addon.unlock(id, this.#client.raw, this.#raw));
   }
 
-  /** @param {api.Duration} duration */
-  async extend(duration) {
-    await this.#change({ call: 'extend', length: input.duration('duration', duration) });
-  }
-
-  /** @param {api.Duration} duration */
-  async renew(duration) {
-    await this.#change({ call: 'renew', length: input.duration('duration', duration) });
-  }
-
-  /**
-   * @param {api.Duration} interval
-   * @param {api.Duration} maxLifetime
-   */
-  async autoRenew(interval, maxLifetime) {
-    await this.#change({
-      call: 'autoRenew',
-      interval: input.duration('interval', interval),
-      lifetime: input.duration('maxLifetime', maxLifetime),
-    });
-  }
-
   async [Symbol.asyncDispose]() {
     await call((id) => addon.leave(id, this.#client.raw, this.#raw));
   }
@@ -115,14 +94,11 @@ class Lock {
     return parseView(addon.facts(this.#raw));
   }
 
-  /** @param {object} change As bindings/node/src/lock.rs describes it. */
-  #change(change) {
-    return call((id) => addon.change(id, this.#client.raw, this.#raw, JSON.stringify(change)));
-  }
-
   static {
-    restart = (lock, limit, minimum) =>
-      /** @type {Lock} */ (lock).#change({ call: 'restart', limit, minimum });
+    restart = (lock, limit, minimum) => {
+      const own = /** @type {Lock} */ (lock);
+      return call((id) => addon.restart(id, own.#client.raw, own.#raw, limit, minimum));
+    };
   }
 }
 

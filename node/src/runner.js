@@ -9,7 +9,7 @@ const { pack } = require('./options.js');
 const { tasks } = require('./tasks.js');
 
 /** @import * as api from 'tslock' */
-/** @import { RawError, RawFinished, RawOptions, RawSkip, RawTask } from './addon.js' */
+/** @import { RawBacklog, RawError, RawFinished, RawSkip, RawTask } from './addon.js' */
 /** @import { SharedClient } from './lock.js' */
 /** @import { CallOptions } from './options.js' */
 
@@ -38,15 +38,15 @@ class Runner {
    * @param {string} name
    * @param {Task} task
    * @param {CallOptions} options
-   * @param {RawOptions} [owed]
+   * @param {RawBacklog} [backlog]
    * @returns {Promise<Ended>}
    */
-  async execute(name, task, options, owed) {
+  async execute(name, task, options, backlog) {
     input.text('name', name);
     const outer = tasks.latest()?.raw;
     /** @type {RawTask | RawSkip} */
     const begun = await call(
-      (id) => addon.beginTask(id, this.#client.raw, name, ...pack(options), outer, owed),
+      (id) => addon.beginTask(id, this.#client.raw, name, ...pack(options), outer, backlog),
       options.signal,
     );
     if (!('error' in begun)) return await this.#run(begun, name, task);
@@ -69,16 +69,14 @@ class Runner {
     input.text('name', name);
     const window = input.duration('within', within);
     const isEach = input.optional(input.flag, 'each', each) ?? false;
-    /** @type {RawOptions[]} */
-    const allOwed = await call(
+    /** @type {RawBacklog} */
+    const backlog = await call(
       (id) => addon.owed(id, this.#client.raw, name, ...pack(options), window, isEach),
       options.signal,
     );
     const outcomes = [];
-    for (const owed of allOwed) {
-      const { outcome } = await this.execute(name, task, options, owed);
-      outcomes.push(outcome);
-      if (outcome.isFailure) break;
+    while (!addon.isCaughtUp(backlog)) {
+      outcomes.push((await this.execute(name, task, options, backlog)).outcome);
     }
     return outcomes;
   }
@@ -90,9 +88,8 @@ class Runner {
    * @returns {Promise<Ended>}
    */
   async #run(raw, name, task) {
-    /** @type {(errorType?: string) => Promise<RawFinished>} */
-    const finish = (errorType) =>
-      call((id) => addon.finishTask(id, this.#client.raw, raw, errorType));
+    /** @type {() => Promise<RawFinished>} */
+    const finish = () => call((id) => addon.finishTask(id, this.#client.raw, raw));
     // Another job, granted in the same batch, may have blocked the loop since.
     const started = addon.startTask(raw);
     if ('kind' in started) {
@@ -105,9 +102,11 @@ class Runner {
       try {
         value = await tasks.run({ raw, lock }, () => task(lock));
       } catch (error) {
-        await finish(typeOf(error));
+        addon.record(raw, typeOf(error));
+        await finish();
         throw error;
       }
+      addon.record(raw);
       const finished = await finish();
       const why = finished.isFailure ? addon.loss(started) : null;
       return { outcome: { executed: true, value, holder: undefined, ...finished }, why };

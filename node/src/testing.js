@@ -10,7 +10,7 @@ const input = require('./input.js');
 /** @import { Driver, RawError } from './addon.js' */
 
 /**
- * Times are in Unix milliseconds.
+ * Times are in Unix microseconds.
  *
  * @typedef {{ readonly opaque: 'store' }} RawStore
  * @typedef {{
@@ -24,6 +24,9 @@ const input = require('./input.js');
  */
 const native = /** @type {typeof addon & StoreCalls} */ (addon);
 
+/** @type {(what: string, value: unknown) => number} */
+const micros = (what, value) => input.date(what, value).getTime() * 1000;
+
 /** @implements {api.Store} */
 class Store {
   #raw;
@@ -31,7 +34,7 @@ class Store {
   /** @param {api.StoreOptions} [options] */
   constructor(options) {
     input.checkKeys('options', options ?? {}, ['now', 'autoAdvance']);
-    const now = input.optional(input.date, 'now', options?.now)?.getTime();
+    const now = input.optional(micros, 'now', options?.now);
     const autoAdvance = input.optional(input.flag, 'autoAdvance', options?.autoAdvance) ?? true;
     const raw = native.storeOpen(driver, now, autoAdvance);
     if ('kind' in raw) throw toError(raw);
@@ -43,7 +46,7 @@ class Store {
   }
 
   get now() {
-    return new Date(native.storeNow(this.#raw));
+    return new Date(native.storeNow(this.#raw) / 1000);
   }
 
   /** @type {api.Store['connect']} */
@@ -58,7 +61,7 @@ class Store {
 
   /** @type {api.Store['advanceTo']} */
   async advanceTo(when) {
-    await this.#act('advanceTo', input.date('time', when).getTime());
+    await this.#act('advance_to', micros('time', when));
   }
 
   /** @type {api.Store['hold']} */
@@ -101,7 +104,7 @@ class Store {
    * @param {string | number} argument
    */
   #act(action, argument) {
-    return call((id) => native.storeAct(id, this.#raw, JSON.stringify({ call: action, argument })));
+    return call((id) => native.storeAct(id, this.#raw, JSON.stringify({ [action]: argument })));
   }
 }
 

@@ -88,7 +88,7 @@ test('the public API is that of its snapshot', async () => {
 });
 
 test('the types declare every field and method that the calls give', async () => {
-  const types = ['index', 'node-cron'].map(
+  const types = ['index', 'calls', 'records', 'node-cron'].map(
     (name) => new URL(`../types/${name}.d.ts`, import.meta.url),
   );
   const declared = types.map((file) => readFileSync(file, 'utf8')).join('');

@@ -169,6 +169,10 @@ describe('views', { concurrency: true }, () => {
 
     const states = async (...given) => (await a.check(...given)).map(({ state }) => state);
     assert.deepEqual(await states(), ['failed', 'ok', 'running']);
+    assert.deepEqual(
+      (await a.check()).map(({ isHealthy }) => isHealthy),
+      [false, true, true],
+    );
     assert.deepEqual(await states(['plain']), ['unknown']);
     await sleep(5);
     assert.deepEqual(await states(['job_ok'], { maxAge: 1 }), ['overdue']);

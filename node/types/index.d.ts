@@ -1,8 +1,10 @@
 /// <reference lib="es2022.error" />
 /// <reference lib="esnext.disposable" />
 
-/** Milliseconds, or text such as `'500ms'`, `'30s'`, `'1h30m'`, `'2d'` or `'PT5M'`. */
-export type Duration = number | string;
+import type { ClientCalls, LockCalls } from './calls.js';
+import type { Duration, LockEvent, SkipReason } from './records.js';
+
+export * from './records.js';
 
 /**
  * Checks the settings and makes a client. It does no I/O.
@@ -128,15 +130,8 @@ export interface LockedOptions<This = unknown, Args extends unknown[] = unknown[
   onSkip?: 'raise' | undefined;
 }
 
-/**
- * Why a call was skipped: another has the lock; this occurrence is running elsewhere, has succeeded
- * or has used up its attempts; the next due time came first; or the job is paused. More may come.
- */
-export type SkipReason =
-  'held' | 'running' | 'done' | 'exhausted' | 'missed' | 'paused' | (string & {});
-
 /** Every call rejects with `StoreError` if the store fails, which never reads as "held". */
-export interface Client extends AsyncDisposable {
+export interface Client extends ClientCalls, AsyncDisposable {
   /** The lock, or `null` if it is held. It is never re-entrant. */
   tryLock(name: string, options?: LockOptions): Promise<Lock | null>;
 
@@ -177,42 +172,6 @@ export interface Client extends AsyncDisposable {
     options?: TaskOptions & CatchUpOptions,
   ): Promise<Outcome<Awaited<T>>[]>;
 
-  /** Who has the lock, or `null` if it is free. */
-  status(name: string): Promise<LockStatus | null>;
-
-  /** Frees the lock whoever has it, and clears its tick record. True if it was held. */
-  forceUnlock(name: string): Promise<boolean>;
-
-  /** The job's last 20 runs, newest first. */
-  history(name: string): Promise<Run[]>;
-
-  /** The held locks and the jobs with a history. memcached and Couchbase give only the jobs. */
-  list(prefix?: string): Promise<Listing[]>;
-
-  /** Whether each of these jobs, or else every job with a history, is getting done. */
-  check(names?: readonly string[], options?: CheckOptions): Promise<Health[]>;
-
-  /** Why the job did or didn't run. With `once`, it also says what became of that key. */
-  describe(name: string, options?: { once?: string | undefined }): Promise<Description>;
-
-  /** Lets no run start, on any replica, for `duration` (default: a day). A run in progress goes on. */
-  pause(
-    name: string,
-    options?: { duration?: Duration | undefined; reason?: string | undefined },
-  ): Promise<Pause>;
-
-  /** Ends a pause. True if the job was paused. */
-  resume(name: string): Promise<boolean>;
-
-  /** Fires the current run's `signal`, wherever it is, and lets nobody take over. True if any ran. */
-  stop(name: string): Promise<boolean>;
-
-  /** Erases a job's records, or one `once` key, but never a held lock. True if there were any. */
-  forget(name: string, ...key: [] | [{ once: string }]): Promise<boolean>;
-
-  /** Deletes tslock's expired rows and files where the store doesn't. Gives how many. */
-  prune(): Promise<number>;
-
   /**
    * Ends waits, refuses new locks, and gives holders up to `drain` to finish. After that a running
    * task keeps its lock until it ends; other locks are lost and unlocked. `await using` does the
@@ -222,7 +181,7 @@ export interface Client extends AsyncDisposable {
 }
 
 /** `await using` unlocks at the end of the scope, and only warns if that fails. */
-export interface Lock extends AsyncDisposable {
+export interface Lock extends LockCalls, AsyncDisposable {
   readonly name: string;
 
   /** The `once` key, or the due time as in `2026-03-03T08:00:00Z`. */
@@ -248,18 +207,6 @@ export interface Lock extends AsyncDisposable {
 
   /** Releases the lock if it is still ours. True if it was ours without a break. */
   unlock(): Promise<boolean>;
-
-  /** Moves the limit to `duration` from now. Rejects with `LockLostError` if it is not ours. */
-  extend(duration: Duration): Promise<void>;
-
-  /**
-   * The same, but takes the lock again if it ran out and is free. Rejects with
-   * `LockUnavailableError` if another has it.
-   */
-  renew(duration: Duration): Promise<void>;
-
-  /** Renews the duration last asked for, every `interval`, until `maxLifetime` from now. */
-  autoRenew(interval: Duration, maxLifetime: Duration): Promise<void>;
 }
 
 /**
@@ -270,120 +217,6 @@ export type Outcome<T> = { isFailure: boolean } & (
   | { executed: true; value: T; holder: undefined; reason?: undefined; lockLost: boolean }
   | { executed: false; value: undefined; holder: string; reason: SkipReason; lockLost: false }
 );
-
-export interface LockStatus {
-  name: string;
-  /** `unknown` if what is stored doesn't say. */
-  holder: string;
-  acquiredAt: Date | undefined;
-  /** Not every store tells. */
-  expiresAt: Date | undefined;
-  /** 1 for a plain lock. With `slots`, the other fields are those of the lowest held slot. */
-  slotsHeld: number;
-}
-
-/** `missed` and `paused` are for a due time that had no run. More results may come. */
-export type RunResult =
-  'running' | 'succeeded' | 'failed' | 'lost' | 'crashed' | 'missed' | 'paused' | (string & {});
-
-export interface Run {
-  occurrence: string | undefined;
-  attempt: number;
-  holder: string;
-  startedAt: Date;
-  /** `undefined` while it runs, and after a crash. */
-  finishedAt: Date | undefined;
-  result: RunResult;
-  /** The error's class, or a command's exit status. Never a message, which may hold secrets. */
-  detail: string | undefined;
-}
-
-export interface Listing {
-  name: string;
-  held: boolean;
-  holder: string | undefined;
-  acquiredAt: Date | undefined;
-  expiresAt: Date | undefined;
-  slotsHeld: number;
-  lastRun: Run | undefined;
-  /** Newest first. */
-  recent: RunResult[];
-  /** What is wrong with its lock or its history, if one can't be read. */
-  error: string | undefined;
-}
-
-export interface CheckOptions {
-  /** How long after a due time of its `schedule` a job with no run is overdue. Default: 5 min. */
-  lateAfter?: Duration | undefined;
-  /** A job whose last success is older than this is overdue. */
-  maxAge?: Duration | undefined;
-}
-
-export interface Health {
-  name: string;
-  /** `unknown` means that it has no history. More states may come. */
-  state: 'ok' | 'running' | 'failed' | 'overdue' | 'paused' | 'unknown' | (string & {});
-  lastRun: Run | undefined;
-  lastSuccessAt: Date | undefined;
-  nextDueAt: Date | undefined;
-  /** How many runs have failed since the last that succeeded. */
-  consecutiveFailures: number;
-  /** How many due times have passed with no run. */
-  missedTotal: number;
-  /** What is wrong with its history, if that can't be read. */
-  error: string | undefined;
-}
-
-export interface Pause {
-  until: Date;
-  reason: string | undefined;
-  /** Who paused the job. */
-  holder: string;
-}
-
-export interface Description extends Pick<Health, 'name' | 'state' | 'lastRun' | 'nextDueAt'> {
-  /** A job whose scheduler gives its own due times has none. */
-  schedule: string | undefined;
-  timezone: string | undefined;
-  pause: Pause | undefined;
-  holder: string | undefined;
-  /** Its last 20 due times, newest first. */
-  due: { at: Date; state: RunResult }[];
-  /** Its `once` keys that have failed or crashed, and are not done. */
-  unfinishedKeys: string[];
-  /** The key that was asked about, and what became of it, unless it was never started. */
-  key: string | undefined;
-  keyState: RunResult | undefined;
-}
-
-export interface LockEvent {
-  /** More kinds may come. */
-  kind:
-    | 'attempt'
-    | 'acquired'
-    | 'skipped'
-    | 'renewed'
-    | 'lost'
-    | 'released'
-    | 'task_started'
-    | 'task_finished'
-    | 'error'
-    | (string & {});
-  name: string;
-  /** For `acquired` and `skipped`: who has the lock. */
-  holder?: string;
-  /** For `skipped`. */
-  reason?: SkipReason;
-  /** For `acquired`, `skipped`, `released` and `task_finished`: how long that took, in ms. */
-  elapsed?: number;
-  /** For `lost` and `error`: the cause. */
-  error?: Error;
-  /** For `task_started` and `task_finished`, if the task has them. */
-  occurrence?: string;
-  attempt?: number;
-  /** For `task_finished`. */
-  result?: RunResult;
-}
 
 /** The base of the errors below. A closed client's is one too, with the code `ERR_LOCK_CLOSED`. */
 export class LockError extends Error {

@@ -18,10 +18,10 @@ from ._blocking import Client, connect
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
 from ._lock import Lock
 from ._native import VERSION as _VERSION
-from ._records import Description, DueState, Health, Listing, Pause, Run, Status
+from ._records import Description, DueState, Event, Health, Listing, Pause, Reason, Run, Status
 from ._tasks import running_lock as _running_lock
 from ._template import Template
-from ._types import Duration, Event, Options, Outcome, Reason
+from ._types import Duration, Options, Outcome
 
 __all__ = [
     "Client",

@@ -44,7 +44,7 @@ class Settings:
 
     def __init__(self, *layers: Mapping[str, Any]) -> None:
         self.options = {key: it for layer in layers for key, it in layer.items() if it is not None}
-        self.catch_up = _native.seconds("catch_up", self.options.pop("catch_up", "1h"))
+        self.catch_up = _native.millis("catch_up", self.options.pop("catch_up", "1h")) / 1000
         for option in self.options:
             if option in _FROM_THE_SCHEDULER:
                 raise TypeError(f"guard takes no {option}: the scheduler says what is due")

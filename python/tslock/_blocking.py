@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import builtins
+import json
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from . import _native
 from ._callbacks import Subscriber, start_dispatcher
+from ._calls import ClientCalls
 from ._client import PATIENCE_AT_CLOSE, BaseClient, taking_events
 from ._functions import check_blocking
 from ._lock import Lock
-from ._operations import Operations, blocking
-from ._types import Decided, Duration, Event, Options, Outcome
+from ._records import Event
+from ._types import Decided, Duration, Options, Outcome
 from ._wait import wait
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ def _run(call: _native.Call[T]) -> T:
     return wait(call)
 
 
-class Client(BaseClient):
+class Client(BaseClient, ClientCalls):
     """Takes locks, from any thread. `connect` makes one, and leaving a `with` closes it.
 
     A call that reaches the store raises `StoreError` if that fails.
@@ -75,18 +77,6 @@ class Client(BaseClient):
         check_blocking("task", task)
         return [it.outcome for it in self._runner.catch_up(name, task, options, within, each)]
 
-    status = blocking(Operations.status)
-    force_unlock = blocking(Operations.force_unlock)
-    history = blocking(Operations.history)
-    list = blocking(Operations.list)
-    check = blocking(Operations.check)
-    describe = blocking(Operations.describe)
-    pause = blocking(Operations.pause)
-    resume = blocking(Operations.resume)
-    stop = blocking(Operations.stop)
-    forget = blocking(Operations.forget)
-    prune = blocking(Operations.prune)
-
     def close(self, drain: Duration | None = None) -> None:
         """Ends waits and refuses new locks, then waits for the events so far to be delivered.
 
@@ -106,8 +96,8 @@ class Client(BaseClient):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _run(self, call: _native.Call[T]) -> T:
-        return _run(call)
+    def _ask(self, *request: object) -> str:
+        return _run(self._native.ask(json.dumps(request)))
 
 
 def connect(

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
 from . import _native
 from ._callbacks import Job, Subscriber, after_callbacks, log, subscribers, weaken
+from ._json import read_event
 from ._lock import BaseLock
 from ._locked import Decorator, LockedOptions, decorator
+from ._records import Event
 from ._tasks import Runner
 from ._template import Text
-from ._types import Duration, Event
+from ._types import Duration
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-T = TypeVar("T")
 
 # How long `close` waits for a callback that may be stuck.
 PATIENCE_AT_CLOSE = 10.0
@@ -69,9 +69,6 @@ class BaseClient:
         """
         return decorator(self._runner, name, on_skip, options)
 
-    async def _run(self, call: _native.Call[T]) -> T:
-        raise NotImplementedError
-
     def _finish_closing(self, done: Job) -> None:
         if self._listener:
             weaken(self._listener)
@@ -84,4 +81,4 @@ class BaseClient:
 
 def taking_events(on_event: Callable[[Event], object]) -> Callable[..., object]:
     """Adapts `on_event` to an event's fields, as the mailbox gives them."""
-    return lambda fields: on_event(Event(**fields))
+    return lambda fields: on_event(read_event(*fields))

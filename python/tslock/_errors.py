@@ -1,6 +1,6 @@
 """The exceptions. Bad input is not among them: that is `ValueError` or `TypeError`."""
 
-from ._types import Reason
+from ._records import Reason
 
 
 class LockError(Exception):

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
+from typing import Any, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from . import _native
 from ._callbacks import Subscriber, call_safely, subscribers
+from ._calls import LockCalls
 from ._functions import check_blocking
-from ._types import Duration
 from ._wait import wait
 
 
@@ -38,34 +40,37 @@ class BaseLock:
     @property
     def occurrence(self) -> str | None:
         """What a task is running for: its `once` key, or a due time like "2026-03-03T08:00:00Z"."""
-        return self._native.occurrence
+        return cast("str | None", self._fact("occurrence"))
 
     @property
     def due(self) -> datetime | None:
         """A scheduled task's due time, in its schedule's zone."""
-        if self._native.due is None:
+        if (due := self._fact("due")) is None:
             return None
-        instant, zone, offset = self._native.due
+        instant = datetime.fromtimestamp(due["at"] / 1000, timezone.utc)
         # The core has its own copy of the zones, for a machine that has none.
         with contextlib.suppress(ZoneInfoNotFoundError):
-            if zone:
-                return instant.astimezone(ZoneInfo(zone))
-        return instant.astimezone(timezone(timedelta(seconds=offset)))
+            if due["timezone"]:
+                return instant.astimezone(ZoneInfo(due["timezone"]))
+        return instant.astimezone(timezone(timedelta(seconds=due["offset"])))
 
     @property
     def attempt(self) -> int | None:
         """Which start of that occurrence this is, counted from 1."""
-        return self._native.attempt
+        return cast("int | None", self._fact("attempt"))
 
     @property
     def fence(self) -> int | None:
         """With `fence=True`, a number higher than that of every earlier fenced holder."""
-        return self._native.fence
+        return cast("int | None", self._fact("fence"))
 
     @property
     def slot(self) -> int:
         """Which of the lock's `slots` this is, counted from 0."""
-        return self._native.slot
+        return cast(int, self._fact("slot"))
+
+    def _fact(self, name: str) -> Any:
+        return json.loads(self._native.facts())[name]
 
     def _subscribe(self, subscriber: Subscriber) -> None:
         # The core would keep an unlocked lock's callback, which can never be called.
@@ -77,7 +82,7 @@ class BaseLock:
         return f"<{type(self).__module__}.Lock {self.name!r} {self._native.state}>"
 
 
-class Lock(BaseLock):
+class Lock(BaseLock, LockCalls):
     """A lock that a `Client` took. Leaving a `with` unlocks it; garbage collection does not."""
 
     __module__ = "tslock"
@@ -92,29 +97,6 @@ class Lock(BaseLock):
             StoreError: The release failed, and is being retried in the background.
         """
         return wait(self._native.unlock())
-
-    def extend(self, duration: Duration) -> None:
-        """Moves the limit to `duration` from now, never below the minimum.
-
-        A lease goes on renewing up to it, and a lock with no limit is only confirmed.
-
-        Raises:
-            LockLost: The lock ran out, changed hands or was unlocked.
-        """
-        wait(self._native.extend(duration))
-
-    def renew(self, duration: Duration) -> None:
-        """Like `extend`, but takes the lock again if it ran out and is free.
-
-        Raises:
-            LockUnavailable: Another holds it.
-        """
-        wait(self._native.renew(duration))
-
-    def auto_renew(self, interval: Duration, max_lifetime: Duration) -> None:
-        """Makes the duration last asked for a lease, renewed every `interval` for `max_lifetime`
-        from now. It replaces any earlier lease. The interval must be shorter than that duration."""
-        wait(self._native.auto_renew(interval, max_lifetime))
 
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Calls `callback()` on another thread when the lock is first lost, or here and now if it
@@ -131,3 +113,6 @@ class Lock(BaseLock):
     def __exit__(self, *_: object) -> None:
         """Unlocks. A loss or a failed release is logged, never raised."""
         wait(self._native.leave())
+
+    def _ask(self, *request: object) -> str:
+        return wait(self._native.ask(json.dumps(request)))

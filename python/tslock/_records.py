@@ -1,60 +1,158 @@
-"""What the calls that look at locks and jobs give. All times are in UTC."""
+"""What calls and events give. All times are in UTC.
 
-import functools
-from dataclasses import dataclass, is_dataclass
+`make declarations` writes this file from the Rust source. Don't edit it.
+"""
+
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Literal, TypeAlias
 
-from ._types import RunResult
+EventKind: TypeAlias = Literal[
+    "attempt",
+    "acquired",
+    "skipped",
+    "renewed",
+    "lost",
+    "released",
+    "task_started",
+    "task_finished",
+    "error",
+]
+"""What happened. More kinds may come.
 
-JobState: TypeAlias = Literal["ok", "running", "paused", "failed", "overdue", "unknown"]
+- "attempt": A call began trying for the lock. A wait is one attempt.
+- "acquired": The lock was taken; `elapsed` is how long that took.
+- "skipped": The call was skipped, for `reason`; `elapsed` is how long it tried.
+- "renewed": The lock was extended, by hand or in the background.
+- "lost": Exclusivity can no longer be vouched for; `error` says why.
+- "released": The lock was given back; `elapsed` is how long it was held.
+- "task_started": A task began, for `occurrence`.
+- "task_finished": A task ended, with `result`; `elapsed` is how long it ran.
+- "error": The store failed; see `error`.
+"""
+
+Reason: TypeAlias = Literal["held", "running", "done", "exhausted", "missed", "paused"]
+"""Why a task was skipped or a lock refused. More reasons may come.
+
+- "held": Someone else has the lock.
+- "running": This occurrence is running elsewhere.
+- "done": This occurrence has succeeded. A tick whose result isn't known counts as done.
+- "exhausted": Every allowed attempt at this occurrence has failed or crashed, or an operator
+  stopped it.
+- "missed": The next due time came before this one could be started.
+- "paused": An operator has paused the job.
+"""
+
+RunResult: TypeAlias = Literal[
+    "running", "succeeded", "failed", "lost", "crashed", "missed", "paused"
+]
+"""How a run ended, or why a due time had none. More results may come.
+
+- "running": It still has its lock.
+- "succeeded": Its task returned.
+- "failed": Its task failed or was cancelled.
+- "lost": It lost its lock before it ended, so another run may have overlapped it.
+- "crashed": Its lock ended with no result recorded.
+- "missed": A due time that had no run.
+- "paused": A due time that had no run because the job was paused.
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One step in a lock's life."""
+
+    kind: EventKind | str
+    """What happened."""
+    name: str
+    """The lock's name."""
+    holder: str | None = None
+    """Who has the lock: this client when acquired, the other when skipped."""
+    reason: Reason | None = None
+    """Why the call was skipped."""
+    elapsed: float | None = None
+    """How long the step took; see `EventKind`. In seconds."""
+    error: Exception | None = None
+    """The cause of a loss or failure."""
+    occurrence: str | None = None
+    """The occurrence of a task that has one."""
+    attempt: int | None = None
+    """Which attempt at its occurrence the task is."""
+    result: RunResult | None = None
+    """How the task ended."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
-    """A held lock, as the store shows it."""
+    """A held lock, as the store shows it. With `slots`, it shows the lowest slot that is held."""
 
     name: str
+    """The lock's name."""
     holder: str
-    """Who holds it, or "unknown" if what is stored doesn't say."""
+    """Who holds it, or `unknown` if what is stored doesn't say."""
     acquired_at: datetime | None = None
-    """When it was taken, in UTC, if what is stored says."""
+    """When it was taken, if what is stored says."""
     expires_at: datetime | None = None
-    """When it ends unless it is extended, in UTC, if the store tells."""
+    """When it ends unless it is extended, if the store tells."""
     slots_held: int = 1
-    """How many slots are held. The other fields are of the lowest."""
+    """How many of its slots are held, which is 1 for a plain lock."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """One start of a task."""
+    """One run of a task."""
 
-    occurrence: str | None
-    """The `once` key, or the due time."""
+    occurrence: str | None = None
+    """Its `once` key, or its due time or tick as in `2026-03-03T08:00:00Z`."""
     attempt: int
+    """Which attempt at the occurrence it was, counted from 1."""
     holder: str
+    """Who ran it."""
     started_at: datetime
-    finished_at: datetime | None
+    """By the holder's clock."""
+    finished_at: datetime | None = None
+    """`None` while it runs, and after a crash."""
     result: RunResult
-    detail: str | None
-    """The exit status or the exception's type. Never its message, which may hold secrets."""
+    """How it ended."""
+    detail: str | None = None
+    """The exit status or the error's type. Never the error's message, which may hold secrets."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
-    """A lock that is held, or a job that has a history."""
+    """A held lock, or a job with a history."""
 
     name: str
+    """The lock's name."""
     held: bool
-    holder: str | None
-    acquired_at: datetime | None
-    expires_at: datetime | None
-    slots_held: int
-    last_run: Run | None
+    """Whether it is held now."""
+    holder: str | None = None
+    """Who holds it, or its lowest slot that is held."""
+    acquired_at: datetime | None = None
+    """When it was taken, if what is stored says."""
+    expires_at: datetime | None = None
+    """When it ends unless it is extended, if the store tells."""
+    slots_held: int = 1
+    """How many of its slots are held."""
+    last_run: Run | None = None
+    """Its latest run."""
     recent: tuple[RunResult, ...]
-    """The results of its last runs, and its missed and paused due times, newest first."""
-    error: str | None
-    """Why its record can't be read, if it can't."""
+    """The results of its recent runs, and its missed and paused due times, newest first."""
+    error: str | None = None
+    """What is wrong with its lock or its history, if one of them can't be read."""
+
+
+JobState: TypeAlias = Literal["ok", "running", "failed", "overdue", "paused", "unknown"]
+"""What `check` makes of a job. More states may come.
+
+- "ok": Its latest run succeeded, and none is missing.
+- "running": Its latest run is under way, and none is missing.
+- "failed": No run has succeeded since one failed, was lost or crashed, or a `once` key is left
+  undone.
+- "overdue": A due time has passed with no run, or its last success is too old.
+- "paused": An operator has paused it.
+- "unknown": It has no history, or one that can't be read.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,17 +160,23 @@ class Health:
     """Whether a job is getting done."""
 
     name: str
+    """The job's name."""
     state: JobState
+    """The verdict."""
     is_healthy: bool
-    """Whether the state is "ok", "running" or "paused"."""
-    last_run: Run | None
-    last_success_at: datetime | None
-    next_due_at: datetime | None
+    """Whether the state is `ok`, `running` or `paused`."""
+    last_run: Run | None = None
+    """Its latest run."""
+    last_success_at: datetime | None = None
+    """When a run last succeeded."""
+    next_due_at: datetime | None = None
+    """The first due time of its `schedule` that has had no run."""
     consecutive_failures: int = 0
+    """How many runs in a row have failed, crashed or lost their lock."""
     missed_total: int = 0
-    """How many due times had no run by the time that the next one came."""
-    error: str | None
-    """Why its record can't be read, if it can't."""
+    """How many due times have had no run by the time that the next one came."""
+    error: str | None = None
+    """What is wrong with its history, if that can't be read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +184,9 @@ class Pause:
     """A pause that is in force."""
 
     until: datetime
-    reason: str | None
+    """When it ends."""
+    reason: str | None = None
+    """The reason that was given."""
     holder: str
     """Who paused the job."""
 
@@ -90,7 +196,9 @@ class DueState:
     """What became of one due time."""
 
     at: datetime
+    """The due time."""
     state: RunResult
+    """`succeeded`, `failed`, `crashed`, `running`, `missed` or `paused`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,37 +206,26 @@ class Description:
     """All that says why a job did or didn't run."""
 
     name: str
+    """The job's name."""
     state: JobState
-    schedule: str | None
-    """A job whose scheduler gives its own due times has none."""
-    timezone: str | None
-    next_due_at: datetime | None
-    pause: Pause | None
-    holder: str | None
-    last_run: Run | None
+    """What `check` makes of it."""
+    schedule: str | None = None
+    """Its stored schedule. A job whose scheduler gives its own due times has none."""
+    timezone: str | None = None
+    """The zone of its due times."""
+    next_due_at: datetime | None = None
+    """The coming due time, or the first one after its pause."""
+    pause: Pause | None = None
+    """The pause that is in force."""
+    holder: str | None = None
+    """Who holds its lock."""
+    last_run: Run | None = None
+    """Its latest run."""
     due: tuple[DueState, ...]
-    """Its recent due times, newest first."""
+    """Its last 20 due times, newest first."""
     unfinished_keys: tuple[str, ...]
     """Its `once` keys that have failed or crashed, and are not done."""
-    key: str | None
-    key_state: RunResult | None
-    """What became of the key that was asked about, unless it was never started."""
-
-
-_field_types = functools.cache(get_type_hints)
-
-
-def read(kind: Any, value: Any) -> Any:
-    """Makes a `kind` from the core's JSON, by the annotations above."""
-    if value is None:
-        return None
-    if type(None) in get_args(kind):
-        return read(get_args(kind)[0], value)
-    if isinstance(value, list):
-        return get_origin(kind)(read(get_args(kind)[0], item) for item in value)
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: read(_field_types(kind)[name], value[name]) for name in value})
-    if kind is datetime:
-        # Another library's lock may say anything, such as the year 1 or a year before it.
-        return datetime.fromisoformat(value.replace("Z", "+00:00")) if value >= "1970" else None
-    return value
+    key: str | None = None
+    """The `once` key that was asked about."""
+    key_state: RunResult | None = None
+    """What became of that key, unless it was never started."""

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import _native
 from ._callbacks import Subscriber, start_dispatcher
+from ._errors import LockUnavailable
 from ._functions import is_clean_exit, refuse_lazy
 from ._lock import BaseLock, Lock
 from ._types import Duration, Outcome
 from ._wait import wait
 
 Keywords: TypeAlias = Mapping[str, object]
-Terms: TypeAlias = Keywords | _native.Owed
+Skip: TypeAlias = tuple[LockUnavailable, bool]
+Terms: TypeAlias = Keywords | _native.Backlog
 
 
 class Result(NamedTuple):
@@ -89,8 +91,8 @@ class Runner:
 
     def execute(self, name: str, work: Callable[[], Any], terms: Terms) -> Result:
         task = wait(self._begin(name, terms))
-        if isinstance(task, _native.Skip):
-            return _skipped(task)
+        if not isinstance(task, _native.Task):
+            return _skipped(*task)
         running = Running(task, Lock)
         with self.observer(name, running):
             try:
@@ -109,8 +111,8 @@ class Runner:
         if self._listener and is_users_loop:
             self._listener.follow_loop()
         task = await run(self._begin(name, terms))
-        if isinstance(task, _native.Skip):
-            return _skipped(task)
+        if not isinstance(task, _native.Task):
+            return _skipped(*task)
         running, can_await = Running(task, self._lock_type), True
         with self.observer(name, running):
             try:
@@ -132,11 +134,9 @@ class Runner:
     def catch_up(
         self, name: str, work: Callable[[], Any], options: Keywords, within: Duration, each: bool
     ) -> list[Result]:
-        results = []
-        for terms in wait(self.owed(name, options, within, each)):
-            results.append(self.execute(name, work, terms))
-            if results[-1].outcome.is_failure:
-                break
+        results, backlog = [], wait(self.owed(name, options, within, each))
+        while backlog:
+            results.append(self.execute(name, work, backlog))
         return results
 
     async def catch_up_async(
@@ -144,27 +144,25 @@ class Runner:
     ) -> list[Result]:
         from ._asyncio import run
 
-        results = []
-        for terms in await run(self.owed(name, options, within, each)):
-            results.append(await self.execute_async(name, work, terms))
-            if results[-1].outcome.is_failure:
-                break
+        results, backlog = [], await run(self.owed(name, options, within, each))
+        while backlog:
+            results.append(await self.execute_async(name, work, backlog))
         return results
 
     def owed(
         self, name: str, options: Keywords, within: Duration, each: bool
-    ) -> _native.Call[list[_native.Owed]]:
+    ) -> _native.Call[_native.Backlog]:
         start_dispatcher()
         return self._client.owed(name, options, within, each)
 
-    def _begin(self, name: str, terms: Terms) -> _native.Call[_native.Task | _native.Skip]:
+    def _begin(self, name: str, terms: Terms) -> _native.Call[_native.Task | Skip]:
         start_dispatcher()
         outer = _running.get()
         return self._client.begin_task(name, terms, outer.task if outer else None)
 
 
-def _skipped(skip: _native.Skip) -> Result:
+def _skipped(why: LockUnavailable, is_failure: bool) -> Result:
     outcome: Outcome[None] = Outcome(
-        executed=False, holder=skip.holder, reason=skip.reason, is_failure=skip.is_failure
+        executed=False, holder=why.holder, reason=why.reason, is_failure=is_failure
     )
-    return Result(outcome, skip.error)
+    return Result(outcome, lambda: why)

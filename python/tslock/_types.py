@@ -4,19 +4,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Generic, Literal, TypeAlias, TypedDict, TypeVar
 
+from ._records import Reason
+
 T_co = TypeVar("T_co", covariant=True)
 
 Duration: TypeAlias = float | timedelta | str
 """Seconds, a `timedelta`, or text such as "500ms", "1h30m" or "PT5M". At most 365 days."""
-
-Reason: TypeAlias = Literal["held", "running", "done", "exhausted", "missed", "paused"]
-"""Why a call was skipped: another has the lock; this occurrence is running elsewhere, has
-succeeded, has used up its attempts or was overtaken by the next; or the job is paused."""
-
-RunResult: TypeAlias = Literal[
-    "running", "succeeded", "failed", "lost", "crashed", "missed", "paused"
-]
-"""What became of a run or a due time. A word that a later release stored is shown as it is."""
 
 
 class CommonOptions(TypedDict, total=False):
@@ -118,28 +111,3 @@ class Skipped(Outcome[T_co]):
 
 
 Decided: TypeAlias = Executed[T_co] | Skipped[T_co]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Event:
-    """One step in a lock's life, as `on_event` gets it."""
-
-    kind: str
-    """One of "attempt", "acquired", "skipped", "renewed", "lost", "released", "task_started",
-    "task_finished" and "error". More kinds may come."""
-    name: str
-    """The lock's name."""
-    holder: str | None = None
-    """Who has the lock: this client when acquired, the other when skipped."""
-    reason: Reason | None = None
-    """Why the call was skipped."""
-    elapsed: float | None = None
-    """Seconds spent trying (acquired, skipped), holding (released) or running (task_finished)."""
-    error: Exception | None = None
-    """The cause of a loss or failure."""
-    occurrence: str | None = None
-    """The task's `once` key or due time (task_started, task_finished)."""
-    attempt: int | None = None
-    """Which start of that occurrence it is."""
-    result: RunResult | None = None
-    """How the task ended (task_finished)."""

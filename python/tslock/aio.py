@@ -12,6 +12,7 @@ from __future__ import annotations
 import asyncio
 import builtins
 import contextlib
+import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
@@ -19,12 +20,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 from . import _native, _tasks
 from ._asyncio import LoopSubscriber, run, run_in_order, settle
 from ._callbacks import start_dispatcher
-from ._client import PATIENCE_AT_CLOSE, taking_events
+from ._calls import AsyncClientCalls, AsyncLockCalls
+from ._client import PATIENCE_AT_CLOSE, BaseClient, taking_events
 from ._errors import LockError, LockLost, LockUnavailable, StoreError
 from ._functions import check_callable
 from ._lock import BaseLock
-from ._operations import Operations
-from ._types import Decided, Duration, Event, Options, Outcome
+from ._records import Event
+from ._types import Decided, Duration, Options, Outcome
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,24 +46,12 @@ _T = TypeVar("_T")
 _AsyncTask: TypeAlias = Callable[[], Coroutine[Any, Any, _T] | asyncio.Future[_T]]
 
 
-class Lock(BaseLock):
+class Lock(BaseLock, AsyncLockCalls):
     """A `tslock.Lock` whose calls are awaited. Leaving an `async with` unlocks it."""
 
     async def unlock(self) -> bool:
         """Releases the lock. True if it was ours without a break; see `tslock.Lock.unlock`."""
         return await run(self._native.unlock())
-
-    async def extend(self, duration: Duration) -> None:
-        """Moves the limit to `duration` from now, or raises `LockLost`."""
-        await run(self._native.extend(duration))
-
-    async def renew(self, duration: Duration) -> None:
-        """Like `extend`, but takes the lock again if it ran out, or raises `LockUnavailable`."""
-        await run(self._native.renew(duration))
-
-    async def auto_renew(self, interval: Duration, max_lifetime: Duration) -> None:
-        """Renews every `interval` for `max_lifetime` from now; see `tslock.Lock.auto_renew`."""
-        await run(self._native.auto_renew(interval, max_lifetime))
 
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Calls `callback()`, plain or async, on this event loop when the lock is first lost, or
@@ -87,6 +77,9 @@ class Lock(BaseLock):
         except RuntimeError:
             # The coroutine is being collected unfinished, and has no loop to await on.
             self._native.leave_in_background()
+
+    async def _ask(self, *request: object) -> str:
+        return await run(self._native.ask(json.dumps(request)))
 
 
 class _Acquisition(Coroutine[Any, Any, Lock]):
@@ -115,7 +108,7 @@ class _Acquisition(Coroutine[Any, Any, Lock]):
         await self._lock.__aexit__()
 
 
-class Client(Operations):
+class Client(BaseClient, AsyncClientCalls):
     """A `tslock.Client` whose calls are awaited, on any event loop and on several in turn."""
 
     _lock_type = Lock
@@ -182,6 +175,9 @@ class Client(Operations):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    async def _ask(self, *request: object) -> str:
+        return await self._run(self._native.ask(json.dumps(request)))
 
     async def _run(self, call: _native.Call[_T]) -> _T:
         start_dispatcher()

@@ -180,8 +180,8 @@ class _Firing:
             ask = self._guard._runner.owed(self._name, options, self._settings.catch_up, False)
             with self._guard._firings.waiting():
                 owed = await run(ask)
-            for terms in owed:
-                await self._run(now, terms)
+            if owed:
+                await self._run(now, owed)
 
     async def _run(self, fired: datetime, terms: Terms) -> None:
         def work() -> Any:

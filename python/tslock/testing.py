@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -24,7 +25,9 @@ from . import aio as _aio
 from ._asyncio import LoopSubscriber
 from ._callbacks import Subscriber, is_delivering, start_dispatcher
 from ._client import PATIENCE_AT_CLOSE
-from ._types import Duration, Event
+from ._native import millis, text
+from ._records import Event
+from ._types import Duration
 from ._wait import wait
 
 __all__ = ["AsyncStore", "Store"]
@@ -81,19 +84,19 @@ class Store:
 
         It returns when the event and lost callbacks have run. A task may call it, to take time.
         """
-        _act(self._native.advance(duration))
+        _act(_action(self._native, advance=millis("duration", duration)))
 
     def advance_to(self, time: datetime) -> None:
         """The same, up to `time`, which must not be in the past."""
-        _act(self._native.advance_to(_micros("time", time)))
+        _act(_action(self._native, advance_to=_micros("time", time)))
 
     def hold(self, name: str) -> None:
         """Gives the lock to a holder called "rival", in the env of the last client to connect."""
-        wait(self._native.hold(name))
+        wait(_action(self._native, hold=text("name", name)))
 
     def release(self, name: str) -> None:
         """Ends what `hold` began."""
-        wait(self._native.release(name))
+        wait(_action(self._native, release=text("name", name)))
 
     def lose(self, name: str) -> None:
         """Makes the store forget the lock, and returns when its holder's lost callbacks have run.
@@ -101,7 +104,7 @@ class Store:
         Raises:
             ValueError: Nobody holds it.
         """
-        _act(self._native.lose(name))
+        _act(_action(self._native, lose=text("name", name)))
 
     def crash(self, name: str) -> None:
         """Kills the client that holds the lock. It renews, releases and records nothing more, so
@@ -110,7 +113,7 @@ class Store:
         Raises:
             ValueError: Nobody holds it.
         """
-        _act(self._native.crash(name))
+        _act(_action(self._native, crash=text("name", name)))
 
     @contextlib.contextmanager
     def outage(self) -> Iterator[None]:
@@ -142,15 +145,15 @@ class AsyncStore:
 
     async def advance(self, duration: Duration) -> None:
         """`Store.advance`, which also waits for the callbacks that run on this event loop."""
-        await _act_async(self._native.advance(duration))
+        await _act_async(_action(self._native, advance=millis("duration", duration)))
 
     async def advance_to(self, time: datetime) -> None:
         """The same, up to `time`."""
-        await _act_async(self._native.advance_to(_micros("time", time)))
+        await _act_async(_action(self._native, advance_to=_micros("time", time)))
 
     async def lose(self, name: str) -> None:
         """`Store.lose`, which also waits for the callbacks that run on this event loop."""
-        await _act_async(self._native.lose(name))
+        await _act_async(_action(self._native, lose=text("name", name)))
 
 
 def _micros(argument: str, value: datetime) -> int:
@@ -159,6 +162,10 @@ def _micros(argument: str, value: datetime) -> int:
     if value.utcoffset() is None:
         raise ValueError(f"{argument} needs a time zone, such as tzinfo=timezone.utc")
     return (value - _EPOCH) // _MICROSECOND
+
+
+def _action(store: _native.TestStore, **action: object) -> _native.Call[object]:
+    return store.act(json.dumps(action))
 
 
 def _act(call: _native.Call[object]) -> None:

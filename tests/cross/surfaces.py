@@ -50,6 +50,10 @@ def rust(client="Client", lock="Lock"):
             r"^    pub (?:async )?fn (\w+)[^(]*\(\s*&?self", block(f"impl {kind} {{", source)
         )
 
+    def calls(kind):
+        table = block(rf"    impl (?:\w+, )?{kind},", read("src/calls/mod.rs"))
+        return methods(kind) | find(r"^    fn (\w+)\(", table)
+
     def fields(kind):
         return find(r"^    pub (\w+):", block(rf"pub struct {kind}\b", source))
 
@@ -57,8 +61,8 @@ def rust(client="Client", lock="Lock"):
         return find(r"^    (\w+),$", block(rf"pub enum {kind}\b", source))
 
     return {
-        "client": methods(client),
-        "lock": methods(lock),
+        "client": calls(client),
+        "lock": calls(lock),
         "options": find(
             r"^    (\w+)\(", block("options! {", read("crates/rules/src/options/table.rs"))
         ),
@@ -75,7 +79,6 @@ def python(package=tslock):
     def members(kind):
         return {name for name in dir(kind) if not name.startswith("_")}
 
-    kinds = re.search(r'kind: str\s+"""(.*?)"""', inspect.getsource(tslock.Event), re.DOTALL)[1]
     return {
         "client": members(package.Client),
         "lock": members(package.Lock),
@@ -86,38 +89,39 @@ def python(package=tslock):
         "reasons": set(get_args(tslock.Reason)),
         "results": set(get_args(get_type_hints(tslock.Run)["result"])),
         "states": set(get_args(get_type_hints(tslock.Health)["state"])),
-        "events": find(r'"(\w+)"', kinds),
+        "events": set(get_args(tslock._records.EventKind)),
     } | {it: {field.name for field in dataclasses.fields(getattr(tslock, it))} for it in RECORDS}
 
 
 def node():
-    source = re.sub(r"/\*.*?\*/", "", read("node/types/index.d.ts"), flags=re.DOTALL)
-
-    def body(kind):
-        return block(rf"export interface {kind}\b", source)
+    source = re.sub(
+        r"/\*.*?\*/",
+        "",
+        read(*(f"node/types/{it}.d.ts" for it in ("index", "calls", "records"))),
+        flags=re.DOTALL,
+    )
 
     def members(kind):
-        picked = " ".join(re.findall(r"^ extends Pick<(.*)>", body(kind)))
-        return find(r"^  (?:readonly )?(\w+)[?:(<]", body(kind)) | find(r"'(\w+)'", picked)
+        body = block(rf"export interface {kind}\b", source)
+        return find(r"^  (?:readonly )?(\w+)[?:(<]", body)
 
-    def words(opening, text=source):
-        return find(r"'(\w+)'", block(opening, text, ";"))
+    def words(kind):
+        return find(r"'(\w+)'", block(f"export type {kind}", source, ";"))
 
     named = {"Status": "LockStatus", "Event": "LockEvent"}
     return {
-        "client": members("Client"),
-        "lock": members("Lock"),
+        "client": members("Client") | members("ClientCalls"),
+        "lock": members("Lock") | members("LockCalls"),
         "options": members("LockOptions") | members("TaskOptions"),
         "settings": members("ClientOptions")
         | find(r"(\w+)\?: string", block("export function connect", source, ";")),
         "check options": members("CheckOptions"),
-        "reasons": words("export type SkipReason"),
-        "results": words("export type RunResult"),
-        "states": words("  state:", body("Health")),
-        "events": words("  kind:", body("LockEvent")),
+        "reasons": words("SkipReason"),
+        "results": words("RunResult"),
+        "states": words("JobState"),
+        "events": words("EventKind"),
         "Outcome": find(r"(\w+)\??:", block("export type Outcome", source, r"^\)")),
-        "DueState": find(r"(\w+):", block("  due: {", body("Description"), "}")),
-    } | {it: members(named.get(it, it)) for it in RECORDS if it not in ("Outcome", "DueState")}
+    } | {it: members(named.get(it, it)) for it in RECORDS if it != "Outcome"}
 
 
 def c():

@@ -33,8 +33,8 @@ MEANT = [
     (C, "options", "-on_lost"),
     (["c"], "lock", "+release"),
     (C, "Event", "+kind_name"),
-    # In Rust this is a method of the state. Node has only the state.
-    ((*C, "python", "asyncio"), "Health", "+is_healthy"),
+    # In Rust this is a method of the state.
+    ((*C, *SCRIPTS), "Health", "+is_healthy"),
     # The command holds a lock only while it runs a job. It also serves operators and shells.
     (["command"], "client", "-try_lock -acquire -execute_with_lock -close -drain"),
     (["command"], "client", "-force_unlock +unlock +metrics +init +doctor +completions +man +help"),

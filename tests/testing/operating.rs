@@ -87,6 +87,22 @@ fn bad_input_is_refused_by_its_cause_and_changes_nothing() {
     assert_eq!(client.list("").unwrap().len(), 1);
 }
 
+#[tokio::test]
+async fn an_async_catch_up_can_be_spawned_and_stops_at_a_failure() {
+    let store = Store::new();
+    let (client, options) = nightly(&store);
+    store.advance(3 * DAY).unwrap();
+    let task = |lock: tslock::AsyncLock| async move {
+        let date = lock.due().unwrap().date();
+        if date == "2026-01-03" { Err(date) } else { Ok(date) }
+    };
+    let call =
+        async move { client.to_async().catch_up("job", &options, 7 * DAY, true, task).await };
+    let values =
+        Vec::from_iter(tokio::spawn(call).await.unwrap().unwrap().into_iter().map(|it| it.value));
+    assert_eq!(values, [Some(Ok("2026-01-02".into())), Some(Err("2026-01-03".into()))]);
+}
+
 #[test]
 fn catch_up_runs_what_is_owed_in_order_and_stops_at_a_failure() {
     let store = Store::new();

@@ -1,8 +1,10 @@
 //! The calls that run a task under a lock.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::future::ready;
 
-use tslock::binding::{Attempt, ClientHandle, Ending, Finished, block_on, check_cannot_fail};
+use tslock::binding::{Attempt, Backlog, ClientHandle, Ending, Finished, LockHandle};
+use tslock::binding::{block_on, check_cannot_fail};
 use tslock::{Options, Outcome};
 
 use crate::boundary::call;
@@ -42,7 +44,7 @@ pub unsafe extern "C" fn tslock_run(
         let request = unsafe { TaskRequest::read(client, name, options) }?;
         let task = task.ok_or_else(|| CallError::null("task"))?;
         // SAFETY: the lock outlives the call, and the user's data is the task's own.
-        request.report(&request.run(&request.options, |lock| unsafe { task(lock, user_data) })?)
+        request.report(&request.run(|lock| unsafe { task(lock, user_data) })?)
     })
 }
 
@@ -64,7 +66,7 @@ pub unsafe extern "C" fn tslock_execute_with_lock(
         let request = unsafe { TaskRequest::read(client, name, options) }?;
         let task = task.ok_or_else(|| CallError::null("task"))?;
         check_cannot_fail(&request.options)?;
-        request.report(&request.run(&request.options, |lock| {
+        request.report(&request.run(|lock| {
             // SAFETY: the lock outlives the call, and the user's data is the task's own.
             unsafe { task(lock, user_data) };
             0
@@ -123,9 +125,11 @@ pub unsafe extern "C" fn tslock_catch_up(
         let task = task.ok_or_else(|| CallError::null("task"))?;
         let (TaskRequest { client, name, options }, within) =
             (&request, duration("within", within_ms)?);
-        for options in block_on(client.owed(name, options, within, each))? {
-            // SAFETY: the lock outlives the call, and the user's data is the task's own.
-            let ran = request.run(&options, |lock| unsafe { task(lock, user_data) })?;
+        let backlog = block_on(Backlog::read(client, name, options, within, each))?;
+        // SAFETY: the lock outlives the call, and the user's data is the task's own.
+        let work = |handle| ready(lend(handle, |lock| unsafe { task(lock, user_data) }));
+        let mut result = Ok(());
+        block_on(backlog.run(client, name, work, |ran| {
             let (mut arena, report) = (Arena::default(), request.report(&ran));
             let outcome = outcome(&mut arena, Outcome::of(ran));
             if let Some(on_outcome) = on_outcome {
@@ -133,10 +137,10 @@ pub unsafe extern "C" fn tslock_catch_up(
                 unsafe { on_outcome(&outcome, user_data) };
             }
             if outcome.is_failure {
-                return report;
+                result = report;
             }
-        }
-        Ok(())
+        }))?;
+        result
     })
 }
 
@@ -177,12 +181,9 @@ impl TaskRequest {
         }
     }
 
-    fn run(&self, options: &Options, task: impl FnOnce(*mut tslock_lock) -> c_int) -> Result<Ran> {
-        let work = async |handle| {
-            let status = tslock_lock::lend(handle, task);
-            (status, ending(status))
-        };
-        Ok(block_on(self.client.run_task(&self.name, options, work))?)
+    fn run(&self, task: impl FnOnce(*mut tslock_lock) -> c_int) -> Result<Ran> {
+        let work = |handle| ready(lend(handle, task));
+        Ok(block_on(self.client.run_task(&self.name, &self.options, work))?)
     }
 
     fn report(&self, ran: &Ran) -> Result<()> {
@@ -212,10 +213,13 @@ impl TaskRequest {
 /// A skip, or what the task returned and how that counts.
 type Ran = Attempt<(c_int, Finished)>;
 
-fn ending(status: c_int) -> Ending {
-    match status {
+/// Calls the task, and gives what it returned and what that means.
+fn lend(handle: LockHandle, task: impl FnOnce(*mut tslock_lock) -> c_int) -> (c_int, Ending) {
+    let status = tslock_lock::lend(handle, task);
+    let ending = match status {
         0 => Ending::Succeeded(None),
         c_int::MIN => Ending::Failed("exception".to_owned()),
         _ => Ending::Failed(format!("returned {status}")),
-    }
+    };
+    (status, ending)
 }

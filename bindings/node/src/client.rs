@@ -5,9 +5,9 @@ use std::rc::Rc;
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
 use tslock::Builder;
-use tslock::binding::{self, ClientHandle};
+use tslock::binding::{self, ClientHandle, ask_client, from_millis};
 
-use crate::convert::{CallResult, LazyValue, RawError, RawEvent, duration, or_error};
+use crate::convert::{CallResult, LazyValue, RawError, RawEvent, or_error};
 use crate::driver::Driver;
 
 pub struct RawClient {
@@ -52,15 +52,30 @@ pub fn connect(
     builder = settings.url.into_iter().fold(builder, Builder::url);
     builder = settings.env.into_iter().fold(builder, Builder::env);
     builder = settings.holder.into_iter().fold(builder, Builder::holder);
-    builder = settings.timeout.map(duration).into_iter().fold(builder, Builder::timeout);
+    builder = settings.timeout.map(from_millis).into_iter().fold(builder, Builder::timeout);
     builder = settings.require_url.into_iter().fold(builder, Builder::require_url);
     if let Some(listener) = settings.listener.map(|id| driver.subscriber(id)) {
-        builder = builder
-            .on_event(move |event| listener.notify(LazyValue::new(RawEvent::from(event.clone()))));
+        builder =
+            builder.on_event(move |event| listener.notify(LazyValue::new(RawEvent::from(event))));
     }
     or_error(binding::connect(builder).and_then(|core| {
         driver.adopt(core.downgrade()?);
         let has_listener = settings.listener.is_some();
         Ok(External::new(RawClient { core, driver: Rc::clone(driver), has_listener }))
     }))
+}
+
+#[napi(catch_unwind)]
+pub fn ask(id: u32, client: &External<RawClient>, request: String) {
+    let core = client.core.clone();
+    client.start(id, async move { Ok(LazyValue::new(ask_client(&core, &request).await?)) });
+}
+
+#[napi(catch_unwind)]
+pub fn close(id: u32, client: &External<RawClient>, drain: f64) {
+    let core = client.core.clone();
+    client.start(id, async move {
+        core.close(from_millis(drain)).await;
+        Ok(LazyValue::null())
+    });
 }

@@ -1,12 +1,9 @@
 //! Values on their way between JavaScript and the core.
 
-use std::time::Duration;
-
 use napi::bindgen_prelude::{Either, Null, ToNapiValue};
 use napi::sys;
 use napi_derive::napi;
-use serde::de::DeserializeOwned;
-use tslock::binding::spell;
+use tslock::binding::{event_json, spell, to_millis};
 use tslock::{Error, ErrorKind, Event, Reason};
 
 /// How a call ended.
@@ -30,34 +27,6 @@ impl LazyValue {
     pub fn with<T: ToNapiValue>(make: impl FnOnce() -> T + Send + 'static) -> Self {
         // SAFETY: this is called only by `to_napi_value`, whose caller vouches for `env`.
         Self(Box::new(|env| unsafe { T::to_napi_value(env, make()) }))
-    }
-
-    /// The same for a lock or a task, which `discard` gives back if the call is cancelled.
-    pub fn unless_cancelled<W: Send + 'static, T: ToNapiValue + 'static>(
-        win: W,
-        discard: fn(W),
-        make: fn(W) -> T,
-    ) -> Self {
-        let unclaimed = Unclaimed { win: Some(win), discard };
-        Self::with(move || unclaimed.claim().map(make))
-    }
-}
-
-/// A win on its way to its caller.
-struct Unclaimed<T> {
-    win: Option<T>,
-    discard: fn(T),
-}
-
-impl<T> Drop for Unclaimed<T> {
-    fn drop(&mut self) {
-        self.win.take().into_iter().for_each(self.discard);
-    }
-}
-
-impl<T> Unclaimed<T> {
-    fn claim(mut self) -> Option<T> {
-        self.win.take()
     }
 }
 
@@ -110,23 +79,9 @@ pub fn camel_case(name: &str) -> String {
     words.fold(first, |name, (initial, rest)| name + &initial.to_uppercase() + rest)
 }
 
-/// A request from `node/src`, which has checked the types of its parts.
-pub fn from_json<T: DeserializeOwned>(request: &str) -> T {
-    serde_json::from_str(request).expect("the package and its addon agree on each request")
-}
-
-/// JavaScript has refused NaN and negative numbers, and the core refuses what is too long.
-pub fn duration(millis: f64) -> Duration {
-    Duration::from_nanos((millis * 1e6).round() as u64)
-}
-
-pub fn millis(duration: Duration) -> f64 {
-    duration.as_nanos() as f64 / 1e6
-}
-
 #[napi(catch_unwind)]
 pub fn parse_duration(text: String) -> Either<f64, RawError> {
-    or_error(tslock::parse_duration(&text).map(millis))
+    or_error(tslock::parse_duration(&text).map(to_millis))
 }
 
 /// Refuses a name now, for a function that will use it later.
@@ -141,29 +96,12 @@ pub fn or_error<T>(result: Result<T, impl Into<RawError>>) -> Either<T, RawError
 
 #[napi(object, object_from_js = false)]
 pub struct RawEvent {
-    pub kind: &'static str,
-    pub name: String,
-    pub holder: Option<String>,
-    pub reason: Option<&'static str>,
-    pub elapsed: Option<f64>,
+    pub json: String,
     pub error: Option<RawError>,
-    pub occurrence: Option<String>,
-    pub attempt: Option<u32>,
-    pub result: Option<String>,
 }
 
-impl From<Event> for RawEvent {
-    fn from(event: Event) -> Self {
-        Self {
-            kind: event.kind.as_str(),
-            name: event.name,
-            holder: event.holder,
-            reason: event.reason.map(Reason::as_str),
-            elapsed: event.elapsed.map(millis),
-            error: event.error.map(RawError::from),
-            occurrence: event.occurrence,
-            attempt: event.attempt,
-            result: event.result.map(|result| result.to_string()),
-        }
+impl From<&Event> for RawEvent {
+    fn from(event: &Event) -> Self {
+        Self { json: event_json(event), error: event.error.clone().map(RawError::from) }
     }
 }

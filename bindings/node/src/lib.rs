@@ -12,6 +12,5 @@ mod logger;
 mod options;
 mod panics;
 mod queue;
-mod request;
 mod task;
 mod testing;

@@ -2,12 +2,10 @@
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
-use serde::Deserialize;
-use serde_json::json;
-use tslock::binding::LockHandle;
+use tslock::binding::{self, LockHandle, from_millis, lock_json};
 
 use crate::client::RawClient;
-use crate::convert::{LazyValue, RawError, duration, from_json};
+use crate::convert::{LazyValue, RawError};
 use crate::options::unpack;
 use crate::panics::contain;
 
@@ -47,12 +45,19 @@ pub fn acquire(
     client.start(id, async move { Ok(won(core.acquire(&name, &options?).await?)) });
 }
 
+/// A lock on its way to its caller. It is given back if the call is cancelled first.
+struct Unclaimed(Option<LockHandle>);
+
+impl Drop for Unclaimed {
+    fn drop(&mut self) {
+        self.0.iter().for_each(LockHandle::discard_in_background);
+    }
+}
+
 fn won(handle: LockHandle) -> LazyValue {
-    LazyValue::unless_cancelled(
-        handle,
-        |lock| lock.discard_in_background(),
-        |lock| External::new(RawLock(lock)),
-    )
+    let claim = |mut lock: Unclaimed| lock.0.take().map(RawLock).map(External::new);
+    let lock = Unclaimed(Some(handle));
+    LazyValue::with(move || claim(lock))
 }
 
 #[napi(catch_unwind)]
@@ -77,21 +82,9 @@ pub fn on_fired(subscriber: u32, client: &External<RawClient>, lock: &External<R
     lock.0.on_fired(move || subscriber.notify(LazyValue::null()));
 }
 
-/// As JSON. A fence counts microseconds, so it fits a JavaScript number until the year 2255.
 #[napi(catch_unwind)]
 pub fn facts(lock: &External<RawLock>) -> String {
-    let lock = &lock.0;
-    let due = lock.due().map(
-        |due| json!({ "at": due.to_string(), "date": due.date(), "timezone": due.timezone() }),
-    );
-    let facts = json!({
-        "occurrence": lock.occurrence(),
-        "due": due,
-        "attempt": lock.attempt(),
-        "fence": lock.fence(),
-        "slot": lock.slot(),
-    });
-    facts.to_string()
+    lock_json(&lock.0)
 }
 
 #[napi(catch_unwind)]
@@ -109,29 +102,20 @@ pub fn leave(id: u32, client: &External<RawClient>, lock: &External<RawLock>) {
     });
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "call", rename_all = "camelCase")]
-enum Change {
-    Extend { length: f64 },
-    Renew { length: f64 },
-    AutoRenew { interval: f64, lifetime: f64 },
-    Restart { limit: f64, minimum: f64 },
+#[napi(catch_unwind)]
+pub fn ask_lock(id: u32, client: &External<RawClient>, lock: &External<RawLock>, request: String) {
+    let lock = lock.0.clone();
+    client.start(id, async move { Ok(LazyValue::new(binding::ask_lock(&lock, &request).await?)) });
 }
 
 #[napi(catch_unwind)]
-pub fn change(id: u32, client: &External<RawClient>, lock: &External<RawLock>, change: String) {
-    let lock = lock.0.clone();
-    client.start(id, async move {
-        match from_json(&change) {
-            Change::Extend { length } => lock.extend(duration(length)).await?,
-            Change::Renew { length } => lock.renew(duration(length)).await?,
-            Change::AutoRenew { interval, lifetime } => {
-                lock.auto_renew(duration(interval), duration(lifetime)).await?;
-            }
-            Change::Restart { limit, minimum } => {
-                lock.restart(duration(limit), duration(minimum)).await?;
-            }
-        }
-        Ok(LazyValue::new(()))
-    });
+pub fn restart(
+    id: u32,
+    client: &External<RawClient>,
+    lock: &External<RawLock>,
+    limit: f64,
+    minimum: f64,
+) {
+    let (lock, limit, minimum) = (lock.0.clone(), from_millis(limit), from_millis(minimum));
+    client.start(id, async move { Ok(LazyValue::new(lock.restart(limit, minimum).await?)) });
 }

@@ -2,9 +2,9 @@
 
 use napi_derive::napi;
 use tslock::Options;
-use tslock::binding::{self, OPTIONS, OptionKind, OptionValue};
+use tslock::binding::{self, OPTIONS, OptionKind, OptionValue, from_millis};
 
-use crate::convert::{RawError, camel_case, duration};
+use crate::convert::{RawError, camel_case};
 
 #[napi(object, object_from_js = false)]
 pub struct RawOptionSpec {
@@ -36,7 +36,7 @@ pub fn unpack(numbers: &[f64], texts: Option<Vec<String>>) -> tslock::Result<Opt
     let (mut options, texts) = (Options::new(), texts.unwrap_or_default());
     for (spec, &number) in OPTIONS.iter().zip(numbers).filter(|(_, number)| !number.is_nan()) {
         let value = match spec.kind {
-            OptionKind::Duration if number >= 0.0 => OptionValue::Duration(duration(number)),
+            OptionKind::Duration if number >= 0.0 => OptionValue::Duration(from_millis(number)),
             OptionKind::Count => OptionValue::Count(number as i64),
             OptionKind::Flag => OptionValue::Flag(number != 0.0),
             _ => spec.parse(&texts[-number as usize - 1])?,

@@ -1,23 +1,13 @@
 //! The steps of a task, whose code JavaScript runs between them.
 
-use std::cell::{Cell, RefCell};
-
 use napi::bindgen_prelude::{Either, External};
 use napi_derive::napi;
-use tslock::Options;
-use tslock::binding::{Attempt, Ending, Finished, Scope, Task};
+use tslock::binding::{Attempt, Backlog, Finished, HostedTask, Terms, from_millis};
 
 use crate::client::RawClient;
-use crate::convert::{LazyValue, RawError, duration, or_error};
+use crate::convert::{LazyValue, RawError, or_error};
 use crate::lock::RawLock;
 use crate::options::unpack;
-
-/// A task that JavaScript has. Its scope outlives it, in the callbacks that it scheduled.
-pub struct RawTask {
-    task: RefCell<Option<Task>>,
-    has_started: Cell<bool>,
-    scope: Scope,
-}
 
 #[napi(object, object_from_js = false)]
 pub struct RawSkip {
@@ -31,7 +21,7 @@ pub struct RawFinished {
     pub is_failure: bool,
 }
 
-/// Gives the options of one task for each due time that a `catchUp` owes.
+/// Gives what a `catchUp` has to run.
 #[napi(catch_unwind)]
 pub fn owed(
     id: u32,
@@ -42,14 +32,20 @@ pub fn owed(
     within: f64,
     each: bool,
 ) {
-    let (core, options) = (client.core.clone(), unpack(numbers, texts));
+    let (core, options, within) =
+        (client.core.clone(), unpack(numbers, texts), from_millis(within));
     client.start(id, async move {
-        let owed = core.owed(&name, &options?, duration(within), each).await?;
-        Ok(LazyValue::with(|| Vec::from_iter(owed.into_iter().map(External::new))))
+        let backlog = Backlog::read(&core, &name, &options?, within, each).await?;
+        Ok(LazyValue::with(|| External::new(backlog)))
     });
 }
 
-/// Gives a task, or a skip. Options from `owed` take the place of the packed ones.
+#[napi(catch_unwind)]
+pub fn is_caught_up(backlog: &External<Backlog>) -> bool {
+    backlog.is_empty()
+}
+
+/// Gives a task, or a skip. A backlog takes the place of the packed options.
 #[napi(catch_unwind)]
 pub fn begin_task(
     id: u32,
@@ -57,15 +53,18 @@ pub fn begin_task(
     name: String,
     numbers: &[f64],
     texts: Option<Vec<String>>,
-    outer: Option<&External<RawTask>>,
-    owed: Option<&External<Options>>,
+    outer: Option<&External<HostedTask>>,
+    backlog: Option<&External<Backlog>>,
 ) {
     let core = client.core.clone();
-    let options = owed.map_or_else(|| unpack(numbers, texts), |owed| Ok(Options::clone(owed)));
-    let scope = outer.map(|outer| outer.scope.clone()).unwrap_or_default();
+    let terms = match backlog {
+        Some(backlog) => Ok(Terms::Owed(Backlog::clone(backlog))),
+        None => unpack(numbers, texts).map(|options| Terms::Given(options.into())),
+    };
+    let outer = outer.map(|outer| outer.scope().clone()).unwrap_or_default();
     client.start(id, async move {
-        Ok(match core.begin_task(&name, &options?, &scope).await? {
-            Attempt::Won(task) => begun(task),
+        Ok(match HostedTask::begin(&core, &name, terms?, &outer).await? {
+            Attempt::Won(task) => LazyValue::with(|| External::new(task)),
             Attempt::Skipped(skip) => {
                 let error = skip.to_error(&name).into();
                 LazyValue::new(RawSkip { error, is_failure: skip.is_failure })
@@ -74,37 +73,21 @@ pub fn begin_task(
     });
 }
 
-fn begun(task: Task) -> LazyValue {
-    LazyValue::unless_cancelled(task, Task::discard_in_background, |task| {
-        let (scope, has_started) = (task.scope().clone(), Cell::new(false));
-        External::new(RawTask { task: RefCell::new(Some(task)), has_started, scope })
-    })
+#[napi(catch_unwind)]
+pub fn start_task(task: &External<HostedTask>) -> Either<External<RawLock>, RawError> {
+    or_error(task.start().map(|lock| External::new(RawLock(lock))))
 }
 
-/// Called just before the task's code. After an error, the task is finished without being run.
 #[napi(catch_unwind)]
-pub fn start_task(raw: &External<RawTask>) -> Either<External<RawLock>, RawError> {
-    let started = raw.task.borrow_mut().as_mut().expect("a task starts before it ends").start();
-    raw.has_started.set(started.is_ok());
-    or_error(started.map(|lock| External::new(RawLock(lock))))
+pub fn record(task: &External<HostedTask>, error_type: Option<String>) {
+    task.record(error_type);
 }
 
-/// `error_type` names what the task threw, if it did.
 #[napi(catch_unwind)]
-pub fn finish_task(
-    id: u32,
-    client: &External<RawClient>,
-    raw: &External<RawTask>,
-    error_type: Option<String>,
-) {
-    let task = raw.task.take().expect("a task is finished once");
-    let ending = match error_type {
-        _ if !raw.has_started.get() => Ending::NotStarted,
-        Some(error_type) => Ending::Failed(error_type),
-        None => Ending::Succeeded(None),
-    };
+pub fn finish_task(id: u32, client: &External<RawClient>, task: &External<HostedTask>) {
+    let open = task.end();
     client.start(id, async move {
-        let Finished { lock_lost, is_failure } = task.finish(ending).await;
+        let Finished { lock_lost, is_failure } = open.finish().await;
         Ok(LazyValue::new(RawFinished { lock_lost, is_failure }))
     });
 }

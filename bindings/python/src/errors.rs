@@ -1,6 +1,8 @@
 //! The core's errors as Python's.
 
-use pyo3::exceptions::PyValueError;
+use std::convert::Infallible;
+
+use pyo3::exceptions::{PyBaseException, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use tslock::{Error, ErrorKind, Reason};
@@ -26,4 +28,17 @@ pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
         }
     }
     exception
+}
+
+/// An error that Python gets as a value.
+pub struct Raised(pub Error);
+
+impl<'py> IntoPyObject<'py> for Raised {
+    type Target = PyBaseException;
+    type Output = Bound<'py, PyBaseException>;
+    type Error = Infallible;
+
+    fn into_pyobject(self, py: Python<'py>) -> Result<Self::Output, Infallible> {
+        Ok(exception(py, &self.0).into_value(py).into_bound(py))
+    }
 }

@@ -11,6 +11,7 @@ use tslock::{Options, parse_duration};
 use crate::errors::exception;
 
 /// A refusal never shows the value, which may be a URL with a password.
+#[pyfunction]
 pub fn text(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {
     let text = value.cast::<PyString>().map_err(|_| wrong_type(argument, "a str", value))?;
     text.extract().map_err(|_| {
@@ -67,21 +68,14 @@ fn time(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<String> {
     }
 }
 
-pub fn optional<T>(
-    read: fn(&str, &Bound<'_, PyAny>) -> PyResult<T>,
-    argument: &str,
-    value: &Bound<'_, PyAny>,
-) -> PyResult<Option<T>> {
-    (!value.is_none()).then(|| read(argument, value)).transpose()
-}
-
-/// One name, or any iterable of them.
-pub fn names(value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+/// One string, or any iterable of them.
+#[pyfunction]
+pub fn texts(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
     if value.is_instance_of::<PyString>() {
-        return Ok(vec![text("names", value)?]);
+        return Ok(vec![text(argument, value)?]);
     }
-    let each = value.try_iter().map_err(|_| wrong_type("names", "a list of str", value))?;
-    each.map(|name| text("each of names", &name?)).collect()
+    let each = value.try_iter().map_err(|_| wrong_type(argument, "a list of str", value))?;
+    each.map(|item| text(&format!("each of {argument}"), &item?)).collect()
 }
 
 /// `None` leaves an option at its default.
@@ -130,8 +124,8 @@ pub fn check_name(name: &Bound<'_, PyAny>) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub fn seconds(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<f64> {
-    Ok(duration(argument, value)?.as_secs_f64())
+pub fn millis(argument: &str, value: &Bound<'_, PyAny>) -> PyResult<f64> {
+    duration(argument, value).map(binding::to_millis)
 }
 
 fn wrong_type(argument: &str, expected: &str, value: &Bound<'_, PyAny>) -> PyErr {

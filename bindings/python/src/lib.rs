@@ -28,16 +28,17 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("OPTIONS", input::option_names())?;
     module.add_class::<call::Call>()?;
     module.add_class::<client::Client>()?;
-    module.add_class::<client::Owed>()?;
     module.add_class::<lock::Lock>()?;
     module.add_class::<task::Task>()?;
-    module.add_class::<task::Skip>()?;
+    module.add_class::<task::Backlog>()?;
     module.add_class::<testing::TestStore>()?;
     module.add_class::<mailbox::Mailbox>()?;
     module.add_function(wrap_pyfunction!(client::connect, module)?)?;
     module.add_function(wrap_pyfunction!(input::check_name, module)?)?;
     module.add_function(wrap_pyfunction!(input::check_options, module)?)?;
-    module.add_function(wrap_pyfunction!(input::seconds, module)?)?;
+    module.add_function(wrap_pyfunction!(input::millis, module)?)?;
+    module.add_function(wrap_pyfunction!(input::text, module)?)?;
+    module.add_function(wrap_pyfunction!(input::texts, module)?)?;
     module.add_function(wrap_pyfunction!(generation, module)?)
 }
 

@@ -1,12 +1,9 @@
 //! A lock's calls.
 
-use std::time::SystemTime;
-
 use pyo3::prelude::*;
-use tslock::binding::{LockHandle, block_on};
+use tslock::binding::{LockHandle, ask_lock, block_on, lock_json};
 
 use crate::call::Call;
-use crate::input;
 use crate::mailbox::{Address, Message, Subscription};
 
 #[pyclass(frozen, module = "tslock._native")]
@@ -39,30 +36,8 @@ impl Lock {
         }
     }
 
-    /// The instant, its zone's name, and that zone's offset in seconds.
-    #[getter]
-    fn due(&self) -> Option<(SystemTime, Option<&str>, i32)> {
-        self.0.due().map(|due| (due.time(), due.timezone(), due.offset_seconds()))
-    }
-
-    #[getter]
-    fn occurrence(&self) -> Option<&str> {
-        self.0.occurrence()
-    }
-
-    #[getter]
-    fn attempt(&self) -> Option<u32> {
-        self.0.attempt()
-    }
-
-    #[getter]
-    fn fence(&self) -> Option<u64> {
-        self.0.fence()
-    }
-
-    #[getter]
-    fn slot(&self) -> u32 {
-        self.0.slot()
+    fn facts(&self) -> String {
+        lock_json(&self.0)
     }
 
     fn on_lost(&self, address: Address) {
@@ -87,25 +62,9 @@ impl Lock {
         self.0.leave_in_background();
     }
 
-    fn extend(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
-        let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move { lock.extend(duration).await }))
-    }
-
-    fn renew(&self, duration: &Bound<'_, PyAny>) -> PyResult<Call> {
-        let (lock, duration) = (self.0.clone(), input::duration("duration", duration)?);
-        Ok(Call::new(async move { lock.renew(duration).await }))
-    }
-
-    fn auto_renew(
-        &self,
-        interval: &Bound<'_, PyAny>,
-        max_lifetime: &Bound<'_, PyAny>,
-    ) -> PyResult<Call> {
+    fn ask(&self, request: String) -> Call {
         let lock = self.0.clone();
-        let interval = input::duration("interval", interval)?;
-        let max_lifetime = input::duration("max_lifetime", max_lifetime)?;
-        Ok(Call::new(async move { lock.auto_renew(interval, max_lifetime).await }))
+        Call::new(async move { ask_lock(&lock, &request).await })
     }
 }
 

@@ -1,63 +1,40 @@
-//! The two ways that `begin_task` can go: a task to run, or a skip.
+//! The steps of a task, whose code Python runs between them.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
-use tslock::binding::{self, Attempt, Ending, Finished, LockHandle, Scope, block_on};
+use tslock::binding::{self, HostedTask, block_on};
 
 use crate::call::Call;
-use crate::errors::exception;
+use crate::errors::{Raised, exception};
 use crate::lock::Lock;
 
 #[derive(IntoPyObject)]
-pub enum TaskOrSkip {
+pub enum Begun {
     Task(Task),
-    Skip(Skip),
-}
-
-impl TaskOrSkip {
-    pub fn new(name: String, attempt: Attempt<binding::Task>, cancels_on_loss: bool) -> Self {
-        match attempt {
-            Attempt::Won(task) => {
-                let (scope, lock) = (task.scope().clone(), task.lock().clone());
-                let open = OpenTask { task: Some(task), ending: Ending::NotStarted };
-                Self::Task(Task { open: Mutex::new(open), scope, lock, cancels_on_loss })
-            }
-            Attempt::Skipped(skip) => Self::Skip(Skip { name, skip }),
-        }
-    }
+    /// Why, and whether that is a failure.
+    Skip(Raised, bool),
 }
 
 #[pyclass(frozen, module = "tslock._native")]
-pub struct Task {
-    /// Copies of the task's context can outlive it, so `finish` empties this.
-    open: Mutex<OpenTask>,
-    pub scope: Scope,
-    lock: LockHandle,
-    #[pyo3(get)]
-    cancels_on_loss: bool,
-}
+pub struct Task(pub HostedTask);
 
 #[pymethods]
 impl Task {
-    /// Gives the lock, unless that ended while this thread waited for the GIL or its event loop.
-    fn start(&self, py: Python<'_>) -> PyResult<Lock> {
-        let started = self.open().task.as_ref().expect("a task starts before it ends").start();
-        let lock = started.map_err(|error| exception(py, &error))?;
-        // A signal handler can raise at any point, even before the real result is recorded.
-        self.record(Some("interrupted".to_owned()));
-        Ok(Lock(lock))
+    #[getter]
+    fn cancels_on_loss(&self) -> bool {
+        self.0.cancels_on_loss()
     }
 
-    /// Notes the type of the exception that the user's code raised, or `None` if it returned.
+    fn start(&self, py: Python<'_>) -> PyResult<Lock> {
+        self.0.start().map(Lock).map_err(|error| exception(py, &error))
+    }
+
     fn record(&self, error_type: Option<String>) {
-        self.open().ending = error_type.map_or(Ending::Succeeded(None), Ending::Failed);
+        self.0.record(error_type);
     }
 
     /// Replies when the *lost* signal fires. The task then counts as told, so it must be cancelled.
     fn lost(&self) -> Call {
-        let lock = self.lock.clone();
+        let lock = self.0.lock().clone();
         Call::new(async move {
             lock.lost().await;
             Ok(())
@@ -65,82 +42,35 @@ impl Task {
     }
 
     /// The *lost* error, once the signal has fired.
-    fn loss(&self, py: Python<'_>) -> Option<Py<PyBaseException>> {
-        self.lock.loss().map(|error| exception(py, &error).into_value(py))
+    fn loss(&self) -> Option<Raised> {
+        self.0.lock().loss().map(Raised)
     }
 
     /// Replies with `lock_lost` and `is_failure`. If cancelled, it ends the task in the background.
     fn finish(&self) -> Call {
-        let mut open = self.open().take();
+        let open = self.0.end();
         Call::new(async move {
-            let finished = open.finish().expect("a task finishes once").await;
+            let finished = open.finish().await;
             Ok((finished.lock_lost, finished.is_failure))
         })
-    }
-}
-
-impl Task {
-    fn open(&self) -> MutexGuard<'_, OpenTask> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// A task and how it has gone so far. Dropping it keeps that result, so a task that has returned
-/// is not run again because Ctrl-C came before `finish` could begin.
-struct OpenTask {
-    task: Option<binding::Task>,
-    ending: Ending,
-}
-
-impl OpenTask {
-    fn take(&mut self) -> Self {
-        Self { task: self.task.take(), ending: self.ending.clone() }
-    }
-
-    fn finish(&mut self) -> Option<impl Future<Output = Finished> + use<>> {
-        Some(self.task.take()?.finish(self.ending.clone()))
-    }
-}
-
-impl Drop for OpenTask {
-    fn drop(&mut self) {
-        drop(self.finish());
     }
 }
 
 /// Gives back the task that a call won, if it did.
 pub fn give_back(reply: &Bound<'_, PyAny>) {
     if let Ok(task) = reply.cast::<Task>() {
-        let finishing = task.get().open().finish();
-        reply.py().detach(|| finishing.map(block_on));
+        let open = task.get().0.end();
+        reply.py().detach(|| block_on(open.finish()));
     }
 }
 
+/// What a `catch_up` has yet to run. It is true while there is something.
 #[pyclass(frozen, module = "tslock._native")]
-pub struct Skip {
-    name: String,
-    skip: binding::Skip,
-}
+pub struct Backlog(pub binding::Backlog);
 
 #[pymethods]
-impl Skip {
-    #[getter]
-    fn holder(&self) -> &str {
-        &self.skip.holder
-    }
-
-    #[getter]
-    fn reason(&self) -> &'static str {
-        self.skip.reason.as_str()
-    }
-
-    /// Whether this skip must not look like success.
-    #[getter]
-    fn is_failure(&self) -> bool {
-        self.skip.is_failure
-    }
-
-    fn error(&self, py: Python<'_>) -> Py<PyBaseException> {
-        exception(py, &self.skip.to_error(&self.name)).into_value(py)
+impl Backlog {
+    fn __bool__(&self) -> bool {
+        !self.0.is_empty()
     }
 }
