@@ -55,7 +55,8 @@ def test_a_daemons_own_descriptors_are_left_alone(server, tmp_path, forks, store
         import asyncio, daemon, gc, logging, os, sys, threading, tslock, warnings
         logging.disable()
         warnings.simplefilter("ignore", DeprecationWarning)  # Python's, about fork and threads.
-        client, awaited = tslock.connect(on_event=repr), tslock.aio.connect(on_event=repr)
+        events = []
+        client, awaited = tslock.connect(on_event=repr), tslock.aio.connect(on_event=events.append)
         lock = client.acquire("held", lock_at_most_for="1m")
         lock.on_lost(int)
 
@@ -64,6 +65,9 @@ def test_a_daemons_own_descriptors_are_left_alone(server, tmp_path, forks, store
                 await awaited.acquire("mine")
                 await awaited.acquire("mine")
             except tslock.LockUnavailable as error:
+                # A later event would get a loop of its own, just as the daemon closes descriptors.
+                while "skipped" not in [event.kind for event in events]:
+                    await asyncio.sleep(0.01)
                 return error  # Its traceback keeps the closed loop's pipe open.
 
         kept = asyncio.run(refusal())
