@@ -14,7 +14,7 @@ const { loadBinary } = require('./binary.js');
  * @typedef {{ json: string, error?: RawError }} RawEvent
  * @typedef {'duration' | 'count' | 'flag' | 'text' | 'time'} OptionKind
  * @typedef {[numbers: Float64Array, texts: string[] | undefined]} Packed
- * @typedef {(id: number, value: unknown) => void} Receive
+ * @typedef {number} CallId
  */
 
 /**
@@ -31,44 +31,43 @@ const { loadBinary } = require('./binary.js');
  */
 
 /**
- * A function that takes an `id` starts a call, whose outcome `deliver` hands over later.
+ * A function that gives a `CallId` starts a call, whose outcome `deliver` hands over later.
  *
  * @typedef {{
  *   open(onMessage: () => void, wantsInfo: boolean): Driver,
  *   deliver(
  *     driver: Driver,
- *     resolve: Receive,
- *     reject: Receive,
- *     notify: Receive,
+ *     settle: (...outcomes: any[]) => void,
+ *     notify: (id: number, value: unknown) => void,
  *     unsubscribe: (id: number) => void,
  *     log: (isWarning: boolean, text: string) => void,
  *   ): boolean,
- *   cancel(driver: Driver, id: number): void,
+ *   cancel(driver: Driver, id: CallId): void,
  *   keepAlive(driver: Driver, alive: boolean): void,
  *   parseDuration(text: string): number | RawError,
  *   optionTable(): { name: string, kind: OptionKind, tasksOnly: boolean }[],
  *   checkOptions(...options: Packed): RawError | null,
  *   checkName(name: string): RawError | null,
  *   connect(driver: Driver, settings: object): RawClient | RawError,
- *   tryLock(id: number, client: RawClient, name: string, ...options: Packed): void,
- *   acquire(id: number, client: RawClient, name: string, ...options: Packed): void,
- *   beginTask(id: number, client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask, backlog?: RawBacklog]): void,
- *   owed(id: number, client: RawClient, name: string, ...rest: [...Packed, within: number, each: boolean]): void,
+ *   tryLock(client: RawClient, name: string, ...options: Packed): CallId,
+ *   acquire(client: RawClient, name: string, ...options: Packed): CallId,
+ *   beginTask(client: RawClient, name: string, ...rest: [...Packed, outer?: RawTask, backlog?: RawBacklog]): CallId,
+ *   owed(client: RawClient, name: string, ...rest: [...Packed, within: number, each: boolean]): CallId,
  *   isCaughtUp(backlog: RawBacklog): boolean,
  *   startTask(task: RawTask): RawLock | RawError,
  *   record(task: RawTask, errorType?: string): void,
- *   finishTask(id: number, client: RawClient, task: RawTask): void,
- *   ask(id: number, client: RawClient, json: string): void,
- *   close(id: number, client: RawClient, drain: number): void,
+ *   finishTask(client: RawClient, task: RawTask): CallId,
+ *   ask(client: RawClient, json: string): CallId,
+ *   close(client: RawClient, drain: number): CallId,
  *   facts(lock: RawLock): string,
  *   isHeld(lock: RawLock): boolean,
  *   loss(lock: RawLock): RawError | null,
  *   markTold(lock: RawLock): void,
  *   onFired(subscriber: number, client: RawClient, lock: RawLock): void,
- *   unlock(id: number, client: RawClient, lock: RawLock): void,
- *   leave(id: number, client: RawClient, lock: RawLock): void,
- *   askLock(id: number, client: RawClient, lock: RawLock, json: string): void,
- *   restart(id: number, client: RawClient, lock: RawLock, limit: number, minimum: number): void,
+ *   unlock(client: RawClient, lock: RawLock): CallId,
+ *   leave(client: RawClient, lock: RawLock): CallId,
+ *   askLock(client: RawClient, lock: RawLock, json: string): CallId,
+ *   restart(client: RawClient, lock: RawLock, limit: number, minimum: number): CallId,
  *   Lease: new (length: number, minimum: number) => Lease,
  * }} Addon
  */

@@ -25,7 +25,7 @@ class Client extends ClientCalls {
    */
   constructor(shared, listener) {
     super(async (request) => {
-      return parseView(await call((id) => addon.ask(id, shared.raw, JSON.stringify(request))));
+      return parseView(await call(() => addon.ask(shared.raw, JSON.stringify(request))));
     });
     this.#shared = shared;
     this.#listener = listener;
@@ -72,7 +72,7 @@ class Client extends ClientCalls {
 
   /** @type {api.Client['close']} */
   async close(options) {
-    await call((id) => addon.close(id, this.#shared.raw, readDrain(options)));
+    await call(() => addon.close(this.#shared.raw, readDrain(options)));
     this.#listener?.weaken();
   }
 
@@ -90,7 +90,7 @@ class Client extends ClientCalls {
     input.text('name', name);
     const options = readOptions(given);
     const raw = await call(
-      (id) => start(id, this.#shared.raw, name, ...pack(options)),
+      () => start(this.#shared.raw, name, ...pack(options)),
       options.signal,
     );
     return raw && new Lock(this.#shared, raw, name);

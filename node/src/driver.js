@@ -6,13 +6,15 @@ const { addon } = require('./addon.js');
 const { toError } = require('./errors.js');
 const { debug, log } = require('./warnings.js');
 
-/** @import { RawError, Receive } from './addon.js' */
+/** @import { CallId, RawError } from './addon.js' */
+/** @typedef {{ resolve(value: any): void, reject(failure?: RawError): void }} Pending */
 
-/** @type {Map<number, { resolve(value: unknown): void, reject(reason: unknown): void }>} */
-const calls = new Map();
+/** @type {(Pending | undefined)[]} By id. The addon reuses the id of a call that has ended. */
+const calls = [];
+let callCount = 0;
 /** @type {Map<number, (value: any) => void>} */
 const subscribers = new Map();
-let lastId = 0;
+let lastSubscriber = 0;
 let keepsAlive = false;
 let isDeliveryDue = false;
 
@@ -27,23 +29,28 @@ function deliverSoon() {
 
 function deliver() {
   isDeliveryDue = false;
-  if (addon.deliver(driver, resolve, reject, notify, unsubscribe, log)) deliverSoon();
+  if (addon.deliver(driver, settle, notify, unsubscribe, log)) deliverSoon();
   else updateKeepAlive();
 }
 
-/** @type {Receive} */
-function resolve(id, value) {
-  calls.get(id)?.resolve(value);
-  calls.delete(id);
+/** @param {any[]} outcomes As `Batch` in bindings/node/src/convert.rs lays them out. */
+function settle(...outcomes) {
+  for (let index = 0; index < outcomes.length; index += 2) {
+    const id = outcomes[index];
+    if (id >= 0) end(id).resolve(outcomes[index + 1]);
+    else end(~id).reject(outcomes[index + 1]);
+  }
 }
 
-/** @type {Receive} */
-function reject(id, failure) {
-  calls.get(id)?.reject(failure);
-  calls.delete(id);
+/** @param {CallId} id */
+function end(id) {
+  const pending = /** @type {Pending} */ (calls[id]);
+  calls[id] = undefined;
+  callCount--;
+  return pending;
 }
 
-/** @type {Receive} */
+/** @type {(id: number, value: unknown) => void} */
 function notify(id, value) {
   subscribers.get(id)?.(value);
 }
@@ -54,37 +61,34 @@ function unsubscribe(id) {
 }
 
 function updateKeepAlive() {
-  if (keepsAlive !== calls.size > 0) {
+  if (keepsAlive !== callCount > 0) {
     keepsAlive = !keepsAlive;
     addon.keepAlive(driver, keepsAlive);
   }
 }
 
-/** Ids wrap round while they are still small integers to V8. */
-function nextId() {
-  do lastId = (lastId + 1) % 2 ** 30;
-  while (calls.has(lastId) || subscribers.has(lastId));
-  return lastId;
-}
-
 /**
  * @template T
- * @param {(id: number) => void} start One of the addon's calls.
+ * @param {() => CallId} start One of the addon's calls.
  * @param {AbortSignal} [signal]
  * @returns {Promise<T>}
  */
 async function call(start, signal) {
   signal?.throwIfAborted();
-  const id = nextId();
-  start(id);
+  const id = start();
   /** @type {Promise<T>} */
-  const outcome = new Promise((resolve, reject) => calls.set(id, { resolve, reject }));
+  const outcome = new Promise((resolve, reject) => {
+    calls[id] = { resolve, reject };
+  });
+  const pending = calls[id];
+  callCount++;
   // With a server that is near, the request goes out then, together with any others.
   deliverSoon();
 
   const cancel = () => {
+    if (calls[id] !== pending) return;
     addon.cancel(driver, id);
-    reject(id, undefined);
+    end(id).reject();
     updateKeepAlive();
   };
   signal?.addEventListener('abort', cancel);
@@ -105,9 +109,11 @@ async function call(start, signal) {
  * @param {(value: T) => void} callback
  */
 function subscribe(callback) {
-  const id = nextId();
-  subscribers.set(id, callback);
-  return id;
+  // Ids wrap round while they are still small integers to V8.
+  do lastSubscriber = (lastSubscriber + 1) % 2 ** 30;
+  while (subscribers.has(lastSubscriber));
+  subscribers.set(lastSubscriber, callback);
+  return lastSubscriber;
 }
 
 module.exports = { driver, call, subscribe };

@@ -35,7 +35,7 @@ class Lock extends LockCalls {
    * @param {string} name
    */
   constructor(client, raw, name) {
-    super((request) => call((id) => addon.askLock(id, client.raw, raw, JSON.stringify(request))));
+    super((request) => call(() => addon.askLock(client.raw, raw, JSON.stringify(request))));
     this.#client = client;
     this.#raw = raw;
     this.#name = name;
@@ -78,11 +78,11 @@ class Lock extends LockCalls {
 
   /** @returns {Promise<boolean>} */
   unlock() {
-    return call((id) => addon.unlock(id, this.#client.raw, this.#raw));
+    return call(() => addon.unlock(this.#client.raw, this.#raw));
   }
 
   async [Symbol.asyncDispose]() {
-    await call((id) => addon.leave(id, this.#client.raw, this.#raw));
+    await call(() => addon.leave(this.#client.raw, this.#raw));
   }
 
   /** Logging a lost lock doesn't tell its task, as reading `isHeld` would. */
@@ -97,7 +97,7 @@ class Lock extends LockCalls {
   static {
     restart = (lock, limit, minimum) => {
       const own = /** @type {Lock} */ (lock);
-      return call((id) => addon.restart(id, own.#client.raw, own.#raw, limit, minimum));
+      return call(() => addon.restart(own.#client.raw, own.#raw, limit, minimum));
     };
   }
 }

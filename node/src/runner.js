@@ -46,7 +46,7 @@ class Runner {
     const outer = tasks.latest()?.raw;
     /** @type {RawTask | RawSkip} */
     const begun = await call(
-      (id) => addon.beginTask(id, this.#client.raw, name, ...pack(options), outer, backlog),
+      () => addon.beginTask(this.#client.raw, name, ...pack(options), outer, backlog),
       options.signal,
     );
     if (!('error' in begun)) return await this.#run(begun, name, task);
@@ -71,7 +71,7 @@ class Runner {
     const isEach = input.optional(input.flag, 'each', each) ?? false;
     /** @type {RawBacklog} */
     const backlog = await call(
-      (id) => addon.owed(id, this.#client.raw, name, ...pack(options), window, isEach),
+      () => addon.owed(this.#client.raw, name, ...pack(options), window, isEach),
       options.signal,
     );
     const outcomes = [];
@@ -89,7 +89,7 @@ class Runner {
    */
   async #run(raw, name, task) {
     /** @type {() => Promise<RawFinished>} */
-    const finish = () => call((id) => addon.finishTask(id, this.#client.raw, raw));
+    const finish = () => call(() => addon.finishTask(this.#client.raw, raw));
     // Another job, granted in the same batch, may have blocked the loop since.
     const started = addon.startTask(raw);
     if ('kind' in started) {

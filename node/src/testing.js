@@ -7,7 +7,7 @@ const { toError } = require('./errors.js');
 const input = require('./input.js');
 
 /** @import * as api from 'tslock/testing' */
-/** @import { Driver, RawError } from './addon.js' */
+/** @import { CallId, Driver, RawError } from './addon.js' */
 
 /**
  * Times are in Unix microseconds.
@@ -17,7 +17,7 @@ const input = require('./input.js');
  *   storeOpen(driver: Driver, now: number | undefined, autoAdvance: boolean): RawStore | RawError,
  *   storeUrl(store: RawStore): string,
  *   storeNow(store: RawStore): number,
- *   storeAct(id: number, store: RawStore, json: string): void,
+ *   storeAct(store: RawStore, json: string): CallId,
  *   storeBeginOutage(store: RawStore): void,
  *   storeEndOutage(store: RawStore): void,
  * }} StoreCalls
@@ -104,7 +104,7 @@ class Store {
    * @param {string | number} argument
    */
   #act(action, argument) {
-    return call((id) => native.storeAct(id, this.#raw, JSON.stringify({ [action]: argument })));
+    return call(() => native.storeAct(this.#raw, JSON.stringify({ [action]: argument })));
   }
 }
 

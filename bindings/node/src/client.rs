@@ -1,34 +1,33 @@
-//! A client. Each of its calls takes the number under which its outcome is delivered.
+//! A client. Each of its calls gives the number under which its outcome is delivered.
 
-use std::rc::Rc;
-
-use napi::bindgen_prelude::{Either, External};
+use napi::bindgen_prelude::Either;
 use napi_derive::napi;
 use tslock::Builder;
 use tslock::binding::{self, ClientHandle, ask_client, from_millis};
 
 use crate::convert::{CallResult, LazyValue, RawError, RawEvent, or_error};
 use crate::driver::Driver;
+use crate::kept::Kept;
 
 pub struct RawClient {
     pub core: ClientHandle,
-    pub driver: Rc<Driver>,
+    pub driver: Kept<Driver>,
     has_listener: bool,
 }
 
 impl RawClient {
     /// A call's events are delivered before its outcome. They don't keep the process alive, so a
     /// script would otherwise exit without its last ones.
-    pub fn start(&self, id: u32, work: impl Future<Output = CallResult> + 'static) {
+    pub fn start(&self, work: impl Future<Output = CallResult> + 'static) -> u32 {
         if !self.has_listener {
-            return self.driver.start(id, work);
+            return self.driver.start(work);
         }
         let core = self.core.clone();
-        self.driver.start(id, async move {
+        self.driver.start(async move {
             let outcome = work.await;
             core.flush().await;
             outcome
-        });
+        })
     }
 }
 
@@ -44,10 +43,7 @@ pub struct Settings {
 }
 
 #[napi(catch_unwind)]
-pub fn connect(
-    driver: &External<Rc<Driver>>,
-    settings: Settings,
-) -> Either<External<RawClient>, RawError> {
+pub fn connect(driver: Kept<Driver>, settings: Settings) -> Either<Kept<RawClient>, RawError> {
     let mut builder = Builder::default();
     builder = settings.url.into_iter().fold(builder, Builder::url);
     builder = settings.env.into_iter().fold(builder, Builder::env);
@@ -61,21 +57,21 @@ pub fn connect(
     or_error(binding::connect(builder).and_then(|core| {
         driver.adopt(core.downgrade()?);
         let has_listener = settings.listener.is_some();
-        Ok(External::new(RawClient { core, driver: Rc::clone(driver), has_listener }))
+        Ok(Kept::new(RawClient { core, driver, has_listener }))
     }))
 }
 
 #[napi(catch_unwind)]
-pub fn ask(id: u32, client: &External<RawClient>, request: String) {
+pub fn ask(client: Kept<RawClient>, request: String) -> u32 {
     let core = client.core.clone();
-    client.start(id, async move { Ok(LazyValue::new(ask_client(&core, &request).await?)) });
+    client.start(async move { Ok(LazyValue::new(ask_client(&core, &request).await?)) })
 }
 
 #[napi(catch_unwind)]
-pub fn close(id: u32, client: &External<RawClient>, drain: f64) {
+pub fn close(client: Kept<RawClient>, drain: f64) -> u32 {
     let core = client.core.clone();
-    client.start(id, async move {
+    client.start(async move {
         core.close(from_millis(drain)).await;
         Ok(LazyValue::null())
-    });
+    })
 }

@@ -1,7 +1,7 @@
 //! Values on their way between JavaScript and the core.
 
-use napi::bindgen_prelude::{Either, Null, ToNapiValue};
-use napi::sys;
+use napi::bindgen_prelude::{Either, JsValuesTupleIntoVec, Null, ToNapiValue};
+use napi::{Env, JsValue, sys};
 use napi_derive::napi;
 use tslock::binding::{event_json, spell, to_millis};
 use tslock::{Error, ErrorKind, Event, Reason};
@@ -33,6 +33,24 @@ impl LazyValue {
 impl ToNapiValue for LazyValue {
     unsafe fn to_napi_value(env: sys::napi_env, value: Self) -> napi::Result<sys::napi_value> {
         value.0(env)
+    }
+}
+
+/// Calls that have ended, as the arguments of one call to JavaScript: each one's number, which is
+/// inverted for a failure, and its value or error. Filling an array would cost more.
+pub struct Batch(pub Vec<(u32, CallResult)>);
+
+impl JsValuesTupleIntoVec for Batch {
+    fn into_vec(self, env: sys::napi_env) -> napi::Result<Vec<sys::napi_value>> {
+        let (env, mut arguments) = (Env::from_raw(env), Vec::with_capacity(2 * self.0.len()));
+        for (id, outcome) in self.0 {
+            let (id, value) = match outcome {
+                Ok(value) => (id as i32, value),
+                Err(error) => (!(id as i32), LazyValue::new(error)),
+            };
+            arguments.extend([id.into_unknown(&env)?.raw(), value.into_unknown(&env)?.raw()]);
+        }
+        Ok(arguments)
     }
 }
 

@@ -6,6 +6,7 @@
 mod client;
 mod convert;
 mod driver;
+mod kept;
 mod lease;
 mod lock;
 mod logger;

@@ -5,7 +5,7 @@ use std::thread::{self, ThreadId};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use crate::queue::{Message, MessageQueue};
+use crate::queue::{MessageQueue, Notice};
 
 /// Every JavaScript thread that has loaded the addon, oldest first.
 struct Readers(Mutex<Vec<(ThreadId, Arc<MessageQueue>)>>);
@@ -46,7 +46,7 @@ impl Log for Readers {
         let own = readers.iter().rfind(|(thread, _)| *thread == here);
         if let Some((_, queue)) = own.or(readers.first()) {
             let is_warning = record.level() <= Level::Warn;
-            queue.post(Message::Log { is_warning, text: record.args().to_string() });
+            queue.post(Notice::Log { is_warning, text: record.args().to_string() });
         }
     }
 

@@ -11,20 +11,25 @@ use napi::{Env, Result, Status, check_status, sys};
 
 use crate::convert::LazyValue;
 
-pub enum Message {
-    /// This call's future can go on.
-    Wake(u32),
+pub enum Notice {
     /// A value for this subscriber.
-    Notify(u32, LazyValue),
+    Value(u32, LazyValue),
     /// This subscriber will hear no more.
     Unsubscribe(u32),
     /// A line of the core's log.
     Log { is_warning: bool, text: String },
 }
 
+#[derive(Default)]
+struct Messages {
+    /// The calls whose futures can go on.
+    woken: Vec<u32>,
+    notices: Vec<Notice>,
+}
+
 pub struct MessageQueue {
     /// `None` once the JavaScript thread has ended.
-    messages: Mutex<Option<Vec<Message>>>,
+    messages: Mutex<Option<Messages>>,
     /// Whether the JavaScript thread will take the messages without being woken again.
     is_awake: AtomicBool,
     /// Weak: by itself it does not keep the event loop alive.
@@ -34,29 +39,35 @@ pub struct MessageQueue {
 impl MessageQueue {
     pub fn new(on_message: Function<(), ()>) -> Result<Arc<Self>> {
         let wake_loop = on_message.build_threadsafe_function().weak().build()?;
-        let (messages, is_awake) = (Mutex::new(Some(Vec::new())), AtomicBool::new(false));
+        let (messages, is_awake) = (Mutex::new(Some(Messages::default())), AtomicBool::new(false));
         Ok(Arc::new(Self { messages, is_awake, wake_loop }))
     }
 
-    pub fn post(&self, message: Message) {
-        let is_open = self.messages().as_mut().map(|messages| messages.push(message)).is_some();
+    pub fn wake(&self, id: u32) {
+        self.add(|messages| messages.woken.push(id));
+    }
+
+    pub fn post(&self, notice: Notice) {
+        self.add(|messages| messages.notices.push(notice));
+    }
+
+    fn add(&self, add: impl FnOnce(&mut Messages)) {
+        let is_open = self.messages().as_mut().map(add).is_some();
         if is_open && !self.is_awake.swap(true, Ordering::SeqCst) {
             self.wake_loop.call((), ThreadsafeFunctionCallMode::NonBlocking);
         }
     }
 
-    /// Takes the messages, with those that `work` posts, which wake nobody.
-    pub fn take_after(&self, work: impl FnOnce()) -> Vec<Message> {
+    /// What `work` adds wakes nobody, so the caller must take the notices next.
+    pub fn take_wakes_after(&self, work: impl FnOnce()) -> Vec<u32> {
         self.is_awake.store(true, Ordering::SeqCst);
         work();
         self.is_awake.store(false, Ordering::SeqCst);
-        self.messages().as_mut().map(mem::take).unwrap_or_default()
+        self.messages().as_mut().map(|it| mem::take(&mut it.woken)).unwrap_or_default()
     }
 
-    /// Leaves the wake-ups for the event loop's next turn.
-    pub fn take_all_but_wakes(&self) -> Vec<Message> {
-        let is_taken = |message: &mut Message| !matches!(message, Message::Wake(_));
-        self.messages().iter_mut().flat_map(|messages| messages.extract_if(.., is_taken)).collect()
+    pub fn take_notices(&self) -> Vec<Notice> {
+        self.messages().as_mut().map(|it| mem::take(&mut it.notices)).unwrap_or_default()
     }
 
     pub fn close(&self) {
@@ -77,7 +88,7 @@ impl MessageQueue {
         check_status!(unsafe { set(env.raw(), self.wake_loop.raw()) })
     }
 
-    fn messages(&self) -> MutexGuard<'_, Option<Vec<Message>>> {
+    fn messages(&self) -> MutexGuard<'_, Option<Messages>> {
         self.messages.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -90,12 +101,12 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub fn notify(&self, value: LazyValue) {
-        self.queue.post(Message::Notify(self.id, value));
+        self.queue.post(Notice::Value(self.id, value));
     }
 }
 
 impl Drop for Subscriber {
     fn drop(&mut self) {
-        self.queue.post(Message::Unsubscribe(self.id));
+        self.queue.post(Notice::Unsubscribe(self.id));
     }
 }
