@@ -14,6 +14,7 @@ import python
 RUFF = ["ruff", "format", "--stdin-filename"]
 BIOME = ["biome", "format", "--stdin-file-path"]
 FILES = {
+    "python/tslock/__init__.py": (python.exports, RUFF),
     "python/tslock/_calls.py": (python.calls, RUFF),
     "python/tslock/_records.py": (python.records, RUFF),
     "node/src/calls.js": (node.calls, BIOME),

@@ -1,5 +1,7 @@
 """Python's dataclasses and methods. The formatter lays them out."""
 
+import ast
+import re
 import textwrap
 
 import core
@@ -35,6 +37,16 @@ def records() -> str:
     """
     parts = [_record(it) if isinstance(it, Record) else _words(it) for it in core.declarations()]
     return textwrap.dedent(head) + "\n" + "\n\n".join(parts)
+
+
+def exports() -> str:
+    """The package's `__init__.py` as it is, but with every record among its names."""
+    source = (core.ROOT / "python/tslock/__init__.py").read_text()
+    names = {it.name for it in core.declarations() if isinstance(it, Record)} | {"Reason"}
+    imported = f"from ._records import {', '.join(sorted(names))}"
+    source = re.sub(r"from \._records import (\([^)]*\)|.*)", imported, source)
+    [listed] = re.findall(r"__all__ = (\[[^]]*])", source)
+    return source.replace(listed, repr(sorted({*ast.literal_eval(listed), *names})))
 
 
 def calls() -> str:

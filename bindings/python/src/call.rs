@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -36,10 +37,9 @@ impl Call {
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        let work: Work = Box::pin(async move {
-            let value = work.await?;
-            Ok(Box::new(move |py: Python<'_>| value.into_py_any(py)) as Reply)
-        });
+        // An async block around it would double the size of what is copied and allocated.
+        let reply = |value: T| Box::new(move |py: Python<'_>| value.into_py_any(py)) as Reply;
+        let work: Work = Box::pin(work.map_ok(reply));
         Self {
             work: Mutex::new(Some(work)),
             generation: generation(),
