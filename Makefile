@@ -17,20 +17,27 @@ PYTHON ?= python3
 # Absolute, so that tests which build outside the checkout can share it.
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-VENV := $(CARGO_TARGET_DIR)/venv
+export VENV := $(CARGO_TARGET_DIR)/venv
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build test lint install bench dist
+.PHONY: build test ci-extras lint install bench dist
 
 include $(sort $(wildcard mk/*.mk))
 
-# The first tests mostly sleep, so the release build for the rest is made meanwhile. If that fails,
-# it fails again there.
-test: packages
-	nice $(MAKE) --silent build CARGO="$(CARGO) --quiet" & \
-		$(MAKE) $(TESTS); status=$$?; wait; exit $$status
-	$(MAKE) $(RELEASE_TESTS)
+# Most tests sleep, so they run in lanes side by side. A lane shows a step's output when it ends.
+LANE := $(MAKE) --jobs --output-sync=target --keep-going
+# The other lanes' builds and installs replace files in target/debug, so Rust's has its own.
+RUST_LANE := $(LANE) CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/rust VENV=$(VENV)
+
+test: packages venv
+	scripts/side-by-side '$(RUST_LANE) test-rust' '$(LANE) $(TESTS) $(INSTALL_TESTS)' \
+		'nice $(LANE) build && $(LANE) $(RELEASE_TESTS)'
+
+# What `.ci/run` does beside `make test`. The servers and cargo-deny come from conda-forge.
+ci-extras:
+	$(RUST_LANE) test-oracle-mysql test-kubernetes test-mongodb test-dynamodb
+	nice $(RUST_LANE) lint-rust lint-dependencies test-rust-version lint-windows
 
 bench: $(BENCHES)
 	@$(PYTHON) benches/report.py $(CARGO_TARGET_DIR)/bench

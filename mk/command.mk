@@ -15,7 +15,7 @@ install-command: build-command
 	install -m 755 "$(COMMAND)" "$(DESTDIR)$(PREFIX)/bin/tslock"
 	scripts/install-manuals "$(COMMAND)" "$(DESTDIR)$(PREFIX)/share"
 
-RELEASE_TESTS += test-command-install
+INSTALL_TESTS += test-command-install
 test-command-install: packages venv
 	$(VENV)/bin/pytest tests/install/test_command.py
 

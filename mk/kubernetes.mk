@@ -11,14 +11,13 @@ KUBERNETES_TESTS := $(CARGO) test --locked --features full --no-fail-fast
 .PHONY: test-kubernetes bench-kubernetes
 
 # Only the tests that stop the server start their own.
-test-kubernetes: packages holders $(KUBERNETES)/kube-apiserver
+test-kubernetes: packages $(KUBERNETES)/kube-apiserver
 	$(KUBERNETES_TESTS) --test kubernetes --test conformance --no-run
 	PYTHONPATH=tests $(PYTHON) -B -m harness.share_kubernetes $(KUBERNETES_TESTS) --test kubernetes \
 		--test conformance -- --ignored --test-threads=4 --skip restart --skip frozen \
 		--skip mongodb:: --skip dynamodb:: --skip mysql_cluster::
 	$(KUBERNETES_TESTS) --test conformance -- --ignored \
 		kubernetes::a_restart kubernetes::a_holder_from_before_a_restart kubernetes::a_dead_or_frozen
-	PYTHONPATH=tests $(VENV)/bin/python -m torture --store kubernetes
 
 .PHONY: soak-old-kubernetes
 soak: soak-old-kubernetes

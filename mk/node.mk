@@ -20,7 +20,7 @@ $(BUN)/node_modules/.package-lock.json:
 	npm install --prefix $(BUN) --ignore-scripts --no-audit --no-fund bun@1.5.0
 
 TESTS += test-node
-RELEASE_TESTS += test-node-install
+INSTALL_TESTS += test-node-install
 # Most of these tests sleep, so more can run at once than there are cores.
 test-node: packages node-dev bun
 	node --test --test-concurrency=4 --test-reporter=spec node/test/*.test.mjs

@@ -13,7 +13,7 @@ python-dev: venv
 	$(MATURIN) develop --locked
 
 TESTS += test-python
-RELEASE_TESTS += test-python-install
+INSTALL_TESTS += test-python-install
 test-python: packages python-dev
 	$(VENV)/bin/pytest python/tests
 test-python-install: packages python-dev

@@ -5,7 +5,6 @@ APT += memcached sasl2-bin libsasl2-modules nutcracker libnss-wrapper
 # The bindings are tested from their own languages.
 CORE := --workspace --exclude tslock-ffi --exclude tslock-node --exclude tslock-python
 
-TESTS += test-rust
 # Most of these tests sleep, so more can run at once than there are cores.
 test-rust: packages venv
 	$(CARGO) test --locked --features full $(CORE) --no-fail-fast -- --test-threads=8
