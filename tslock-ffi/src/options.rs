@@ -158,12 +158,14 @@ impl tslock_client_options {
     }
 }
 
-/// The fields of a `tslock_options`, by name. Leaving one out does not compile.
-macro_rules! fields {
-    ($options:expr; $($field:ident)*) => {{
+/// Calls `each` with the fields of a `tslock_options` that are set. Leaving one out does not compile.
+macro_rules! for_each_field {
+    ($options:expr, $each:ident; $($field:ident)*) => {
         let tslock_options { size: _, $($field),* } = $options;
-        [$((stringify!($field), Field::from($field))),*]
-    }};
+        $(if Field::from($field).is_set() {
+            $each(stringify!($field), Field::from($field))?;
+        })*
+    };
 }
 
 impl tslock_options {
@@ -172,18 +174,18 @@ impl tslock_options {
     pub(crate) unsafe fn read(given: *const Self) -> Result<Options> {
         // SAFETY: by this function's contract.
         let given = unsafe { growable(given) }?;
-        let fields = fields!(given;
+        let mut options = Options::new();
+        let mut set = |field: &str, value: Field| -> Result<()> {
+            let name = field.strip_suffix("_ms").unwrap_or(field);
+            let spec = OPTIONS.iter().find(|spec| spec.name == name).expect("each is an option");
+            // SAFETY: by this function's contract.
+            Ok(spec.set(&mut options, unsafe { value.read(spec) }?)?)
+        };
+        for_each_field!(given, set;
             lock_at_most_for_ms lock_at_least_for_ms lease_ms wait_ms retry_interval_ms tick_ms
             schedule timezone once attempts again keep_for_ms retry_errors fence slots fair grace_ms
             due next_due attempt_delay_ms
         );
-        let mut options = Options::new();
-        for (field, value) in fields.into_iter().filter(|(_, value)| value.is_set()) {
-            let name = field.strip_suffix("_ms").unwrap_or(field);
-            let spec = OPTIONS.iter().find(|spec| spec.name == name).expect("each is an option");
-            // SAFETY: by this function's contract.
-            spec.set(&mut options, unsafe { value.read(spec) }?)?;
-        }
         Ok(options)
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 /// What another program stored as its holder may have a NUL in it.
 pub fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+    CString::new(text).or_else(|_| CString::new(text.replace('\0', "\u{fffd}"))).unwrap_or_default()
 }
 
 pub fn pointer_or_null(string: Option<&CStr>) -> *const c_char {

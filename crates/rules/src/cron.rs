@@ -1,5 +1,9 @@
 //! Reading a cron expression, and saying what is wrong with one that can't be read.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::civil::date;
@@ -22,7 +26,14 @@ const FIELDS: [(&str, usize, usize, &[&str]); 6] = [
 const EXAMPLE: &str =
     "write minute, hour, day of the month, month and weekday, as in \"0 9 * * *\"";
 
-#[derive(Clone)]
+/// A call reads its own expression, and the stored one several times.
+const MOST_REMEMBERED: usize = 8;
+
+thread_local! {
+    /// The last expressions that were read, newest first.
+    static RECENT: RefCell<VecDeque<(String, Arc<Pattern>)>> = const { RefCell::new(VecDeque::new()) };
+}
+
 pub struct Pattern {
     pub cron: Cron,
     /// Whether it names times of day, where otherwise it follows real time.
@@ -32,7 +43,23 @@ pub struct Pattern {
 
 impl Pattern {
     /// `expression` is `text` in lower case, with one space between its fields.
-    pub fn parse(text: &str, expression: &str) -> Result<Self> {
+    pub fn parse(text: &str, expression: &str) -> Result<Arc<Self>> {
+        let recall = |recent: &RefCell<VecDeque<(String, Arc<Self>)>>| {
+            Some(recent.borrow().iter().find(|it| it.0 == expression)?.1.clone())
+        };
+        if let Ok(Some(known)) = RECENT.try_with(recall) {
+            return Ok(known);
+        }
+        let pattern = Arc::new(Self::read(text, expression)?);
+        let _ = RECENT.try_with(|recent| {
+            let mut recent = recent.borrow_mut();
+            recent.push_front((expression.to_owned(), pattern.clone()));
+            recent.truncate(MOST_REMEMBERED);
+        });
+        Ok(pattern)
+    }
+
+    fn read(text: &str, expression: &str) -> Result<Self> {
         let fields: Vec<_> = expression.split_whitespace().collect();
         if let Some((why, hint)) = other_form(expression, &fields) {
             return Err(refusal(text, why).with_hint(hint));

@@ -1,5 +1,6 @@
 //! Schedules, and their due times.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -23,7 +24,7 @@ pub struct Schedule {
 
 #[derive(Clone)]
 enum Rule {
-    Cron(Box<Pattern>),
+    Cron(Arc<Pattern>),
     /// The multiples of this many milliseconds since the Unix epoch.
     Every(u64),
 }
@@ -59,7 +60,7 @@ impl Schedule {
         let expression = rest.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
         let rule = match expression.strip_prefix("@every") {
             Some(period) => Rule::Every(read_period(text, period)?),
-            None => Rule::Cron(Pattern::parse(text, &expression)?.into()),
+            None => Rule::Cron(Pattern::parse(text, &expression)?),
         };
         Ok(Self { rule, zone, expression })
     }

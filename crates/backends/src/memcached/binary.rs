@@ -107,7 +107,8 @@ fn write_packet(out: &mut Vec<u8>, opcode: u8, extras: &[u8], key: &str, value: 
     header[4] = extras.len() as u8;
     header[8..12].copy_from_slice(&((extras.len() + key.len() + value.len()) as u32).to_be_bytes());
     header[16..].copy_from_slice(&cas.to_be_bytes());
-    for part in [&header, extras, key.as_bytes(), value.as_bytes()] {
+    out.extend_from_slice(&header);
+    for part in [extras, key.as_bytes(), value.as_bytes()].into_iter().filter(|it| !it.is_empty()) {
         out.extend_from_slice(part);
     }
 }
@@ -130,17 +131,21 @@ fn read_head(reader: &mut impl BufRead, opcode: u8) -> Result<Head, Failure> {
     }
     let mut header = [0; 24];
     reader.read_exact(&mut header)?;
-    let number = |bytes: &[u8]| bytes.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
-    let (extras, key) = (usize::from(header[4]), number(&header[2..4]) as usize);
-    let value_length = (number(&header[8..12]) as usize).checked_sub(extras + key);
-    let value_length = value_length.filter(|_| header[1] == opcode).ok_or_else(malformed)?;
-    reader.read_exact(&mut [0; u8::MAX as usize][..extras])?;
-    let (status, cas) = (number(&header[6..8]) as u16, number(&header[16..]));
+    let [_, answered, k1, k0, extras, _, s1, s0, b3, b2, b1, b0, _, _, _, _, cas @ ..] = header;
+    let (extras, key) = (usize::from(extras), usize::from(u16::from_be_bytes([k1, k0])));
+    let value_length = (u32::from_be_bytes([b3, b2, b1, b0]) as usize).checked_sub(extras + key);
+    let value_length = value_length.filter(|_| answered == opcode).ok_or_else(malformed)?;
+    if extras > 0 {
+        reader.read_exact(&mut [0; u8::MAX as usize][..extras])?;
+    }
+    let (status, cas) = (u16::from_be_bytes([s1, s0]), u64::from_be_bytes(cas));
     Ok(Head { status, cas, key: read_message(reader, key)?, value_length })
 }
 
 fn read_message(reader: &mut impl Read, length: usize) -> Result<String, Failure> {
-    if length > LONGEST_MESSAGE {
+    if length == 0 {
+        return Ok(String::new());
+    } else if length > LONGEST_MESSAGE {
         return Err(malformed());
     }
     let mut message = vec![0; length];

@@ -109,31 +109,34 @@ impl MemcachedConnection {
 
     fn next_answer(&mut self) -> Result<Option<(Ticket, Answer)>, Failure> {
         while self.stream.has_reply()?
-            && let Some((ticket, mut exchange)) = self.in_flight.pop_front()
+            && let Some((ticket, exchange)) = self.in_flight.front_mut()
         {
             let read = |command: Command| self.protocol.read(&mut self.stream, command);
             match exchange.advance(&mut self.context, read) {
                 Ok(Some(answer)) => {
+                    let ticket = *ticket;
+                    self.in_flight.pop_front();
                     self.has_answered.store(true, Ordering::Relaxed);
                     return Ok(Some((ticket, answer)));
                 }
-                Ok(None) => self.queue(ticket, exchange),
-                Err(_) if self.stream.rewind() => {
-                    self.in_flight.push_front((ticket, exchange));
-                    break;
+                Ok(None) => {
+                    self.in_flight.rotate_left(1);
+                    self.write_last();
                 }
+                Err(_) if self.stream.rewind() => break,
                 Err(failure) => return Err(failure),
             }
         }
         Ok(None)
     }
 
-    fn queue(&mut self, ticket: Ticket, exchange: Exchange) {
+    /// Writes the next round of the last request in flight.
+    fn write_last(&mut self) {
+        let Some((_, exchange)) = self.in_flight.back() else { return };
         let Ok(()) = exchange.try_for_each(|command| {
             self.protocol.write(&mut self.stream, command);
             Ok::<_, Infallible>(())
         });
-        self.in_flight.push_back((ticket, exchange));
     }
 }
 
@@ -143,7 +146,8 @@ impl Connection for MemcachedConnection {
     }
 
     fn send(&mut self, ticket: Ticket, request: Request, _deadline: Instant) {
-        self.queue(ticket, Exchange::new(request, &self.context));
+        self.in_flight.push_back((ticket, Exchange::new(request, &self.context)));
+        self.write_last();
     }
 
     fn receive(&mut self, deadline: Instant) -> Result<Option<(Ticket, Answer)>, Failure> {

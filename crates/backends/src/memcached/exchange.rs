@@ -1,7 +1,7 @@
 //! One request as rounds of memcached commands, whichever way they travel.
 
 use tslock_store::api::{Answer, Failure, Record, Request};
-use tslock_store::cas::{self, Context, Operation, Response, THIRTY_DAYS};
+use tslock_store::cas::{self, Context, Operation, Response, THIRTY_DAYS, Verb};
 
 use super::clock::ClockSearch;
 use super::protocol::Command;
@@ -35,10 +35,13 @@ impl Exchange {
             Stage::FindingTheTime(search) => return search.commands().try_for_each(each),
             Stage::Operating(operation) => operation.verbs(),
         };
+        each(self.command(first))?;
+        second.map_or(Ok(()), |verb| each(self.command(verb)))
+    }
+
+    fn command(&self, verb: Verb) -> Command<'_> {
         let (key, is_lock) = (&self.request.key.text, self.request.key.kind.is_lock());
-        let (value, expiry) = (&self.value, self.expiry as u32);
-        let mut verbs = [first].into_iter().chain(second);
-        verbs.try_for_each(|verb| each(Command { verb, key, value, expiry, is_lock }))
+        Command { verb, key, value: &self.value, expiry: self.expiry as u32, is_lock }
     }
 
     /// Gets each command's response from `respond`. Gives the answer, unless it takes another round
@@ -48,14 +51,19 @@ impl Exchange {
         context: &mut Context,
         mut respond: impl FnMut(Command) -> Result<Response, Failure>,
     ) -> Result<Option<Answer>, Failure> {
-        let mut responses = Vec::new();
-        self.try_for_each(|command| respond(command).map(|response| responses.push(response)))?;
-        let (op, mut responses) = (&self.request.op, responses.into_iter());
-        let time = match &mut self.stage {
-            Stage::FindingTheTime(search) => search.advance(responses.as_slice()),
-            Stage::Operating(operation) => {
-                let first = responses.next().expect("every round has a command");
-                return Ok(operation.advance(op, (first, responses.next()), context));
+        let (op, mut responses) = (&self.request.op, None);
+        if let Stage::Operating(operation) = &self.stage {
+            let (first, second) = operation.verbs();
+            let mut respond = |verb| respond(self.command(verb));
+            responses = Some((respond(first)?, second.map(respond).transpose()?));
+        }
+        let time = match (&mut self.stage, responses) {
+            (Stage::Operating(operation), responses) => {
+                return Ok(responses.and_then(|it| operation.advance(op, it, context)));
+            }
+            (Stage::FindingTheTime(search), _) => {
+                let responses = search.commands().map(respond).collect::<Result<Vec<_>, _>>()?;
+                search.advance(&responses)
             }
         };
         Ok(match time {

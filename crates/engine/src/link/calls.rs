@@ -8,9 +8,9 @@ use tslock_rules::Instant;
 use tslock_rules::duration::format_duration;
 use tslock_rules::error::{Error, Result};
 use tslock_rules::time::unix_millis;
-use tslock_runtime::{Host, generation};
+use tslock_runtime::{Host, generation, may_block};
 use tslock_store::api::{Answer, Entry, Failure, FailureKind, Key, Op, Record, Request, Store};
-use tslock_store::dispatch::{Dispatcher, Io, Pending};
+use tslock_store::dispatch::{Dispatcher, Pending};
 use uuid::Uuid;
 
 use super::keys::Keys;
@@ -115,21 +115,45 @@ impl Link {
     /// `unanswered` becomes true if a copy of it may have landed, or may yet, with no reply seen.
     /// It is right even if this future is dropped.
     pub async fn call(&self, request: Request, deadline: Instant, unanswered: &mut bool) -> Answer {
+        match self.send(&request, deadline, unanswered).await {
+            Err(failure) => Box::pin(self.retry(&request, failure, deadline, unanswered)).await,
+            answer => answer,
+        }
+    }
+
+    async fn send(&self, request: &Request, deadline: Instant, unanswered: &mut bool) -> Answer {
+        if may_block().await
+            && let Some(answer) = self.dispatcher.exchange(request, deadline)
+        {
+            return answer;
+        }
+        let pending = self.dispatcher.submit(request.clone(), deadline);
+        let mut in_flight = InFlight { pending, unanswered: Some(unanswered) };
+        let answer = in_flight.pending.answer().await;
+        in_flight.unanswered = None;
+        answer
+    }
+
+    async fn retry(
+        &self,
+        request: &Request,
+        mut failure: Failure,
+        deadline: Instant,
+        unanswered: &mut bool,
+    ) -> Answer {
         let (mut retries, mut last) = (Retries::new(), None);
         loop {
-            let pending = self.dispatcher.submit(Io::of_caller().await, request.clone(), deadline);
-            let mut in_flight = InFlight { pending, unanswered: Some(unanswered) };
-            let answer = in_flight.pending.answer().await;
-            in_flight.unanswered = None;
-            drop(in_flight);
-            let Err(failure) = answer else { return answer };
             *unanswered |= failure.may_have_landed;
             // Every other write names what it replaces. A second of these could hit the next holder.
             let may_repeat = !(*unanswered && matches!(request.op, Op::Clear));
-            if !(may_repeat && Box::pin(retries.allow(&self.host, failure.kind, deadline)).await) {
+            if !(may_repeat && retries.allow(&self.host, failure.kind, deadline).await) {
                 return Err(more_telling(failure, last));
             }
             last = Some(failure);
+            failure = match self.send(request, deadline, unanswered).await {
+                Err(failure) => failure,
+                answer => return answer,
+            };
         }
     }
 

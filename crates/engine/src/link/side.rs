@@ -20,7 +20,7 @@ const VERSION: u32 = 1;
 pub trait Document: Default + Serialize + DeserializeOwned {}
 impl<T: Default + Serialize + DeserializeOwned> Document for T {}
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Envelope<T> {
     version: u32,
     /// Makes every write differ from the last, so that a delayed one never matches again.
@@ -86,14 +86,13 @@ impl<T: Document> Side<T> {
     /// The request that stores the edits, if there are any. Unless its answer is `confirm`ed, the
     /// record must be read again.
     pub fn write(&mut self, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {
-        let text = |document, revision| to_json(&Envelope { version: VERSION, revision, document });
-        let (blank, edited) = (T::default(), text(&self.value, self.revision));
-        let is_empty = edited == text(&blank, self.revision);
-        if (!is_empty).then_some(&*edited) == self.stored.as_deref() {
+        let fields = Some(to_json(&self.value)).filter(|fields| *fields != to_json(&T::default()));
+        let text = |revision| fields.as_deref().map(|fields| in_envelope(fields, revision));
+        if text(self.revision).as_deref() == self.stored.as_deref() {
             return Ok(None);
         }
         self.revision = self.revision.wrapping_add(1);
-        let value = (!is_empty).then(|| Arc::<str>::from(text(&self.value, self.revision)));
+        let value = text(self.revision).map(Arc::<str>::from);
         if value.as_ref().is_some_and(|text| text.len() > LARGEST_SIDE_RECORD) {
             return Err(Failure::new("would get a side record that is too large"));
         }
@@ -163,6 +162,11 @@ impl<T: Document> Side<T> {
             *self = Self::read(link, &self.key).await?;
         }
     }
+}
+
+/// `fields` is a JSON object that isn't empty.
+fn in_envelope(fields: &str, revision: u64) -> String {
+    format!(r#"{{"version":{VERSION},"revision":{revision},{}"#, &fields[1..])
 }
 
 fn to_json(value: &impl Serialize) -> String {

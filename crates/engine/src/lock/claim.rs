@@ -19,14 +19,14 @@ pub struct Claim<'a> {
     pub key: &'a Arc<Key>,
     pub write: &'a Write,
     record: Record,
-    granted: bool,
+    pub granted_at: Option<Instant>,
     unanswered: bool,
 }
 
 impl<'a> Claim<'a> {
     pub fn new(locker: &'a Arc<Locker>, key: &'a Arc<Key>, write: &'a Write) -> Self {
         let record = locker.link.new_record();
-        Self { locker, key, write, record, granted: false, unanswered: false }
+        Self { locker, key, write, record, granted_at: None, unanswered: false }
     }
 
     /// Stores the record if the lock is free.
@@ -69,8 +69,8 @@ impl<'a> Claim<'a> {
 
     /// Notes that the store has the record, and fails if that is too late to be of use.
     fn accept(&mut self) -> Result<()> {
-        self.granted = true;
-        if !self.write.is_late(self.locker.link.host.now()) {
+        let now = *self.granted_at.insert(self.locker.link.host.now());
+        if !self.write.is_late(now) {
             return Ok(());
         }
         let ttl = format_duration(self.write.ttl);
@@ -80,14 +80,14 @@ impl<'a> Claim<'a> {
 
     /// Hands the record over to a holder, with whether a copy of its request is still about.
     pub fn keep(mut self) -> (Record, bool) {
-        self.granted = false;
+        self.granted_at = None;
         (self.record.clone(), std::mem::take(&mut self.unanswered))
     }
 }
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        if (self.granted || self.unanswered) && !self.locker.link.is_inherited() {
+        if (self.granted_at.is_some() || self.unanswered) && !self.locker.link.is_inherited() {
             self.locker.sweeper.sweep(Leftover {
                 key: self.key.clone(),
                 record: self.record.clone(),

@@ -56,7 +56,7 @@ impl LockHandle {
     }
 
     pub fn fence(&self) -> Option<u64> {
-        self.own().ok()?.update(|state, _| state.fence)
+        self.own().ok()?.peek(|state| state.fence)
     }
 
     pub fn slot(&self) -> u32 {
@@ -84,18 +84,12 @@ impl LockHandle {
 
     /// The same for tslock's own use, which tells the holder nothing.
     pub fn has_fired(&self) -> bool {
-        self.loss().is_some()
+        self.own().map_or(true, |held| held.fired().is_some())
     }
 
     /// The *lost* error, once the signal has fired.
     pub fn loss(&self) -> Option<Error> {
-        let held = match self.own() {
-            Ok(held) => held,
-            Err(inherited) => return Some(inherited),
-        };
-        // The first call fires the signal if that is due.
-        held.update(|_, _| ());
-        held.update(|state, _| state.fired).map(|loss| Error::lost(self.name(), loss))
+        self.own().map_or_else(Some, |held| Some(Error::lost(self.name(), held.fired()?)))
     }
 
     /// Notes that the holder knows of the signal, or will as soon as it fires. Its task has then
@@ -254,7 +248,7 @@ impl LockHandle {
 
     /// While nested tasks share a lock, it is left for the last of them to release.
     fn releasable(&self) -> Option<&Arc<Held>> {
-        self.own().ok().filter(|held| !held.is_shared())
+        self.own().ok().filter(|held| held.peek(|state| state.shares <= 1))
     }
 
     /// `is_held` for tslock's own use, which tells the holder nothing.

@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
@@ -12,7 +12,6 @@ use tslock_rules::options::Options;
 use tslock_rules::{Change, Instant, Lease, Loss};
 use tslock_runtime::{Timer, lock};
 use tslock_store::api::{Key, Receipt, Record};
-use uuid::Uuid;
 
 use super::claim::Claim;
 use super::locker::{Locker, OpenLock};
@@ -36,7 +35,6 @@ pub struct Held {
     /// How many are waiting for `writing`.
     pub writers: AtomicUsize,
     pub lost: OnceCell<()>,
-    id: Uuid,
     state: Mutex<State>,
 }
 
@@ -62,7 +60,8 @@ pub struct State {
     /// Whether the last background renewal failed.
     failing: bool,
     timer: Option<Timer>,
-    listed: bool,
+    /// Its place among the client's open locks.
+    listing: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,6 +83,7 @@ impl Held {
         options: &Options,
     ) -> Arc<Self> {
         let (locker, key, write) = (claim.locker.clone(), claim.key.clone(), claim.write);
+        let now = claim.granted_at.unwrap_or(write.sent);
         let (record, stray) = claim.keep();
         let held = Arc::new(Self {
             locker,
@@ -95,7 +95,6 @@ impl Held {
             writing: Semaphore::new(1),
             writers: AtomicUsize::new(0),
             lost: OnceCell::new(),
-            id: record.token,
             state: Mutex::new(State {
                 lease: Lease::new(write),
                 record,
@@ -112,10 +111,10 @@ impl Held {
                 watch: None,
                 failing: false,
                 timer: None,
-                listed: false,
+                listing: None,
             }),
         });
-        held.update(|_, _| ());
+        held.apply(lock(&held.state), now, |_, _| ());
         held
     }
 
@@ -127,13 +126,30 @@ impl Held {
         self.key.lock_name()
     }
 
-    /// The one way to the state. It brings the lease up to now, and afterwards acts on whatever
+    /// Changes the state. It brings the lease up to now, and afterwards acts on whatever
     /// changed: it moves the timer and tells of a loss.
     pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State, Instant) -> T) -> T {
-        let mut state = lock(&self.state);
-        let now = self.link().host.now();
+        self.apply(lock(&self.state), self.link().host.now(), change)
+    }
+
+    /// The same for a lock that is unlocked, whose lease no longer depends on the time.
+    pub fn update_unlocked<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
+        self.apply(lock(&self.state), Instant::default(), |state, _| change(state))
+    }
+
+    fn apply<T>(
+        self: &Arc<Self>,
+        mut state: MutexGuard<'_, State>,
+        now: Instant,
+        change: impl FnOnce(&mut State, Instant) -> T,
+    ) -> T {
         state.lease.handle_time(now);
         let result = change(&mut state, now);
+        self.act_on(state);
+        result
+    }
+
+    fn act_on(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         self.set_timer(&mut state);
         self.set_listing(&mut state);
         let stop = (state.is_stopped && state.fired.is_none()).then_some(Loss::Stopped);
@@ -144,15 +160,21 @@ impl Held {
             self.link().notifier.loss(self.name(), Error::lost(self.name(), loss), callbacks);
             let _ = self.lost.set_blocking(());
         }
-        result
+    }
+
+    /// Why the *lost* signal has fired. It does so now if that is due.
+    pub fn fired(self: &Arc<Self>) -> Option<Loss> {
+        self.update(|_, _| ());
+        self.peek(|state| state.fired)
     }
 
     pub fn check_held(self: &Arc<Self>) -> Result<()> {
         self.update(|state, _| state.lease.check_held(self.name()))
     }
 
-    pub fn is_shared(&self) -> bool {
-        lock(&self.state).shares > 1
+    /// For what doesn't depend on the time.
+    pub fn peek<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        read(&lock(&self.state))
     }
 
     /// True if none are left.
@@ -183,14 +205,17 @@ impl Held {
 
     fn set_listing(self: &Arc<Self>, state: &mut State) {
         let releasing = state.lease.is_unlocked() && state.release == Release::Open;
-        let listed = state.lease.is_held() || releasing;
-        match (mem::replace(&mut state.listed, listed), listed) {
-            (false, true) => {
-                lock(&self.locker.locks).insert(self.id, Arc::downgrade(self) as Weak<dyn OpenLock>)
+        match (state.listing, state.lease.is_held() || releasing) {
+            (None, true) => {
+                let open = Arc::downgrade(self) as Weak<dyn OpenLock>;
+                state.listing = Some(lock(&self.locker.locks).insert(open));
             }
-            (true, false) => lock(&self.locker.locks).remove(&self.id),
-            _ => None,
-        };
+            (Some(place), false) => {
+                state.listing = None;
+                self.locker.unlist(place);
+            }
+            _ => {}
+        }
     }
 
     async fn renew_in_background(self: Arc<Self>) {

@@ -1,19 +1,21 @@
 //! What a client's locks share, in one process.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use async_lock::OnceCell;
 use futures_util::future::BoxFuture;
+use slab::Slab;
 use tslock_rules::error::{Error, Result};
 use tslock_runtime::lock;
-use uuid::Uuid;
 
 use super::polls::Polls;
 use super::sweep::Sweeper;
 use crate::fair::Queues;
 use crate::link::Link;
+
+/// What the list of open locks keeps of the memory that a burst took.
+const RESTING_CAPACITY: usize = 64;
 
 /// A lock that is held or being released, as closing the client sees it.
 pub trait OpenLock: Any + Send + Sync {
@@ -31,8 +33,7 @@ pub struct Locker {
     pub sweeper: Arc<Sweeper>,
     pub polls: Polls,
     pub closed: OnceCell<()>,
-    /// By their first token.
-    pub locks: Mutex<BTreeMap<Uuid, Weak<dyn OpenLock>>>,
+    pub locks: Mutex<Slab<Weak<dyn OpenLock>>>,
 }
 
 impl Locker {
@@ -52,7 +53,15 @@ impl Locker {
     }
 
     pub fn open_locks(&self) -> Vec<Arc<dyn OpenLock>> {
-        lock(&self.locks).values().filter_map(Weak::upgrade).collect()
+        lock(&self.locks).iter().filter_map(|(_, open)| open.upgrade()).collect()
+    }
+
+    pub fn unlist(&self, place: usize) {
+        let mut locks = lock(&self.locks);
+        locks.remove(place);
+        if locks.is_empty() && locks.capacity() > RESTING_CAPACITY {
+            *locks = Slab::new();
+        }
     }
 
     pub fn has_locks(&self) -> bool {

@@ -9,18 +9,21 @@ use tslock_rules::event::EventKind;
 use tslock_rules::{Instant, Loss};
 use tslock_store::api::{Op, Reply, Request};
 
-use super::held::{Held, Release};
+use super::held::{Held, Release, State};
 use super::locker::OpenLock;
 
 impl Held {
     /// Stops renewal and releases the lock. True if it was ours without a break.
     pub async fn unlock(self: &Arc<Self>) -> Result<bool> {
-        let deadline = self.link().deadline();
-        if self.stop() != Release::Settled {
+        let (release, now) = self.update(|state, now| {
+            state.lease.handle_unlock();
+            (state.release, now)
+        });
+        if release != Release::Settled {
             let _follow_up = FollowUp(self);
-            self.release(deadline).await?;
+            self.release(now).await?;
         }
-        Ok(self.update(|state, _| !state.lease.ever_lost()))
+        Ok(self.peek(|state| !state.lease.ever_lost()))
     }
 
     /// The same for the end of a scope, which has no way to fail and no wish to try twice.
@@ -64,11 +67,16 @@ impl Held {
         })
     }
 
-    async fn release(self: &Arc<Self>, deadline: Instant) -> Result<()> {
-        let link = self.link();
+    async fn release(self: &Arc<Self>, now: Instant) -> Result<()> {
+        let (link, deadline) = (self.link(), now + self.link().timeout);
         let report = |failure| link.report(&self.key, failure);
-        let _turn = self.turn_to_write(deadline).await.map_err(report)?;
-        let (before, request) = self.update(|state, now| {
+        let (_turn, now) = match self.writing.try_acquire() {
+            Some(turn) => (turn, now),
+            None => {
+                (Box::pin(self.turn_to_write(deadline)).await.map_err(report)?, link.host.now())
+            }
+        };
+        let (before, request) = self.update_unlocked(|state| {
             let keep = now.until(state.lease.minimum());
             let op = Op::Release { record: state.record.clone(), keep };
             (
@@ -82,7 +90,7 @@ impl Held {
         let mut unanswered = false;
         let answer = link.call(request, deadline, &mut unanswered).await;
         let was_ours = answer.and_then(Reply::released).map_err(report)?;
-        let unused_callbacks = self.update(|state, _| {
+        let unused_callbacks = self.update_unlocked(|state| {
             // If another release of ours may have landed first, finding nothing is no news.
             let is_first = !unanswered && state.release == Release::Open;
             state.release = Release::Settled;
@@ -139,7 +147,8 @@ struct FollowUp<'a>(&'a Arc<Held>);
 impl Drop for FollowUp<'_> {
     fn drop(&mut self) {
         let held = self.0;
-        if held.link().is_inherited() {
+        let is_over = |state: &State| state.release != Release::Open && !state.stray;
+        if held.link().is_inherited() || held.peek(is_over) {
             return;
         }
         let leftover = held.update(|state, _| {

@@ -1,6 +1,6 @@
 //! Reading options by name, and refusing bad ones.
 
-use super::table::{OPTIONS, OptionSpec, Options};
+use super::table::{OptionSpec, Options};
 use super::value::{FOREVER, OptionKind, OptionValue};
 use crate::duration::{check_positive, check_range, format_duration, parse_duration};
 use crate::error::{Argument, Error, Result};
@@ -63,10 +63,10 @@ impl Options {
     /// Refuses all that is wrong with a task's options, short of a schedule that can't be read.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
-        for spec in OPTIONS {
-            let Some(value) = (spec.get)(self) else { continue };
-            spec.check(&value)?;
-            let mut others = OPTIONS.iter().filter(|other| spec.conflicts.contains(&other.name));
+        let given = self.given();
+        for spec in given.clone() {
+            (spec.get)(self).map_or(Ok(()), |value| spec.check(&value))?;
+            let mut others = given.clone().filter(|other| spec.conflicts.contains(&other.name));
             if let Some(other) = others.find(|other| spec.is_active(self) && other.is_active(self))
             {
                 return Err(spec.refuse(&format!("can't be used with {}", Argument(other.name))));
@@ -115,7 +115,7 @@ impl Options {
         let is_set = |spec: &&OptionSpec| {
             spec.tasks_only && (spec.get)(self).is_some_and(|it| it != OptionValue::Flag(false))
         };
-        let Some(spec) = OPTIONS.iter().find(is_set) else { return self.check() };
+        let Some(spec) = self.given().find(is_set) else { return self.check() };
         let [task, locked, run] = ["execute_with_lock", "locked", "run"].map(Argument);
         Err(spec.refuse(&format!(
             "is for tasks, whose result can be recorded: use {task} or {locked}, \

@@ -57,6 +57,17 @@ macro_rules! options {
             $($(#[$doc])* pub fn $name(self, $argument: $given) -> Self {
                 Self { $name: Some($argument.into()), ..self }
             })*
+
+            /// The rows of the options that are set.
+            pub(super) fn given(&self) -> impl Iterator<Item = &'static OptionSpec> + Clone {
+                let are_set = [$(self.$name.is_some()),*];
+                let mut bits = are_set.iter().rfold(0_u64, |bits, &is_set| bits << 1 | u64::from(is_set));
+                std::iter::from_fn(move || {
+                    let spec = OPTIONS.get(bits.trailing_zeros() as usize)?;
+                    bits &= bits - 1;
+                    Some(spec)
+                })
+            }
         }
 
         /// Every option.

@@ -65,13 +65,29 @@ impl Dispatcher {
         self.lanes.iter().for_each(|lane| lane.close_idle());
     }
 
-    pub fn submit(&self, io: Io, request: Request, deadline: Instant) -> Pending<'_> {
+    /// Does the I/O on this thread. `None` if no connection is free, and the request must be queued.
+    pub fn exchange(&self, request: &Request, deadline: Instant) -> Option<Answer> {
+        let lane = &self.lanes[request.key.server];
+        let mut loan = Loan::take(lane)?;
+        let (pipeline, now) = match loan.open(deadline) {
+            Ok(opened) => opened?,
+            Err(failure) => return Some(Err(failure)),
+        };
+        let (answer, received) = pipeline.exchange(request.clone(), deadline, now, &*lane.host);
+        if let Received::Answer(latency) = received {
+            loan.latency = Some(latency);
+        }
+        Some(answer)
+    }
+
+    /// Queues a request.
+    pub fn submit(&self, request: Request, deadline: Instant) -> Pending<'_> {
         let (call, pending) = self.prepare(request, deadline);
-        hand_in(&self.lanes[call.request.key.server], io, [call].into_iter(), deadline);
+        hand_in(&self.lanes[call.request.key.server], Io::Background, [call].into_iter(), deadline);
         pending
     }
 
-    /// The same for several, which share a round trip where their server allows.
+    /// Hands in several, which share a round trip where their server allows.
     pub fn submit_all(
         &self,
         io: Io,
@@ -116,9 +132,10 @@ fn hand_in(lane: &Arc<Lane>, io: Io, mut calls: impl ExactSizeIterator<Item = Ca
 /// A connection that a blocking caller has borrowed.
 struct Loan<'a> {
     lane: &'a Arc<Lane>,
-    pipeline: Option<Pipeline>,
+    pipeline: Option<Box<Pipeline>>,
     role: Option<Priority>,
     latency: Option<Duration>,
+    taken_at: Instant,
 }
 
 impl<'a> Loan<'a> {
@@ -129,19 +146,28 @@ impl<'a> Loan<'a> {
         (is_free && state.queue.is_empty()).then(|| {
             let mut role = None;
             state.assign(&mut role, Some(Priority::Ordinary));
-            Self { lane, pipeline: state.lend(), role, latency: None }
+            Self { lane, pipeline: state.lend(), role, latency: None, taken_at: now }
         })
+    }
+
+    /// Its connection and the time, or `None` as for `Lane::open`.
+    fn open(&mut self, deadline: Instant) -> Result<Option<(&mut Pipeline, Instant)>, Failure> {
+        self.pipeline = self.lane.open(self.pipeline.take(), self.taken_at, deadline)?;
+        Ok(self.pipeline.as_deref_mut().map(|it| {
+            let now = it.last_heard.max(self.taken_at);
+            (it, now)
+        }))
     }
 
     /// Returns when the calls that it took have their answers. The rest are for the queue.
     fn carry_out(&mut self, calls: &mut impl Iterator<Item = Call>, deadline: Instant) {
         let host = &*self.lane.host;
-        let pipeline = match self.lane.open(self.pipeline.take(), deadline) {
-            Ok(Some(pipeline)) => self.pipeline.insert(pipeline),
+        let pipeline = match self.open(deadline) {
+            Ok(Some((pipeline, _))) => pipeline,
             Ok(None) => return,
             Err(failure) => return calls.for_each(|it| it.outcome.settle(Err(failure.clone()))),
         };
-        let mut calls = calls.peekable();
+        let (mut calls, mut latency) = (calls.peekable(), None);
         loop {
             while let Some(call) = calls.next_if(|call| pipeline.has_room(&call.request.op)) {
                 pipeline.send(call, host.now());
@@ -149,10 +175,11 @@ impl<'a> Loan<'a> {
             if pipeline.is_empty() {
                 break;
             }
-            if let Received::Answer(latency) = pipeline.receive(host) {
-                self.latency = Some(latency);
+            if let Received::Answer(took) = pipeline.receive(host) {
+                latency = Some(took);
             }
         }
+        self.latency = latency;
         // The connection ended before their turn.
         calls.for_each(|call| call.outcome.settle(Err(Failure::dropped())));
     }

@@ -132,7 +132,7 @@ fn connected(round_trip: Duration) -> (Arc<World>, Dispatcher) {
 fn submit<'a>(world: &World, dispatcher: &'a Dispatcher) -> Pending<'a> {
     let key = Arc::new(Key::new(Kind::Lock, "job", "job".to_owned()));
     let deadline = world.now() + Duration::from_secs(2);
-    dispatcher.submit(Io::Background, Request::new(&key, Op::Inspect), deadline)
+    dispatcher.submit(Request::new(&key, Op::Inspect), deadline)
 }
 
 #[track_caller]

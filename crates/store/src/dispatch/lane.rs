@@ -45,7 +45,8 @@ pub struct State {
     /// How many of them have requests of each priority as their least urgent.
     serving: [usize; 4],
     /// The most recently used is last.
-    idle: Vec<Pipeline>,
+    #[expect(clippy::vec_box, reason = "each call moves one out and back")]
+    idle: Vec<Box<Pipeline>>,
     idle_timer: Option<Timer>,
     most_connections: usize,
     /// How many connections such a server left us, and until when that is the limit.
@@ -89,7 +90,7 @@ impl State {
     }
 
     /// Takes the right to a connection, with an idle one if there is one.
-    pub fn lend(&mut self) -> Option<Pipeline> {
+    pub fn lend(&mut self) -> Option<Box<Pipeline>> {
         self.in_use += 1;
         self.idle.pop()
     }
@@ -113,9 +114,14 @@ impl Lane {
 
     /// What `lend` gave if it still works, or else a new connection. It gives `None` if that
     /// can't be had, and the request should wait for another of this client's connections.
-    pub fn open(&self, idle: Option<Pipeline>, by: Instant) -> Result<Option<Pipeline>, Failure> {
+    pub fn open(
+        &self,
+        idle: Option<Box<Pipeline>>,
+        now: Instant,
+        by: Instant,
+    ) -> Result<Option<Box<Pipeline>>, Failure> {
         if let Some(mut idle) = idle
-            && idle.is_alive(self.host.now())
+            && idle.is_alive(now)
         {
             return Ok(Some(idle));
         }
@@ -130,7 +136,7 @@ impl Lane {
             _ => others > 0,
         };
         match connected {
-            Ok(connection) => Ok(Some(Pipeline::new(connection, self.has_slow_writes, now))),
+            Ok(connection) => Ok(Some(Pipeline::new(connection, self.has_slow_writes, now).into())),
             Err(failure) if is_hopeful(&failure) => {
                 state.allowance = (others, now + REFUSAL_PAUSE);
                 Ok(None)
@@ -141,7 +147,7 @@ impl Lane {
     }
 
     /// Ends what `lend` began.
-    pub fn give_back(self: &Arc<Self>, state: &mut State, pipeline: Option<Pipeline>) {
+    pub fn give_back(self: &Arc<Self>, state: &mut State, pipeline: Option<Box<Pipeline>>) {
         state.in_use -= 1;
         match pipeline {
             Some(mut pipeline) if pipeline.is_empty() && !pipeline.is_retiring => {

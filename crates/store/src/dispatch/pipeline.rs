@@ -10,7 +10,7 @@ use tslock_runtime::Host;
 
 use super::call::{Call, Outcome};
 use super::spin::Spin;
-use crate::api::{Answer, Connection, Failure, FailureKind, Key, Op, Ticket};
+use crate::api::{Answer, Connection, Failure, FailureKind, Key, Op, Request, Ticket};
 
 /// After this long unused, a connection is checked before use. No server restarts faster.
 const CHECK_AFTER: Duration = Duration::from_millis(2);
@@ -34,6 +34,8 @@ pub struct Pipeline {
     /// Whether an answer has called for a new connection.
     pub is_retiring: bool,
     pub spin: Spin,
+    /// The answer that `exchange` is waiting for.
+    own_answer: Option<Answer>,
 }
 
 struct InFlight {
@@ -42,7 +44,8 @@ struct InFlight {
     is_write: bool,
     sent_at: Instant,
     deadline: Instant,
-    outcome: Arc<Outcome>,
+    /// `None` if its caller is the one who receives.
+    outcome: Option<Arc<Outcome>>,
 }
 
 pub enum Received {
@@ -66,6 +69,7 @@ impl Pipeline {
             proof_due: None,
             is_retiring: false,
             spin: Spin::default(),
+            own_answer: None,
         }
     }
 
@@ -108,9 +112,35 @@ impl Pipeline {
     }
 
     pub fn send(&mut self, Call { request, deadline, outcome, .. }: Call, now: Instant) {
-        if !outcome.mark_sent(now) {
-            return;
+        if outcome.mark_sent(now) {
+            self.push(request, deadline, Some(outcome), now);
         }
+    }
+
+    /// Sends a request on an idle connection, and waits for its answer.
+    pub fn exchange(
+        &mut self,
+        request: Request,
+        deadline: Instant,
+        now: Instant,
+        host: &dyn Host,
+    ) -> (Answer, Received) {
+        self.push(request, deadline, None, now);
+        loop {
+            let received = self.receive(host);
+            if let Some(answer) = self.own_answer.take() {
+                return (answer, received);
+            }
+        }
+    }
+
+    fn push(
+        &mut self,
+        request: Request,
+        deadline: Instant,
+        outcome: Option<Arc<Outcome>>,
+        now: Instant,
+    ) {
         if self.is_empty() {
             self.deadline = deadline;
             let is_suspect = self.last_heard.until(now) >= SUSPECT_AFTER;
@@ -159,10 +189,17 @@ impl Pipeline {
         let kind = answer.as_ref().err().map(|failure| failure.kind);
         self.is_retiring |= kind == Some(FailureKind::Dropped);
         self.note_speed(&call, matches!(kind, Some(FailureKind::Busy | FailureKind::TimedOut)));
-        call.outcome.settle(answer);
         let latency = call.sent_at.until(now);
+        self.settle(call, answer);
         self.spin.note_answer(latency);
         Received::Answer(latency)
+    }
+
+    fn settle(&mut self, call: InFlight, answer: Answer) {
+        match call.outcome {
+            Some(outcome) => outcome.settle(answer),
+            None => self.own_answer = Some(answer),
+        }
     }
 
     fn note_speed(&self, call: &InFlight, is_slow: bool) {
@@ -179,10 +216,10 @@ impl Pipeline {
         }
         // Damage is one key's alone, and among several there is no telling whose.
         let is_anyones = failure.kind == FailureKind::Damaged && self.in_flight.len() > 1;
-        for call in self.in_flight.drain(..) {
+        while let Some(call) = self.in_flight.pop_front() {
             let may_retry = is_anyones || (timed_out && call.deadline > patience);
             let kind = if may_retry { FailureKind::Dropped } else { failure.kind };
-            call.outcome.settle(Err(failure.clone().kind(kind)));
+            self.settle(call, Err(failure.clone().kind(kind)));
         }
         (self.writes, self.is_retiring) = (0, true);
         Received::Broken

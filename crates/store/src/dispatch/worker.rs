@@ -18,13 +18,15 @@ const ANSWERS_PER_STEP: usize = 256;
 
 /// Starts a worker on a thread if the queue calls for one, and unlocks the lane.
 pub fn start_worker(lane: &Arc<Lane>, state: MutexGuard<'_, State>) {
-    Worker::if_needed(lane, state, false).into_iter().for_each(Worker::move_to_thread);
+    if !state.queue.is_empty() {
+        Worker::if_needed(lane, state, false).into_iter().for_each(Worker::move_to_thread);
+    }
 }
 
 /// Dropping it gives its connection back.
 pub struct Worker {
     lane: Arc<Lane>,
-    pipeline: Option<Pipeline>,
+    pipeline: Option<Box<Pipeline>>,
     /// The least urgent priority in flight.
     role: Option<Priority>,
     /// Of the last answer, until the lane has been told.
@@ -134,7 +136,7 @@ impl Worker {
         let Some(deadline) = self.lane.state().queue.last_deadline() else { return false };
         // A little early, so that callers hear the reason before their own timers fire.
         let now = self.lane.host.now();
-        match self.lane.open(self.pipeline.take(), now + now.until(deadline) / 50 * 49) {
+        match self.lane.open(self.pipeline.take(), now, now + now.until(deadline) / 50 * 49) {
             Ok(opened) => self.pipeline = opened,
             Err(failure) => {
                 let timed_out = failure.kind == FailureKind::TimedOut;

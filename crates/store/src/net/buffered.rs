@@ -85,6 +85,7 @@ impl Buffered {
             self.stream.set_patience(self.patience.min(Patience::Brief));
             match self.stream.write(&self.outgoing) {
                 // What TLS has taken and not yet sent goes out with the next read or write.
+                Ok(count) if count == self.outgoing.len() => self.outgoing.clear(),
                 Ok(count) => drop(self.outgoing.drain(..count)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     // A server may stop reading until its replies have been read.
@@ -115,9 +116,11 @@ impl Buffered {
             let end = self.unread.end;
             let keep = if patience == Patience::None { self.reply_start..end } else { end..end };
             let kept = keep.len();
-            self.incoming.copy_within(keep, 0);
-            self.incoming.resize(kept + READ_SIZE, 0);
-            self.incoming.shrink_to(RESTING_CAPACITY + kept * 2);
+            if kept > 0 || self.incoming.len() != READ_SIZE {
+                self.incoming.copy_within(keep, 0);
+                self.incoming.resize(kept + READ_SIZE, 0);
+                self.incoming.shrink_to(RESTING_CAPACITY + kept * 2);
+            }
             (self.reply_start, self.unread) = (0, kept..kept);
             self.stream.set_patience(patience);
             let read = self.stream.read(&mut self.incoming[kept..]);
@@ -138,6 +141,9 @@ impl Read for Buffered {
 
 impl BufRead for Buffered {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.has_unread() {
+            return Ok(&self.incoming[self.unread.clone()]);
+        }
         self.send()?;
         self.fill(self.patience)
     }
