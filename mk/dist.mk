@@ -2,9 +2,10 @@
 
 TARGETS ?= x86_64-unknown-linux-gnu x86_64-unknown-linux-musl \
 	aarch64-unknown-linux-gnu aarch64-unknown-linux-musl \
-	aarch64-apple-darwin x86_64-apple-darwin
+	aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-gnu
 DIST ?= dist
 DIST_PROFILE ?= release
+MINGW := gcc-mingw-w64-x86-64-win32
 
 # Cross builds use another linker, and would make the ordinary ones stale.
 CROSS := $(CARGO_TARGET_DIR)/cross
@@ -24,6 +25,7 @@ dist-all: $(DIST_STEPS) dist-finish
 
 $(DIST_STEPS): dist-%: $(DIST_TOOLS)/ready dist-share
 	$(if $(findstring musl,$*),@scripts/install-packages patchelf)
+	$(if $(findstring windows,$*),@scripts/install-packages $(MINGW))
 	$(WITH_DIST_TOOLS) CARGO_TARGET_DIR=$(CROSS) scripts/dist/compile $* $(DIST_PROFILE)
 	$(PACKAGE) target $* $(CROSS)/$*/$(patsubst dev,debug,$(DIST_PROFILE))
 

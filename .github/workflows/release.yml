@@ -25,6 +25,7 @@ jobs:
           - aarch64-unknown-linux-musl
           - aarch64-apple-darwin
           - x86_64-apple-darwin
+          - x86_64-pc-windows-gnu
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     env:

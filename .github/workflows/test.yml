@@ -77,3 +77,56 @@ jobs:
       - run: rustup toolchain install --profile default
       - run: cargo clippy --locked --workspace --features full -- -D warnings
       - run: cargo test --locked --lib -p tslock -p tslock-runtime -p tslock-store -p tslock-engine
+
+  # The servers are Linux programs, so the tests that need one run under Wine.
+  wine:
+    runs-on: ubuntu-24.04
+    container:
+      image: rust:1.95-bookworm
+      options: --init
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      - run: |
+          git config --global --add safe.directory '*'
+          scripts/install-packages python3-dev python3-venv
+          rustup toolchain install --profile minimal
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: make test-windows
+
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - run: rustup toolchain install --profile minimal
+      - run: |
+          cargo test --locked --workspace --features full --lib --test testing
+          cargo test --locked --workspace --features full --test conformance -- memory:: file::
+      - run: |
+          cargo install --locked --debug --features full --path .
+          pip install pytest
+          pytest tests/windows/test_command.py
+      - run: |
+          pip install . -r tests/windows/requirements.txt
+          pytest python/tests/test_testing.py
+      - run: |
+          npm ci --ignore-scripts
+          node node/build.js
+          node --test node/test/testing.test.mjs

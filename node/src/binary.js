@@ -17,6 +17,7 @@ const PREBUILT = {
     () => require.resolve('tslock-linux-x64-musl'),
     () => require.resolve('tslock-linux-x64-gnu'),
   ],
+  'win32-x64': [() => require.resolve('tslock-win32-x64')],
 };
 
 /** The second is the same file, as a bundle finds it. */
@@ -46,7 +47,6 @@ function loadBinary() {
  * @param {boolean} wasFound
  */
 function advice(platform, wasFound) {
-  if (process.platform === 'win32') return 'does not support Windows. Run Node under WSL.';
   const build = 'install Rust, and then tslock from its git URL without --ignore-scripts';
   if (!PREBUILT[platform]) return `is not prebuilt for ${platform}. To build it, ${build}.`;
   const name = `tslock-${platform}`;

@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
+import math
+import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,18 +21,34 @@ T = TypeVar("T")
 
 
 class _Waker:
-    """Wakes the calls that are waiting on one loop. The loop's reader keeps it alive."""
+    """Wakes the calls that are waiting on one loop. The loop keeps it alive until it closes."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.mailbox = _native.Mailbox()
         self.waiting: dict[int, Job] = {}
-        loop.add_reader(self.mailbox.fileno(), self._wake)
+        if sys.platform == "win32":
+            # The default loop there can't watch a descriptor, so a thread does the waiting.
+            loop.call_at(math.inf, self.wake, [])
+            weakref.finalize(self, self.mailbox.wake, 0).atexit = False
+            relay = partial(_relay, self.mailbox, weakref.ref(self))
+            threading.Thread(target=relay, name="tslock-asyncio", daemon=True).start()
+        else:
+            loop.add_reader(self.mailbox.fileno(), lambda: self.wake(self.mailbox.take()))
 
-    def _wake(self) -> None:
-        for address, _ in self.mailbox.take():
+    def wake(self, messages: Iterable[tuple[int, object]]) -> None:
+        for address, _ in messages:
             if wake := self.waiting.get(address):
                 wake()
+
+
+def _relay(mailbox: _native.Mailbox, find_waker: Callable[[], _Waker | None]) -> None:
+    """Hands messages to the waker's loop, until the waker is gone."""
+    while waker := find_waker():
+        with contextlib.suppress(RuntimeError):  # It has closed.
+            waker.loop.call_soon_threadsafe(waker.wake, mailbox.take())
+        del waker
+        mailbox.wait()
 
 
 # By generation and the loop's id, since a key would keep the loop alive.

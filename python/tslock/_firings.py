@@ -117,6 +117,7 @@ def _leave_to_the_parent() -> None:
         firings._open, firings._waiting, firings._mutex = {}, set(), threading.RLock()
 
 
-os.register_at_fork(after_in_child=_leave_to_the_parent)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_to_the_parent)
 # Unlike `atexit`, this comes before `concurrent.futures` closes its pools to a job that has won.
 threading._register_atexit(_drain)  # type: ignore[attr-defined]

@@ -8,10 +8,13 @@ import hashlib
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,9 +33,9 @@ class Platform:
         suffix = {"glibc": "-gnu", "musl": "-musl", None: ""}[self.libc]
         return f"tslock-{self.os}-{self.cpu}{suffix}"
 
-    @property
-    def library_suffix(self) -> str:
-        return ".dylib" if self.os == "darwin" else ".so"
+    def library(self, crate: str) -> str:
+        """What Cargo calls a crate's shared library."""
+        return {"darwin": "lib{}.dylib", "win32": "{}.dll"}.get(self.os, "lib{}.so").format(crate)
 
 
 PLATFORMS = {
@@ -46,9 +49,11 @@ PLATFORMS = {
     "aarch64-unknown-linux-musl": Platform("musllinux_1_2_aarch64", "linux", "arm64", "musl"),
     "x86_64-apple-darwin": Platform("macosx_11_0_x86_64", "darwin", "x64"),
     "aarch64-apple-darwin": Platform("macosx_11_0_arm64", "darwin", "arm64"),
+    "x86_64-pc-windows-gnu": Platform("win_amd64", "win32", "x64"),
 }
 CARGO_PACKAGES = {".": ["--features=full"], "bindings/python": [], "bindings/node": []}
 LICENSES = Path("doc/tslock")
+MINGW_NOTICE = Path("/usr/share/doc/mingw-w64-common/copyright")
 
 
 def run(*command: str | Path) -> str:
@@ -113,13 +118,21 @@ class Packager:
 
     def target(self, target: str, built: Path) -> None:
         platform = PLATFORMS[target]
-        self.wheel(platform, built / f"libtslock_python{platform.library_suffix}")
-        self.npm_binary(platform, built / f"libtslock_node{platform.library_suffix}")
+        self.wheel(platform, built / platform.library("tslock_python"))
+        self.npm_binary(platform, built / platform.library("tslock_node"))
+        if platform.os == "win32":
+            self.command_zip(target, built)
+            self.c_zip(target, built)
         # The static command for musl serves every Linux.
-        if platform.libc == "glibc":
+        elif platform.libc == "glibc":
             self.c_archive(target, built)
         else:
             self.command_archive(target, built)
+
+    def add_licenses(self, platform: Platform, folder: Path) -> None:
+        shutil.copytree(self.share / LICENSES, folder, dirs_exist_ok=True)
+        if platform.os == "win32":
+            copy(MINGW_NOTICE, folder / "NOTICE-mingw.txt")
 
     def finish(self) -> None:
         self.npm_main()
@@ -131,7 +144,7 @@ class Packager:
     def wheel(self, platform: Platform, module: Path) -> None:
         root = self.scratch / "wheel"
         copy_tracked(["tslock"], Path("python"), root)
-        native = root / "tslock/_native.abi3.so"
+        native = root / "tslock" / ("_native.pyd" if platform.os == "win32" else "_native.abi3.so")
         copy(module, native)
         if platform.libc == "musl":
             # musl answers to either name, but the musllinux policy allows only Alpine's.
@@ -139,7 +152,7 @@ class Packager:
             run("patchelf", "--replace-needed", "libc.so", f"libc.musl-{cpu}.so.1", native)
         run("maturin", "pep517", "write-dist-info", "--metadata-directory", root)
         info = root / f"tslock-{self.version}.dist-info"
-        shutil.copytree(self.share / LICENSES, info / "licenses", dirs_exist_ok=True)
+        self.add_licenses(platform, info / "licenses")
         # maturin's tags are for this machine. `wheel pack` names the file after these.
         fields = ["Wheel-Version: 1.0", "Generator: tslock", "Root-Is-Purelib: false"]
         fields += [f"Tag: cp310-abi3-{tag}" for tag in platform.wheel_tag.split(".")]
@@ -148,7 +161,7 @@ class Packager:
 
     def npm_binary(self, platform: Platform, module: Path) -> None:
         root = self.scratch / "npm"
-        shutil.copytree(self.share / LICENSES, root)
+        self.add_licenses(platform, root)
         copy(module, root / "tslock.node")
         main = json.loads(Path("package.json").read_text())
         manifest = {
@@ -189,6 +202,31 @@ class Packager:
         run("tslock-ffi/package/install", built, self.version, root, "${pcfiledir}/../..")
         shutil.copytree(self.share / LICENSES, root / "share" / LICENSES)
         self.archive(root)
+
+    def command_zip(self, target: str, built: Path) -> None:
+        root = self.scratch / f"tslock-{self.version}-{target}"
+        copy(built / "tslock.exe", root / "tslock.exe")
+        self.zip(PLATFORMS[target], root)
+
+    def c_zip(self, target: str, built: Path) -> None:
+        """Its import library is of the kind that both Visual Studio and MinGW read."""
+        root = self.scratch / f"tslock-c-{self.version}-{target}"
+        copy_tracked(["include"], Path(), root)
+        copy(built / "tslock.dll", root / "bin/tslock.dll")
+        listing = run("x86_64-w64-mingw32-objdump", "--private-headers", built / "tslock.dll")
+        exports = re.findall(r"\] (tslock_\w+)$", listing, re.MULTILINE)
+        definitions, library = self.scratch / "tslock.def", root / "lib/tslock.lib"
+        definitions.write_text("\n".join(["LIBRARY tslock.dll", "EXPORTS", *exports, ""]))
+        library.parent.mkdir()
+        dlltool = [sys.executable, "-m", "ziglang", "dlltool", "-m", "i386:x86-64"]
+        run(*dlltool, "-d", definitions, "-l", library)
+        self.zip(PLATFORMS[target], root)
+
+    def zip(self, platform: Platform, root: Path) -> None:
+        self.add_licenses(platform, root / "licenses")
+        with zipfile.ZipFile(self.out / f"{root.name}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in sorted(root.rglob("*")):
+                archive.write(path, path.relative_to(root.parent))
 
     def archive(self, root: Path) -> None:
         """It lists no folders, so unpacking it over /usr/local leaves their modes and owners."""

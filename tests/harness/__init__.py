@@ -4,20 +4,25 @@ Python code calls `start(kind)`. Other languages run `python3 -m harness KIND`; 
 It needs only the standard library.
 """
 
-from . import (
-    couchbase,
-    dynamodb,
-    etcd,
-    kubernetes,
-    memcached,
-    mongodb,
-    mysql,
-    mysql_cluster,
-    postgres,
-    redis,
-    redis_topologies,
-)
-from .server import KINDS, Server, start
+import sys
+
+if sys.platform == "win32":
+    from .remote import KINDS, start
+else:
+    from . import (
+        couchbase,
+        dynamodb,
+        etcd,
+        kubernetes,
+        memcached,
+        mongodb,
+        mysql,
+        mysql_cluster,
+        postgres,
+        redis,
+        redis_topologies,
+    )
+    from .server import KINDS, Server, start
 
 __all__ = [
     "KINDS",

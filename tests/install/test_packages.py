@@ -127,13 +127,11 @@ def test_the_main_tarball_alone_names_the_package_that_it_needs(tarballs, npm, u
     assert NPM_BINARY in user.attempt("node", "-e", "require('tslock')").stderr
 
 
-@pytest.mark.parametrize(
-    ("system", "advice"), [("freebsd", "not prebuilt for freebsd"), ("win32", "under WSL")]
-)
-def test_a_platform_with_no_binary_is_told_what_to_do(system, advice, tarballs, npm, user):
+def test_a_platform_with_no_binary_is_told_what_to_do(tarballs, npm, user):
     npm("install", *tarballs)
-    pretend = f"Object.defineProperty(process, 'platform', {{ value: '{system}' }})"
-    assert advice in user.attempt("node", "-e", f"{pretend}; require('tslock')").stderr
+    pretend = "Object.defineProperty(process, 'platform', { value: 'freebsd' })"
+    loaded = user.attempt("node", "-e", f"{pretend}; require('tslock')")
+    assert "not prebuilt for freebsd" in loaded.stderr
 
 
 def test_a_bundle_that_leaves_tslock_external_runs(tarballs, npm, user, memcached):

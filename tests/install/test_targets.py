@@ -67,8 +67,8 @@ def test_the_pages_install_lines_work_as_written(packages, user, memcached):
 
 def test_the_checksums_cover_every_package(packages, user):
     checked = user.run("sh", "-c", 'cd "$0" && sha256sum --check SHA256SUMS', packages.folder)
-    # Six wheels and an sdist, seven npm packages, four commands and two C libraries.
-    assert checked.count(": OK") == len(list(packages.folder.iterdir())) - 1 == 20
+    # Seven wheels and an sdist, eight npm packages, five commands and three C libraries.
+    assert checked.count(": OK") == len(list(packages.folder.iterdir())) - 1 == 24
 
 
 def test_each_package_with_a_binary_has_the_notices(packages):
@@ -76,12 +76,12 @@ def test_each_package_with_a_binary_has_the_notices(packages):
     with_binaries = set(packages.folder.glob("tslock-*")) - set(sources)
     assert with_binaries
     for package in with_binaries:
-        is_wheel = package.suffix == ".whl"
-        with zipfile.ZipFile(package) if is_wheel else tarfile.open(package) as archive:
-            names = archive.namelist() if is_wheel else archive.getnames()
+        is_zip = package.suffix in (".whl", ".zip")
+        with zipfile.ZipFile(package) if is_zip else tarfile.open(package) as archive:
+            names = archive.namelist() if is_zip else archive.getnames()
             paths = {Path(name).name: name for name in names}
             assert {"LICENSE", "NOTICE-rust.html", "NOTICE-musl.txt"} <= set(paths), package
-            crates = (archive.open if is_wheel else archive.extractfile)(paths["NOTICE-crates.txt"])
+            crates = (archive.open if is_zip else archive.extractfile)(paths["NOTICE-crates.txt"])
             assert {b"aws-lc-sys", b"couchbase", b"napi", b"pyo3"} <= set(crates.read().split())
 
 

@@ -3,9 +3,9 @@
 //! A blocking call that times out leaves a Windows socket unusable, so none blocks, and `poll` waits.
 
 use std::io;
+use std::os::windows::io::AsSocket;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fd::AsFd;
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::net::{self, RecvFlags, SendFlags};
 
@@ -14,18 +14,18 @@ pub const HAS_UNIX_SOCKETS: bool = false;
 const BRIEF_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
 
 /// Readies a connected socket for the other calls here, which then fail with `WouldBlock`.
-pub fn prepare(socket: impl AsFd) -> io::Result<()> {
+pub fn prepare(socket: impl AsSocket) -> io::Result<()> {
     Ok(ioctl_fionbio(socket, true)?)
 }
 
-pub fn receive(socket: impl AsFd, buffer: &mut [u8], may_wait: bool) -> io::Result<usize> {
+pub fn receive(socket: impl AsSocket, buffer: &mut [u8], may_wait: bool) -> io::Result<usize> {
     if may_wait {
         wait_briefly(&socket, PollFlags::IN);
     }
     Ok(net::recv(socket, buffer, RecvFlags::empty())?.0)
 }
 
-pub fn send(socket: impl AsFd, bytes: &[u8], may_wait: bool) -> io::Result<usize> {
+pub fn send(socket: impl AsSocket, bytes: &[u8], may_wait: bool) -> io::Result<usize> {
     let attempt = || net::send(&socket, bytes, SendFlags::empty());
     match attempt() {
         Err(Errno::WOULDBLOCK) if may_wait => {
@@ -37,11 +37,11 @@ pub fn send(socket: impl AsFd, bytes: &[u8], may_wait: bool) -> io::Result<usize
 }
 
 /// Looks for one byte, and neither takes it nor waits.
-pub fn peek(socket: impl AsFd) -> io::Result<usize> {
+pub fn peek(socket: impl AsSocket) -> io::Result<usize> {
     Ok(net::recv(socket, &mut [0_u8], RecvFlags::PEEK)?.0)
 }
 
 /// If the socket has failed, the transfer that follows says how.
-fn wait_briefly(socket: &impl AsFd, events: PollFlags) {
+fn wait_briefly(socket: &impl AsSocket, events: PollFlags) {
     let _ = poll(&mut [PollFd::new(socket, events)], Some(&BRIEF_WAIT));
 }

@@ -16,7 +16,7 @@ use windows_sys::Win32::System::JobObjects::{
     QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_SUSPENDED, OpenProcess, OpenThread, PROCESS_QUERY_LIMITED_INFORMATION, ResumeThread,
+    CREATE_SUSPENDED, OpenProcess, OpenThread, PROCESS_QUERY_INFORMATION, ResumeThread,
     THREAD_SUSPEND_RESUME,
 };
 
@@ -74,7 +74,7 @@ impl JobObject {
 
     pub fn contains(&self, pid: u32) -> bool {
         // SAFETY: the call takes no pointer, and nothing else owns the new handle.
-        let process = unsafe { owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) };
+        let process = unsafe { owned(OpenProcess(PROCESS_QUERY_INFORMATION, 0, pid)) };
         let mut is_member = 0;
         if let Ok(process) = process {
             // SAFETY: both handles are open, and the call writes only to the flag.
