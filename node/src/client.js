@@ -89,10 +89,7 @@ class Client extends ClientCalls {
   async #take(start, name, given) {
     input.text('name', name);
     const options = readOptions(given);
-    const raw = await call(
-      () => start(this.#shared.raw, name, ...pack(options)),
-      options.signal,
-    );
+    const raw = await call(() => start(this.#shared.raw, name, ...pack(options)), options.signal);
     return raw && new Lock(this.#shared, raw, name);
   }
 }

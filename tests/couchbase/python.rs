@@ -10,13 +10,14 @@ pub struct PythonSdk(Child, BufReader<ChildStdout>);
 
 impl PythonSdk {
     pub fn connect(url: &str) -> Self {
-        let mut child =
-            Command::new(Path::new(env!("CARGO_TARGET_TMPDIR")).join("../venv/bin/python"))
-                .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/couchbase/sdk.py"), url])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .expect("the Python SDK is missing; install it with: make venv");
+        let usual = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../venv");
+        let venv = std::env::var_os("VENV").map_or(usual, Into::into);
+        let mut child = Command::new(venv.join("bin/python"))
+            .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/couchbase/sdk.py"), url])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("the Python SDK is missing; install it with: make venv");
         let output = BufReader::new(child.stdout.take().unwrap());
         Self(child, output)
     }

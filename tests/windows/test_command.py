@@ -115,7 +115,9 @@ def test_a_missing_command_is_127_and_frees_the_lock():
     call("status", "job", status=1)
 
 
-@pytest.mark.parametrize("name", ["report", "REPORT.CMD", r"my tools\report", "my tools/report.cmd"])
+@pytest.mark.parametrize(
+    "name", ["report", "REPORT.CMD", r"my tools\report", "my tools/report.cmd"]
+)
 def test_a_batch_file_is_found_as_cmd_would_find_it(name, monkeypatch):
     Path("my tools").mkdir()
     Path("my tools/report").write_text("#!/bin/sh\n")

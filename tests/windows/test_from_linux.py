@@ -114,7 +114,11 @@ def test_a_c_program_links_to_the_dll_and_takes_a_lock(server, tmp_path):
 
 
 def test_the_binaries_need_only_what_windows_has(tmp_path):
-    for pattern in ("tslock-[0-9]*-windows-gnu.zip", "tslock-c-*-windows-gnu.zip", "*win_amd64.whl"):
+    for pattern in (
+        "tslock-[0-9]*-windows-gnu.zip",
+        "tslock-c-*-windows-gnu.zip",
+        "*win_amd64.whl",
+    ):
         unpack(pattern, tmp_path)
     [npm] = DIST.glob("tslock-win32-x64-*.tgz")
     subprocess.run(["tar", "-xzf", npm, "-C", tmp_path], check=True)

@@ -179,8 +179,8 @@ fn a_refusal_names_what_is_wrong() {
 #[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "it runs the other library")]
 fn due_times_match_an_independent_librarys() {
     let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
-    let target = env::var_os("CARGO_TARGET_DIR").map_or(root.join("target"), Into::into);
-    let mut oracle = std::process::Command::new(target.join("venv/bin/python"));
+    let venv = env::var_os("VENV").map_or(root.join("target/venv"), Into::into);
+    let mut oracle = std::process::Command::new(venv.join("bin/python"));
     let listed = oracle.arg(root.join("tests/due_times.py")).stderr(Stdio::inherit()).output();
     let listed = String::from_utf8(listed.expect("run `make venv` first").stdout).unwrap();
     assert!(listed.lines().count() > 2500);

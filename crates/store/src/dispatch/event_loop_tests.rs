@@ -8,7 +8,7 @@ use std::time::Duration;
 use tslock_rules::Instant;
 use tslock_runtime::{Host, Job, Scheduler, ThreadPool, block_on, lock};
 
-use super::{Dispatcher, Io, Pending, do_local_io, has_local_io};
+use super::{Dispatcher, Pending, do_local_io, has_local_io};
 use crate::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply};
 use crate::api::{Request, Risk, Store, Ticket};
 
