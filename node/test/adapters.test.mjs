@@ -11,7 +11,7 @@ import { Locked, TSLOCK_CLIENT, TslockModule } from 'tslock/nest';
 import { guard } from 'tslock/node-cron';
 import { latestDue } from '../src/adapters/due-times.js';
 import { DAY, dueAt, fromNow, label, ZONE } from './replicas.mjs';
-import { eventually, rivals, runModule, serve, sleep } from './support.mjs';
+import { eventually, rivals, runModule, serve, sleep, unixOnly } from './support.mjs';
 
 const { url } = await serve('memcached');
 const never = () => assert.fail('the job ran');
@@ -114,7 +114,7 @@ describe('node-cron', { concurrency: true }, () => {
     assert.equal(stdout, '0\n');
   });
 
-  test('an application that listens for SIGTERM decides when to exit', async () => {
+  test('an application that listens for SIGTERM decides when to exit', unixOnly, async () => {
     const { stdout } = await runModule(`
       import { setTimeout as sleep } from 'node:timers/promises';
       import nodeCron from 'node-cron';

@@ -10,7 +10,7 @@ import { describe, test } from 'node:test';
 import { Queue } from 'bullmq';
 import { transformSync } from 'esbuild';
 import { connect } from 'tslock';
-import { eventually, examples, root, serve } from './support.mjs';
+import { eventually, examples, root, serve, unixOnly } from './support.mjs';
 
 const { url } = await serve('redis');
 const port = Number(new URL(url).port);
@@ -44,7 +44,7 @@ async function deliverAgain() {
 
 describe('the examples', { concurrency: true }, () => {
   for (const file of readdirSync(folder)) {
-    test(`${file} builds each report once, and ends on SIGTERM`, async (t) => {
+    test(`${file} builds each report once, and ends on SIGTERM`, unixOnly, async (t) => {
       const env = { TSLOCK_URL: `${url}?timeout=20s&env=${randomUUID()}`, REDIS_PORT: port };
       const replicas = [start(t, file, env), start(t, file, env)];
       const ended = replicas.map((replica) => once(replica, 'close'));

@@ -46,7 +46,7 @@ describe('occurrences', { concurrency: true }, () => {
       const die = () => process.kill(process.pid, 'SIGKILL');
       await connect('${url}?timeout=20s&env=${env}').executeWithLock('job', die, ${JSON.stringify(options)});
     `);
-    await assert.rejects(dying, { signal: 'SIGKILL' });
+    await assert.rejects(dying, process.platform === 'win32' ? { code: 1 } : { signal: 'SIGKILL' });
     assert.equal((await a.executeWithLock('job', (lock) => lock.attempt, options)).value, 2);
     assert.deepEqual(
       (await a.history('job')).map(({ result }) => result),

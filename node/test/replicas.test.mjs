@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { dueAt, fromNow, label, Replicas } from './replicas.mjs';
-import { eventually, serve, sleep } from './support.mjs';
+import { eventually, serve, sleep, unixOnly } from './support.mjs';
 
 const { url } = await serve('redis');
 
@@ -51,33 +51,38 @@ for (const adapter of ['node-cron', 'nest']) {
       assert.deepEqual(states, { 'long ago': 'overdue', missed: 'ok', often: 'ok', soon: 'ok' });
     });
 
-    test('SIGTERM ends a wait and lets a run finish, and a killed run is taken over', async (t) => {
-      const replicas = new Replicas(t, adapter, url);
-      await replicas.load();
-      const due = fromNow(-60);
-      const job = (name, lock) => dueAt(name, due, { lingers: true, lock });
-      const jobs = [job('killed', { attempts: 2, lease: '5s' }), job('drained', { attempts: 2 })];
-      for (const { name } of jobs) await replicas.ranBefore(name, due);
-      const [first, second, third] = replicas.live;
-      await replicas.start([jobs[0]], [first]);
-      await eventually(() => replicas.runs('killed').length);
-      await replicas.start(jobs, [second, third]);
-      await eventually(() => replicas.runs('drained').length);
+    test(
+      'SIGTERM ends a wait and lets a run finish, and a killed run is taken over',
+      unixOnly,
+      async (t) => {
+        const replicas = new Replicas(t, adapter, url);
+        await replicas.load();
+        const due = fromNow(-60);
+        const job = (name, lock) => dueAt(name, due, { lingers: true, lock });
+        const jobs = [job('killed', { attempts: 2, lease: '5s' }), job('drained', { attempts: 2 })];
+        for (const { name } of jobs) await replicas.ranBefore(name, due);
+        const [first, second, third] = replicas.live;
+        await replicas.start([jobs[0]], [first]);
+        await eventually(() => replicas.runs('killed').length);
+        await replicas.start(jobs, [second, third]);
+        await eventually(() => replicas.runs('drained').length);
 
-      await replicas.stop(first, 'SIGKILL');
-      await eventually(() => replicas.runs('killed').some((run) => run.attempt === 2));
+        await replicas.stop(first, 'SIGKILL');
+        await eventually(() => replicas.runs('killed').some((run) => run.attempt === 2));
 
-      const [{ replica: holder }] = replicas.runs('drained');
-      assert.equal(await replicas.stop(holder === second ? third : second), 'SIGTERM');
-      const ended = replicas.stop(holder);
-      assert.equal(await Promise.race([ended, sleep(500, 'draining')]), 'draining');
-      holder.send('finish');
-      assert.equal(await ended, 'SIGTERM');
+        const [{ replica: holder }] = replicas.runs('drained');
+        assert.equal(await replicas.stop(holder === second ? third : second), 'SIGTERM');
+        const ended = replicas.stop(holder);
+        assert.equal(await Promise.race([ended, sleep(500, 'draining')]), 'draining');
+        holder.send('finish');
+        assert.equal(await ended, 'SIGTERM');
 
-      const results = async (name) => (await replicas.client.history(name)).map((it) => it.result);
-      assert.deepEqual(await results('drained'), ['succeeded', 'succeeded']);
-      assert.deepEqual(await results('killed'), ['succeeded', 'crashed', 'succeeded']);
-      assert.doesNotMatch(replicas.stderr, /abort|closed/i);
-    });
+        const results = async (name) =>
+          (await replicas.client.history(name)).map((it) => it.result);
+        assert.deepEqual(await results('drained'), ['succeeded', 'succeeded']);
+        assert.deepEqual(await results('killed'), ['succeeded', 'crashed', 'succeeded']);
+        assert.doesNotMatch(replicas.stderr, /abort|closed/i);
+      },
+    );
   });
 }

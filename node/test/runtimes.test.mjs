@@ -14,7 +14,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { build } from 'esbuild';
-import { exec, root, serve } from './support.mjs';
+import { exec, root, serve, unixOnly } from './support.mjs';
 
 const { url } = await serve('memcached');
 const PROGRAM = `
@@ -54,26 +54,30 @@ function project(t) {
   return { cwd, run };
 }
 
-test("a bundle finds the module, in tslock or in the platform's package alone", async (t) => {
-  const { cwd, run } = project(t);
-  const options = { entryPoints: ['job.js'], bundle: true, platform: 'node', logLevel: 'silent' };
-  await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js' });
-  await run(process.execPath, 'bundle.js');
+test(
+  "a bundle finds the module, in tslock or in the platform's package alone",
+  unixOnly,
+  async (t) => {
+    const { cwd, run } = project(t);
+    const options = { entryPoints: ['job.js'], bundle: true, platform: 'node', logLevel: 'silent' };
+    await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js' });
+    await run(process.execPath, 'bundle.js');
 
-  rmSync(join(cwd, 'node_modules/tslock'));
-  const libc = process.platform === 'linux' ? '-gnu' : '';
-  const prebuilt = join(cwd, `node_modules/tslock-${process.platform}-${process.arch}${libc}`);
-  mkdirSync(prebuilt);
-  writeFileSync(join(prebuilt, 'package.json'), '{ "main": "tslock.node" }');
-  symlinkSync(join(root, 'node/tslock.node'), join(prebuilt, 'tslock.node'));
-  await run(process.execPath, 'bundle.js');
+    rmSync(join(cwd, 'node_modules/tslock'));
+    const libc = process.platform === 'linux' ? '-gnu' : '';
+    const prebuilt = join(cwd, `node_modules/tslock-${process.platform}-${process.arch}${libc}`);
+    mkdirSync(prebuilt);
+    writeFileSync(join(prebuilt, 'package.json'), '{ "main": "tslock.node" }');
+    symlinkSync(join(root, 'node/tslock.node'), join(prebuilt, 'tslock.node'));
+    await run(process.execPath, 'bundle.js');
 
-  symlinkSync(root, join(cwd, 'node_modules/tslock'));
-  await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js', preserveSymlinks: true });
-  await run(process.execPath, 'bundle.js');
-});
+    symlinkSync(root, join(cwd, 'node_modules/tslock'));
+    await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js', preserveSymlinks: true });
+    await run(process.execPath, 'bundle.js');
+  },
+);
 
-test('Bun runs a job', async (t) => {
+test('Bun runs a job', unixOnly, async (t) => {
   const builds = join(
     process.env.CARGO_TARGET_DIR ?? join(root, 'target'),
     'bun/node_modules/@oven',

@@ -13,6 +13,9 @@ import { startServer } from './server.mjs';
 export { sleep };
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const exec = promisify(execFile);
+export const unixOnly = {
+  skip: process.platform === 'win32' && 'it needs Unix signals or a Linux program',
+};
 
 /** A server for the test `t`, or with no `t` for the whole file. */
 export async function serve(kind, t) {

@@ -6,7 +6,13 @@ import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 PATIENCE = 20  # For a busy machine; nothing that works takes this long.
+
+unix_only = pytest.mark.skipif(
+    sys.platform == "win32", reason="it needs fork, Unix signals, /proc or a Linux program"
+)
 
 
 def eventually(condition):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 import tslock
-from helpers import PATIENCE, eventually, run_program
+from helpers import PATIENCE, eventually, run_program, unix_only
 
 
 def on_a_loop(test):
@@ -202,6 +202,7 @@ async def test_callbacks_run_on_the_loop_and_async_ones_are_awaited_in_order():
     assert seen == [(kind, threading.current_thread()) for kind in ("attempt", "acquired", "lost")]
 
 
+@unix_only
 def test_a_client_serves_one_loop_after_another_and_leaves_no_descriptor():
     kinds = []
     client = tslock.aio.connect("memory:", on_event=lambda event: kinds.append(event.kind))
@@ -226,6 +227,7 @@ def test_a_loss_after_its_loop_has_closed_is_still_told():
     assert told.wait(PATIENCE)
 
 
+@unix_only
 def test_1000_waiting_coroutines_hold_no_thread_each(server):
     source = """
         import asyncio, os, tslock

@@ -7,7 +7,7 @@ import time
 
 import pytest
 import tslock
-from helpers import PATIENCE, eventually, in_thread, program
+from helpers import PATIENCE, eventually, in_thread, program, unix_only
 
 DAILY = tslock.Options(schedule="0 9 * * *", timezone="UTC")
 
@@ -129,6 +129,7 @@ def test_only_an_exit_with_status_0_is_a_success(rival, code, result):
     assert (raised.value.code, rival.history("job")[0].result) == (code, result)
 
 
+@unix_only
 @pytest.mark.parametrize("parameters", ["*_", "number, frame"])
 def test_a_signal_handler_that_exits_0_has_not_done_the_work(server, rival, parameters):
     source = f"""

@@ -4,10 +4,10 @@ import sys
 from http.client import HTTPConnection
 from pathlib import Path
 
-import harness.server
+import harness
 import pytest
 import tslock
-from helpers import PATIENCE, run_program
+from helpers import PATIENCE, run_program, unix_only
 
 WSGI_APP = """
 import os, threading, time, tslock
@@ -31,6 +31,7 @@ def application(environ, start_response):
 """
 
 
+@unix_only
 @pytest.mark.parametrize(
     ("flags", "listen"), [([], ""), (["--enable-threads", "--threads", 2], "yes")]
 )
@@ -49,6 +50,7 @@ def test_a_uwsgi_worker_hears_of_a_loss_and_closes_promptly(server, tmp_path, fl
 
 
 # Under systemd, python-daemon closes every descriptor without forking.
+@unix_only
 @pytest.mark.parametrize(("forks", "store"), [(True, "memcached"), (False, "memory")])
 def test_a_daemons_own_descriptors_are_left_alone(server, tmp_path, forks, store):
     source = f"""
@@ -124,6 +126,7 @@ NO_MORE_THREADS = """
 """
 
 
+@unix_only
 def test_a_loss_is_told_when_no_thread_can_be_started():
     source = f"""{NO_MORE_THREADS}
         told, told_on_loop = threading.Event(), asyncio.Event()
@@ -141,6 +144,7 @@ def test_a_loss_is_told_when_no_thread_can_be_started():
     assert run_program(source) == "True True\n"
 
 
+@unix_only
 def test_no_lock_is_taken_until_the_thread_that_reports_losses_can_start():
     source = f"""{NO_MORE_THREADS}
         client, told = tslock.connect(), threading.Event()

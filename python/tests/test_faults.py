@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import harness
 import pytest
 import tslock
-from helpers import PATIENCE, eventually, output, program
+from helpers import PATIENCE, eventually, output, program, unix_only
 
 
 def test_an_overrun_holder_cannot_unlock_its_successor_of_the_same_name(connect, tmp_path):
@@ -100,6 +100,7 @@ def test_a_lease_outlives_ten_of_itself_and_a_dropped_connection(server):
     assert lock.unlock()
 
 
+@unix_only
 def test_a_holder_paused_past_its_lease_is_told(tmp_path):
     source = """
         import logging, threading, tslock

@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from helpers import run_program
+from helpers import run_program, unix_only
 
 PRELUDES = {
     "gevent": """
@@ -77,6 +77,7 @@ def test_greenlets_run_during_io_and_a_timeout_leaks_no_lock(run, server):
     assert run(source) == "timed out True\n"
 
 
+@unix_only
 def test_waiting_greenlets_share_a_descriptor_and_leave_none(run):
     source = """
         import os
@@ -93,6 +94,7 @@ def test_waiting_greenlets_share_a_descriptor_and_leave_none(run):
     assert run(source) == "2 {None}\n"
 
 
+@unix_only
 def test_a_loss_is_told_on_the_hubs_thread_before_and_after_a_fork(run):
     source = """
         import logging, os, threading, warnings

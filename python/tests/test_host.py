@@ -6,7 +6,7 @@ import threading
 
 import pytest
 import tslock
-from helpers import PATIENCE, eventually, output, program, run_program
+from helpers import PATIENCE, eventually, output, program, run_program, unix_only
 
 
 def test_other_threads_run_during_io(server):
@@ -18,13 +18,13 @@ def test_other_threads_run_during_io(server):
 
 def test_a_lease_outlives_a_c_call_that_holds_the_gil_and_blocks_the_loop(server, rival):
     source = """
-        import asyncio, ctypes, tslock
+        import asyncio, ctypes, os, tslock
 
         async def main():
             blocking = tslock.connect(on_event=repr).acquire("blocking", lease=2)
             awaited = await tslock.aio.connect(on_event=repr).acquire("awaited", lease=2)
             print("held")
-            ctypes.PyDLL(None).getchar()  # PyDLL keeps the GIL.
+            ctypes.PyDLL("msvcrt" if os.name == "nt" else None).getchar()  # It keeps the GIL.
             print(blocking.unlock(), await awaited.unlock())
 
         asyncio.run(main())
@@ -35,6 +35,7 @@ def test_a_lease_outlives_a_c_call_that_holds_the_gil_and_blocks_the_loop(server
         assert output(holder) == "True True\n"
 
 
+@unix_only
 @pytest.mark.parametrize(
     "wait",
     ["tslock.connect().try_lock(**job)", "asyncio.run(tslock.aio.connect().try_lock(**job))"],
@@ -57,6 +58,7 @@ def test_ctrl_c_ends_a_wait(server, rival, wait):
         assert output(waiter) == "interrupted\n"
 
 
+@unix_only
 @pytest.mark.parametrize("call", ["acquire('job'", "execute_with_lock('job', print"])
 def test_ctrl_c_during_a_winning_request_leaves_no_lock(server, rival, call):
     source = f"""
@@ -76,6 +78,7 @@ def test_ctrl_c_during_a_winning_request_leaves_no_lock(server, rival, call):
     assert rival.status("job") is None
 
 
+@unix_only
 def test_a_signal_handler_may_close_the_client_that_is_waiting():
     source = """
         import signal, tslock
@@ -91,6 +94,7 @@ def test_a_signal_handler_may_close_the_client_that_is_waiting():
     assert run_program(source) == "the client is closed\n"
 
 
+@unix_only
 def test_a_client_made_before_fork_works_in_both_processes(server):
     source = """
         import asyncio, os, sys, time, warnings, tslock

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tslock
-from helpers import in_thread, run_program
+from helpers import in_thread, run_program, unix_only
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/testing.md"
 NINE = datetime(2026, 3, 3, 9, tzinfo=timezone.utc)
@@ -139,6 +139,7 @@ def test_an_aio_standby_waits_until_the_leader_dies_or_it_is_cancelled(store):
     asyncio.run(main())
 
 
+@unix_only
 def test_a_forked_child_is_refused():
     source = """
         import os, tslock, warnings
