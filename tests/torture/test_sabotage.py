@@ -25,7 +25,7 @@ BUGS = {
 # One build serves all the bugs, so the copy reads from its environment which of them to have.
 PATCHES = [
     (
-        "crates/engine/src/release.rs",
+        "crates/engine/src/lock/release.rs",
         "Op::Release { record: state.record.clone(), keep }",
         'if std::env::var("UNGUARDED_DELETE").is_ok() { Op::Clear } else { @ }',
     ),
@@ -40,7 +40,7 @@ PATCHES = [
         'if std::env::var("FENCE_WITHOUT_CLOCK").is_ok() { 0 } else { @ }',
     ),
     (
-        "crates/engine/src/slots.rs",
+        "crates/engine/src/lock/slots.rs",
         "(1..count)",
         '(1..count + u32::from(std::env::var("EXTRA_SLOT").is_ok()))',
     ),
