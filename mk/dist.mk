@@ -4,7 +4,7 @@ TARGETS ?= x86_64-unknown-linux-gnu x86_64-unknown-linux-musl \
 	aarch64-unknown-linux-gnu aarch64-unknown-linux-musl \
 	aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-gnu
 DIST ?= dist
-DIST_PROFILE ?= release
+DIST_PROFILE ?= dist
 MINGW := gcc-mingw-w64-x86-64-win32
 
 # Cross builds use another linker, and would make the ordinary ones stale.
