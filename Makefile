@@ -13,31 +13,46 @@
 PREFIX ?= /usr/local
 CARGO ?= cargo
 PYTHON ?= python3
+export BUILD_PROFILE ?= release
 
 # Absolute, so that tests which build outside the checkout can share it.
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export VENV := $(CARGO_TARGET_DIR)/venv
+BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(BUILD_PROFILE))
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build test ci-extras lint install bench dist
+.PHONY: build lanes test ci-extras soak-installs lint install bench dist
 
 include $(sort $(wildcard mk/*.mk))
 
 # Most tests sleep, so they run in lanes side by side. A lane shows a step's output when it ends.
-LANE := $(MAKE) --jobs --output-sync=target --keep-going
-# The other lanes' builds and installs replace files in target/debug, so Rust's has its own.
+LANE := $(MAKE) --jobs --output-sync=target --keep-going BUILD_PROFILE=dev
+# A build or an install replaces files that another lane may be using, so each has its own folder.
+# For the same reason, the install lane's tests don't load tslock's plugin into pytest.
 RUST_LANE := $(LANE) CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/rust VENV=$(VENV)
+INSTALL_LANE := $(LANE) CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/install VENV=$(VENV)
 
-test: packages venv
-	scripts/side-by-side '$(RUST_LANE) test-rust' '$(LANE) $(TESTS) $(INSTALL_TESTS)' \
-		'nice $(LANE) build && $(LANE) $(RELEASE_TESTS)'
+# A new folder starts with the dependencies that are compiled already.
+lanes: packages examples-dev
+	for lane in $(CARGO_TARGET_DIR)/rust $(CARGO_TARGET_DIR)/install; do \
+		[ -d $$lane/debug ] || { mkdir -p $$lane && cp -a $(CARGO_TARGET_DIR)/debug $$lane; } || exit; \
+	done
+
+test: lanes
+	scripts/side-by-side '$(LANE) $(TESTS)' '$(RUST_LANE) test-rust' \
+		'$(INSTALL_LANE) test-node $(INSTALL_TESTS)'
 
 # What `.ci/run` does beside `make test`. The servers and cargo-deny come from conda-forge.
-ci-extras:
-	$(RUST_LANE) test-oracle-mysql test-kubernetes test-mongodb test-dynamodb
-	nice $(RUST_LANE) lint-rust lint-dependencies test-rust-version lint-windows
+ci-extras: lanes
+	$(RUST_LANE) test-oracle-mysql test-kubernetes test-mongodb test-dynamodb \
+		lint-rust lint-dependencies test-rust-version lint-windows
+
+# The tests of what is installed, on optimised builds, which take too long for `make test`.
+soak: soak-installs
+soak-installs:
+	$(MAKE) $(INSTALL_TESTS) BUILD_PROFILE=release
 
 bench: $(BENCHES)
 	@$(PYTHON) benches/report.py $(CARGO_TARGET_DIR)/bench

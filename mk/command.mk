@@ -2,12 +2,13 @@
 
 APT += faketime git util-linux
 BENCHES += bench-command
-COMMAND := $(CARGO_TARGET_DIR)/release/tslock
+COMMAND := $(BUILT)/tslock
 .PHONY: build-command install-command test-command-install bench-command
 
 build: build-command
 build-command:
-	$(CARGO) build --locked --release --no-default-features --features cli,_packaged --bin tslock
+	$(CARGO) build --locked --profile $(BUILD_PROFILE) --no-default-features \
+		--features cli,_packaged --bin tslock
 
 install: install-command
 install-command: build-command
@@ -17,7 +18,7 @@ install-command: build-command
 
 INSTALL_TESTS += test-command-install
 test-command-install: packages venv
-	$(VENV)/bin/pytest tests/install/test_command.py
+	$(VENV)/bin/pytest -p no:tslock tests/install/test_command.py
 
 bench-command: packages build-command
 	mkdir -p $(CARGO_TARGET_DIR)/bench

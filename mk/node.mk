@@ -19,7 +19,6 @@ bun: $(BUN)/node_modules/.package-lock.json
 $(BUN)/node_modules/.package-lock.json:
 	npm install --prefix $(BUN) --ignore-scripts --no-audit --no-fund bun@1.5.0
 
-TESTS += test-node
 INSTALL_TESTS += test-node-install
 # Most of these tests sleep, so more can run at once than there are cores.
 test-node: packages node-dev bun

@@ -16,8 +16,8 @@ TESTS += test-python
 INSTALL_TESTS += test-python-install
 test-python: packages python-dev
 	$(VENV)/bin/pytest python/tests
-test-python-install: packages python-dev
-	$(VENV)/bin/pytest tests/install/test_python.py
+test-python-install: packages venv
+	$(VENV)/bin/pytest -p no:tslock tests/install/test_python.py
 
 soak: soak-python
 soak-python: packages python-dev

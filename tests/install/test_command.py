@@ -46,10 +46,10 @@ def test_make_install_adds_the_man_pages_and_completions(staged):
 
 
 @pytest.mark.parametrize("path", ["bin/tslock", "lib/libtslock.so"])
-def test_what_is_installed_is_stripped(staged, path):
+def test_what_is_installed_is_stripped_unless_it_is_a_debug_build(staged, path):
     sections = subprocess.check_output(["readelf", "--sections", staged / path], text=True)
     assert ".text" in sections
-    assert ".symtab" not in sections
+    assert (".symtab" in sections) == (os.environ.get("BUILD_PROFILE") == "dev")
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,8 @@ def run(*command, cwd, **variables):
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     maturin = Path(sys.executable).with_name("maturin")
-    run(
-        maturin, "build", "--release", "--locked", "--out", folder, cwd=ROOT, VIRTUAL_ENV=sys.prefix
-    )
+    build = ["build", "--profile", os.environ.get("BUILD_PROFILE", "release"), "--locked"]
+    run(maturin, *build, "--out", folder, cwd=ROOT, VIRTUAL_ENV=sys.prefix)
     run(maturin, "sdist", "--out", folder, cwd=ROOT)
     return folder
 
@@ -71,7 +70,7 @@ def test_an_install_runs_the_manuals_first_example(source, request, tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", python]
     # pip would otherwise keep, and reuse, the wheels that it builds.
     install = [*pip, "install", "--verbose", "--no-cache-dir", package]
-    # The wheel is a release build, and two more would take minutes.
+    # Each release build from another folder would take minutes.
     log = run(*install, cwd=tmp_path, MATURIN_PEP517_ARGS="--profile dev")
     compiled = set(re.findall(r"Compiling (\S+) v", log.stdout + log.stderr))
     others = {name for name in compiled if not name.startswith("tslock")}
