@@ -22,7 +22,7 @@ def signatures(page: Path) -> list[str]:
     own = END.split(page.read_text())[0]
     found = [words(markup) for _, markup in SIGNATURE.findall(own)]
     # A trait's methods are not this crate's to choose.
-    return [line for line in found if not line.startswith(("fn ", "type ", "const "))]
+    return list({line for line in found if not line.startswith(("fn ", "type ", "const "))})
 
 
 def main() -> None:
