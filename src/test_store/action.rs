@@ -45,7 +45,9 @@ impl TestStore {
     }
 }
 
+/// A time that the system may be unable to hold becomes one in 1969, which the store refuses too.
 fn time(micros: i64) -> SystemTime {
-    let distance = Duration::from_micros(micros.unsigned_abs());
-    if micros < 0 { SystemTime::UNIX_EPOCH - distance } else { SystemTime::UNIX_EPOCH + distance }
+    let since = u64::try_from(micros).ok().map(Duration::from_micros);
+    let time = since.and_then(|since| SystemTime::UNIX_EPOCH.checked_add(since));
+    time.unwrap_or(SystemTime::UNIX_EPOCH - Duration::from_secs(1))
 }
