@@ -51,7 +51,7 @@ test-windows-node: windows-packages node_modules/.package-lock.json
 		node --test --test-concurrency=2 --test-reporter=spec node/test/*.test.mjs
 
 $(WINDOWS)/prefix/ready: tests/windows/bcryptprimitives.c tests/windows/pwsh.c
-	@scripts/install-packages $(MINGW) wine wine64
+	@scripts/install-packages $(MINGW) wine wine64 wine64-preloader
 	mkdir -p $(@D)
 	$(WITH_WINE) $(WINE) winecfg -v win10
 	x86_64-w64-mingw32-gcc -shared -o $(@D)/drive_c/windows/system32/bcryptprimitives.dll $<
@@ -62,9 +62,11 @@ $(WINDOWS_HOSTS)/ready: tests/windows/requirements.txt $(DIST_TOOLS)/ready | $(W
 	$(PIP_FOR_WINDOWS) -r $<
 	touch $@
 
+# Wine 8 aborts a query of WMI, and Python does without that module.
 $(WINDOWS_HOSTS)/python3.exe:
 	micromamba create --yes --quiet --prefix $(@D) --platform win-64 --channel conda-forge \
 		python=3.12 nodejs=22
+	rm $(@D)/DLLs/_wmi.pyd
 	cp $(@D)/python.exe $@
 
 # Rust's own linting needs no C, so Cargo is told what aws-lc's build would have said. The target is

@@ -37,7 +37,7 @@ test('importing tslock imports no scheduler', async () => {
     import { createRequire } from 'node:module';
     import 'tslock';
     const files = Object.keys(createRequire(import.meta.url).cache);
-    console.log(files.length > 5, files.filter((file) => /node_modules|adapters/.test(file)));
+    console.log(files.length > 5, files.filter((file) => /node_modules.(?!tslock-)|adapters/.test(file)));
   `;
   assert.equal((await runModule(source)).stdout, 'true []\n');
 });

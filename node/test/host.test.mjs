@@ -264,13 +264,14 @@ describe('loading', () => {
     }
   });
 
-  test('a missing or foreign binary gets advice', (t) => {
+  test('a missing or foreign binary gets advice', async (t) => {
     const folder = mkdtempSync(join(tmpdir(), 'tslock-test-'));
     t.after(() => rmSync(folder, { recursive: true }));
     cpSync(join(root, 'node/src'), join(folder, 'src'), { recursive: true });
-    const load = () => require(join(folder, 'src/index.js'));
-    assert.throws(load, /is missing.*without --ignore-scripts/);
+    const load = () =>
+      runModule("import './src/index.js'", { cwd: folder, env: { NODE_PATH: '' } });
+    await assert.rejects(load, /is missing.*without --ignore-scripts/);
     writeFileSync(join(folder, 'tslock.node'), Buffer.from('cffaedfe'.padEnd(1024, '0'), 'hex'));
-    assert.throws(load, /built for another platform.*git URL/);
+    await assert.rejects(load, /built for another platform.*git URL/);
   });
 });

@@ -174,7 +174,7 @@ test('a URL object works, and an option that is undefined or null is left out', 
 test('with no URL and requireUrl false, locks are local and there is a warning', async (t) => {
   const home = mkdtempSync(join(tmpdir(), 'tslock-test-'));
   t.after(() => rmSync(home, { recursive: true }));
-  const env = { TSLOCK_URL: undefined, HOME: home, XDG_STATE_HOME: home };
+  const env = { TSLOCK_URL: undefined, HOME: home, XDG_STATE_HOME: home, LOCALAPPDATA: home };
   const source =
     "import { connect } from 'tslock'; await connect(undefined, { requireUrl: false }).status('job');";
   const { stderr } = await runModule(source, { env });

@@ -9,14 +9,12 @@ environment. On Windows, `harness.start` gives a stand-in for such a server.
 import contextlib
 import functools
 import json
-import operator
 import os
 import secrets
 import subprocess
 import sys
 import threading
 from multiprocessing.connection import Client, Listener
-from pathlib import Path
 
 VARIABLE = "TSLOCK_TEST_HARNESS"
 LENDER = json.loads(os.environ.get(VARIABLE, "{}"))
@@ -31,6 +29,9 @@ class StandIn:
 
     def __getattr__(self, name):
         return self._ask(self._prefix + name, None)
+
+    def __getitem__(self, index):
+        return self.__getattr__(str(index))
 
     def _ask(self, name, arguments):
         with self._mutex:
@@ -60,16 +61,19 @@ def start(*arguments):
 
 def answer(server, name, arguments):
     try:
-        found = operator.attrgetter(name)(server)
+        found = server
+        for step in name.split("."):
+            found = found[int(step)] if step.isdigit() else getattr(found, step)
         if arguments is not None:
             found = found(*arguments)
     except Exception as error:
         return "error", repr(error)
     if callable(found):
         return "method", None
-    if type(found).__module__.startswith("harness."):
+    try:
+        return "value", json.loads(json.dumps(found, default=os.fspath))
+    except TypeError:
         return "part", None
-    return "value", str(found) if isinstance(found, Path) else found
 
 
 def lend(connection, start_here):

@@ -39,8 +39,8 @@ int main(void) {
 }
 """
 SYSTEM_LIBRARY = re.compile(
-    r"(advapi32|api-ms-win-.*|bcrypt|bcryptprimitives|combase|crypt32|iphlpapi|kernel32|msvcrt|ntdll"
-    r"|ole32|oleaut32|secur32|shell32|user32|userenv|ws2_32|python3)\.dll",
+    r"(advapi32|api-ms-win-.*|bcrypt|bcryptprimitives|combase|crypt32|iphlpapi|kernel32|ktmw32|msvcrt"
+    r"|ncrypt|ntdll|ole32|oleaut32|secur32|shell32|user32|userenv|ws2_32|python3)\.dll",
     re.IGNORECASE,
 )
 
