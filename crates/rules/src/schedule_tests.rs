@@ -95,7 +95,7 @@ fn a_fixed_time_that_is_repeated_is_due_once() {
         "Australia/Lord_Howe",
         &["2026-04-04T01:45+11", "2026-04-05T01:45+11", "2026-04-06T01:45+10:30"],
     );
-    comes_due("@daily", "America/Havana", &["2026-11-01T00:00-04", "2026-11-02T00:00-05"]);
+    comes_due("@daily", "America/Havana", &["2025-11-02T00:00-04", "2025-11-03T00:00-05"]);
 }
 
 #[test]
@@ -177,6 +177,7 @@ fn a_refusal_names_what_is_wrong() {
 
 #[test]
 #[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "it runs the other library")]
+#[cfg_attr(windows, ignore = "the other library is installed for Linux")]
 fn due_times_match_an_independent_librarys() {
     let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
     let venv = env::var_os("VENV").map_or(root.join("target/venv"), Into::into);

@@ -183,6 +183,9 @@ fn a_thread_waits_for_a_late_answer_and_for_the_next_few() {
     expect_answer(submit(&world, &dispatcher));
 
     world.advance(Duration::from_millis(10));
-    let _call = submit(&world, &dispatcher);
+    let call = submit(&world, &dispatcher);
     assert!(has_local_io());
+    world.is_late.store(false, Ordering::Relaxed);
+    do_local_io();
+    expect_answer(call);
 }
