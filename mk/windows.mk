@@ -6,7 +6,7 @@ WINDOWS_BUILT := $(CROSS)/$(WINDOWS_TARGET)/debug
 WINDOWS_HOSTS := $(WINDOWS)/hosts
 WINDOWS_CARGO := CARGO_TARGET_DIR=$(CROSS) scripts/dist/cross-cargo $(WINDOWS_TARGET)
 # Every call names the same packages and tests, so that they share one build.
-WINDOWS_CRATES := --workspace --features tslock/full --lib --test conformance --test testing
+WINDOWS_CRATES := --workspace --features tslock/full --lib --test client --test conformance --test testing
 WINE := $(CURDIR)/tests/windows/wine
 WITH_WINE := WINEPREFIX=$(WINDOWS)/prefix \
 	WINEPATH='$(WINDOWS_HOSTS);$(WINDOWS)/unpacked/tslock-$(VERSION)-$(WINDOWS_TARGET)'

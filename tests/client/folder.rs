@@ -1,9 +1,7 @@
 //! The `file:` store's files.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,26 +11,26 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tslock::{Client, ErrorKind, Options};
 
-use crate::support::{PATIENCE, at_most, ms, secs};
+use crate::support::{PATIENCE, secs};
 
 /// The file for the lock `job`. Its name and contents are a stored format.
-const JOB: &str = "job.NLj7Y3E-gXOEZenKKRp4waLaXu31wLOrJKNvzjjINM4.lock";
-const VERSION_1: &str = r#"{"version":1,"name":"job","holder":"web-1:7","token":"7c9e6679-7425-40de-944b-e07fc1f90ae7","acquired_at_ms":1700000000000,"expires_at_ms":9700000000000}"#;
+pub const JOB: &str = "job.NLj7Y3E-gXOEZenKKRp4waLaXu31wLOrJKNvzjjINM4.lock";
+pub const VERSION_1: &str = r#"{"version":1,"name":"job","holder":"web-1:7","token":"7c9e6679-7425-40de-944b-e07fc1f90ae7","acquired_at_ms":1700000000000,"expires_at_ms":9700000000000}"#;
 
-fn folder() -> (TempDir, Client) {
+pub fn folder() -> (TempDir, Client) {
     let folder = tempfile::Builder::new().prefix("with space é").tempdir().unwrap();
     let client = connect(&folder, PATIENCE);
     (folder, client)
 }
 
-fn connect(folder: &TempDir, timeout: Duration) -> Client {
+pub fn connect(folder: &TempDir, timeout: Duration) -> Client {
     let builder = Client::builder().url(format!("file://{}", folder.path().display()));
     builder.timeout(timeout).connect().unwrap()
 }
 
 fn files(folder: &TempDir) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.filter(|path| path.is_file()).collect()
+    entries.filter(|path| path.is_file() && !path.ends_with("tslock.guard")).collect()
 }
 
 #[test]
@@ -93,16 +91,6 @@ fn a_damaged_tick_record_is_replaced() {
 }
 
 #[test]
-fn a_process_stopped_inside_a_change_holds_up_only_its_own_lock() {
-    let (folder, _) = folder();
-    let client = connect(&folder, secs(2));
-    let stopped = File::create(folder.path().join(JOB)).unwrap();
-    stopped.lock().unwrap();
-    assert_eq!(client.try_lock("job", &at_most(secs(60))).unwrap_err().kind(), ErrorKind::Store);
-    assert!(client.try_lock("other", &at_most(secs(60))).unwrap().is_some());
-}
-
-#[test]
 fn a_folder_that_cannot_be_made_is_a_store_error() {
     let (folder, _) = folder();
     fs::write(folder.path().join("plain"), "").unwrap();
@@ -117,36 +105,13 @@ fn a_huge_path_is_not_echoed() {
     assert!(error.to_string().len() < 200);
 }
 
-fn run_once(client: &Client, name: &str, key: &str) -> bool {
+pub fn run_once(client: &Client, name: &str, key: &str) -> bool {
     client.run(name, &Options::new().once(key), |_| Ok::<_, String>(())).unwrap().executed
 }
 
-fn history_file(folder: &TempDir, name: &str) -> PathBuf {
+pub fn history_file(folder: &TempDir, name: &str) -> PathBuf {
     let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default+runs\n{name}")));
     folder.path().join(format!("records/{name}.{digest}.record"))
-}
-
-#[test]
-fn a_damaged_file_hides_no_other() {
-    let (folder, client) = folder();
-    assert!(["bad", "good", "linked"].iter().all(|name| run_once(&client, name, "v1")));
-    let _held = client.acquire("held é", &Options::new()).unwrap();
-    fs::write(history_file(&folder, "bad"), b"\xff\x00").unwrap();
-    fs::remove_file(history_file(&folder, "linked")).unwrap();
-    symlink(history_file(&folder, "good"), history_file(&folder, "linked")).unwrap();
-    fs::write(folder.path().join("stray.lock"), "none of ours").unwrap();
-    fs::create_dir(folder.path().join("folder.lock")).unwrap();
-    fs::write(folder.path().join(JOB), "not json").unwrap();
-
-    let listed = client.list("").unwrap();
-    let listed: Vec<_> = listed.iter().map(|job| (&*job.name, job.error.is_some())).collect();
-    assert_eq!(
-        listed,
-        [("bad", true), ("good", false), ("held é", false), ("job", true), ("linked", true)]
-    );
-    assert_eq!(client.prune().unwrap(), 0);
-    assert!(client.forget("bad", None).unwrap() && client.forget("linked", None).unwrap());
-    assert!(!history_file(&folder, "bad").exists() && history_file(&folder, "good").exists());
 }
 
 #[test]
@@ -181,7 +146,7 @@ fn list_and_prune_go_through_a_large_folder() {
 }
 
 /// Writes `once` records as every release does, of which every tenth has run out.
-fn store_keys(folder: &TempDir, count: usize) -> Vec<PathBuf> {
+pub fn store_keys(folder: &TempDir, count: usize) -> Vec<PathBuf> {
     let store = |number| {
         let name = format!("db.backup#2030-{number}:00");
         let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(format!("default+once\n{name}")));
@@ -192,28 +157,6 @@ fn store_keys(folder: &TempDir, count: usize) -> Vec<PathBuf> {
         fs::write(&path, header + "\n{}").map(|()| path).unwrap()
     };
     (0..count).map(store).collect()
-}
-
-#[test]
-fn check_and_list_do_not_open_the_keys() {
-    if !can_change_user() {
-        return;
-    }
-    let (folder, client) = folder();
-    fs::set_permissions(&folder, fs::Permissions::from_mode(0o1777)).unwrap();
-    assert!(run_once(&client, "db.backup", "v1"));
-    let mut keys = store_keys(&folder, 300);
-    keys.sort();
-    // A file that can't be opened fails both calls.
-    for key in &keys[1..] {
-        fs::set_permissions(key, fs::Permissions::from_mode(0o600)).unwrap();
-    }
-    fs::set_permissions(&keys[0], fs::Permissions::from_mode(0o644)).unwrap();
-    as_user(BOB, &folder, |client| {
-        assert_eq!(client.check(None, &tslock::CheckOptions::new()).unwrap().len(), 1);
-        assert_eq!(client.list("").unwrap().len(), 1);
-    });
-    assert_eq!(client.prune().unwrap(), 30);
 }
 
 #[test]
@@ -229,138 +172,4 @@ fn a_folder_of_110_000_keys_is_checked_listed_and_pruned() {
     println!("listed after {:.1?}", started.elapsed());
     assert_eq!(client.prune().unwrap(), 11_000);
     println!("pruned after {:.1?}", started.elapsed());
-}
-
-const ANN: u32 = 61_001;
-const BOB: u32 = 61_002;
-/// A group that both are in, though it is the main group of neither.
-const STAFF: u32 = 61_003;
-
-/// Does `work` in a process of that user, whose umask shares nothing.
-#[track_caller]
-fn as_user(user: u32, folder: &TempDir, work: impl FnOnce(&Client)) {
-    // SAFETY: the child uses only tslock, which is made to survive a fork, and then exits.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            // SAFETY: the one pointer is to a constant, and the calls change only this process.
-            let failed = unsafe {
-                libc::umask(0o077);
-                libc::setgroups(1, &STAFF) | libc::setgid(user) | libc::setuid(user)
-            };
-            assert_eq!(failed, 0);
-            let builder = Client::builder().url(format!("file://{}", folder.path().display()));
-            work(&builder.holder(user.to_string()).timeout(secs(10)).connect().unwrap());
-        }));
-        // SAFETY: it ends the child with its locks held, and runs no exit handlers.
-        unsafe { libc::_exit(outcome.is_err().into()) };
-    }
-    let mut status = -1;
-    // SAFETY: `status` outlives the call.
-    unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(status, 0, "the user {user} failed");
-}
-
-fn can_change_user() -> bool {
-    // SAFETY: it has no arguments, and can't fail.
-    let is_root = unsafe { libc::geteuid() } == 0;
-    if !is_root {
-        // The test runner would hide what `eprintln!` writes.
-        io::stderr().write_all(b"NOT RUN: a test of a shared folder, which needs root\n").unwrap();
-    }
-    is_root
-}
-
-#[test]
-fn two_users_of_one_folder_both_work_and_exclude_each_other() {
-    if !can_change_user() {
-        return;
-    }
-    // In the last, root has a turn in a folder that is a service's own.
-    for (mode, first) in [(0o1777, ANN), (0o777, ANN), (0o1770, ANN), (0o700, 0)] {
-        let (folder, _) = folder();
-        chown(&folder, (first == 0).then_some(BOB), Some(STAFF)).unwrap();
-        fs::set_permissions(&folder, fs::Permissions::from_mode(mode)).unwrap();
-        let ticks = |client: &Client, tick| {
-            let options = Options::new().tick(tick);
-            client.execute_with_lock("report", &options, |_| ()).unwrap().executed
-        };
-        as_user(first, &folder, |client| {
-            assert!(ticks(client, secs(3600)));
-            assert!(run_once(client, "migrate", "v1"));
-            std::mem::forget(client.acquire("job", &at_most(secs(3600))).unwrap());
-            std::mem::forget(client.acquire("brief", &at_most(secs(1))).unwrap());
-        });
-        std::thread::sleep(ms(1200));
-        as_user(BOB, &folder, |client| {
-            assert!(!ticks(client, secs(3600)));
-            assert!(!run_once(client, "migrate", "v1") && run_once(client, "migrate", "v2"));
-            assert!(ticks(client, secs(1)));
-            let refusal = client.acquire("job", &Options::new()).unwrap_err();
-            assert_eq!(refusal.holder(), Some(&*first.to_string()));
-            assert!(client.acquire("brief", &Options::new()).unwrap().unlock().unwrap());
-            assert!(client.force_unlock("job").unwrap());
-            std::mem::forget(client.acquire("job", &at_most(secs(3600))).unwrap());
-        });
-        as_user(first, &folder, |client| {
-            let refusal = client.acquire("job", &Options::new()).unwrap_err();
-            assert_eq!(refusal.holder(), Some(&*BOB.to_string()));
-            assert!(client.try_lock("brief", &Options::new()).unwrap().is_some());
-            assert_eq!(client.history("migrate").unwrap().len(), 2);
-            assert!(client.forget("migrate", None).unwrap());
-        });
-    }
-}
-
-#[test]
-fn a_file_that_an_older_release_did_not_share_is_obeyed_and_then_replaced() {
-    if !can_change_user() {
-        return;
-    }
-    let (folder, _) = folder();
-    let leave = |contents: &str, folder_mode| {
-        let path = folder.path().join(JOB);
-        fs::write(&path, contents).unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
-        chown(&path, Some(ANN), Some(ANN)).unwrap();
-        fs::set_permissions(&folder, fs::Permissions::from_mode(folder_mode)).unwrap();
-    };
-    let (take, expired) = (
-        |client: &Client| client.acquire("job", &Options::new()),
-        VERSION_1.replace("97000", "17000"),
-    );
-    leave(VERSION_1, 0o1777);
-    as_user(BOB, &folder, |client| assert_eq!(take(client).unwrap_err().holder(), Some("web-1:7")));
-    leave(&expired, 0o1777);
-    as_user(BOB, &folder, |client| {
-        assert!(take(client).unwrap_err().hint().unwrap().contains("chmod"))
-    });
-    leave(&expired, 0o777);
-    as_user(BOB, &folder, |client| assert!(take(client).unwrap().unlock().unwrap()));
-}
-
-#[cfg(feature = "cli")]
-#[test]
-fn the_pages_command_works() {
-    let (folder, page) = (tempfile::tempdir().unwrap(), include_str!("../../docs/folder.md"));
-    let line = page.lines().find_map(|line| line.strip_prefix("tslock ")).unwrap();
-    let line = line.replace("/var/lib", folder.path().to_str().unwrap());
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"));
-    assert_eq!(command.args(line.split(' ')).output().unwrap().stdout, b"built\n");
-}
-
-#[test]
-fn a_history_that_this_user_may_not_read_fails_the_check() {
-    if !can_change_user() {
-        return;
-    }
-    let (folder, _) = folder();
-    fs::set_permissions(&folder, fs::Permissions::from_mode(0o1777)).unwrap();
-    as_user(ANN, &folder, |client| assert!(run_once(client, "db.backup", "v1")));
-    let check = |client: &Client| client.check(None, &tslock::CheckOptions::new());
-    as_user(BOB, &folder, |client| assert_eq!(check(client).unwrap().len(), 1));
-    for record in fs::read_dir(folder.path().join("records")).unwrap() {
-        fs::set_permissions(record.unwrap().path(), fs::Permissions::from_mode(0o600)).unwrap();
-    }
-    as_user(BOB, &folder, |client| assert_eq!(check(client).unwrap_err().kind(), ErrorKind::Store));
 }

@@ -11,6 +11,8 @@ mod memcached;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;
+#[cfg(unix)]
+mod unix_folder;
 
 fn memory() -> tslock::Client {
     tslock::Client::builder().url("memory:").holder("me").connect().unwrap()

@@ -169,7 +169,7 @@ fn a_job_runs_though_the_server_with_its_index_or_its_archive_is_silent() {
 }
 
 /// Runs the command where `name` has these addresses, in this order.
-#[cfg(feature = "cli")]
+#[cfg(all(unix, feature = "cli"))]
 fn with_addresses(
     name: &str,
     addresses: &[&str],
@@ -190,7 +190,7 @@ fn with_addresses(
     (output.status.code(), printed)
 }
 
-#[cfg(feature = "cli")]
+#[cfg(all(unix, feature = "cli"))]
 #[test]
 fn a_name_for_several_servers_never_gives_a_second_holder() {
     let server = Server::start("memcached");
@@ -216,7 +216,7 @@ fn a_name_for_several_servers_never_gives_a_second_holder() {
     assert!(code == Some(125) && !printed.contains("RAN"), "{printed}");
 }
 
-#[cfg(feature = "cli")]
+#[cfg(all(unix, feature = "cli"))]
 #[test]
 fn doctor_warns_of_an_elasticache_configuration_endpoint() {
     let server = Server::start("memcached");
