@@ -2,6 +2,8 @@
 
 RUST_VERSION := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 CARGO_DENY ?= $(CARGO_TARGET_DIR)/cargo-deny/bin/cargo-deny
+EVERYTHING := --locked --workspace --all-targets --features full
+CLIPPY := $(CARGO) clippy $(EVERYTHING) -- -D warnings
 .PHONY: check lint-dependencies test-rust-version
 
 # It starts no server and installs no system package. The simulation is left to `make test-rust`.
@@ -10,7 +12,7 @@ check: venv lint-node
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
-	$(CARGO) clippy --locked --workspace --all-targets --features full -- -D warnings
+	$(CLIPPY)
 	$(CARGO) test --locked --quiet --features full $(CORE) --lib --test testing -- --skip simulation::
 
 # Debian has no cargo-deny, so this is not part of `make lint`.
@@ -23,8 +25,9 @@ $(CARGO_TARGET_DIR)/cargo-deny/bin/cargo-deny:
 	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/cargo-deny \
 		--channel conda-forge cargo-deny=0.19
 
-# If the usual compiler is another version than the oldest supported one, rustup fetches that.
-OLDEST_CARGO = $(if $(filter $(RUST_VERSION).%,$(shell rustc --version)),$(CARGO),\
-	rustup run --install $(RUST_VERSION) cargo)
+# If the usual compiler is the oldest supported one, this shares the work of `make lint`.
+# If not, rustup fetches that.
+OLDEST_CHECK = $(if $(filter $(RUST_VERSION).%,$(shell rustc --version)),$(CLIPPY),\
+	rustup run --install $(RUST_VERSION) cargo check $(EVERYTHING))
 test-rust-version:
-	$(OLDEST_CARGO) check --locked --workspace --all-targets --features full
+	$(OLDEST_CHECK)

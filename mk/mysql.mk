@@ -8,8 +8,6 @@ ORACLE_MYSQL ?= $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld
 test-oracle-mysql: packages $(ORACLE_MYSQL)
 	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(CARGO) test --locked --features full --test mysql \
 		-- --skip galera
-	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(CARGO) test --locked --features full --test conformance \
-		-- --test-threads=4 mysql::
 
 $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld:
 	@command -v micromamba >/dev/null || \
@@ -17,8 +15,8 @@ $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld:
 	micromamba create --yes --quiet --prefix $(CARGO_TARGET_DIR)/oracle-mysql \
 		--channel conda-forge mysql-server=9.6
 
-# The long runs on Galera and on Group Replication, and the rest on the oldest MySQL, whose
-# build can't use the harness's certificates.
+# The long runs on Galera and on Group Replication, the conformance suite on Oracle's server, and
+# the rest on the oldest MySQL, whose build can't use the harness's certificates.
 OLDEST_MYSQL := $(CARGO_TARGET_DIR)/oldest-mysql/bin/mysqld
 MYSQL_TESTS := $(CARGO) test --locked --features full --test mysql --
 .PHONY: soak-mysql
@@ -27,6 +25,8 @@ soak-mysql: packages $(ORACLE_MYSQL) $(OLDEST_MYSQL)
 	$(MYSQL_TESTS) --ignored
 	$(CARGO) test --locked --features full --test conformance -- --ignored --test-threads=2 mysql_cluster::
 	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(MYSQL_TESTS) --ignored
+	TSLOCK_TEST_MYSQL=$(ORACLE_MYSQL) $(CARGO) test --locked --features full --test conformance \
+		-- --test-threads=4 mysql::
 	TSLOCK_TEST_MYSQL=$(OLDEST_MYSQL) $(MYSQL_TESTS) --skip galera --skip tls
 
 $(OLDEST_MYSQL):

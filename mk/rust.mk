@@ -12,7 +12,7 @@ test-rust: packages venv
 lint: lint-rust
 lint-rust:
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets --features full -- -D warnings
+	$(CLIPPY)
 	$(CARGO) clippy --locked --no-default-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps --features full
 	$(RUST_API) | diff -u tests/rust-api.txt - || \
