@@ -77,7 +77,7 @@ impl Api {
 
     /// Any error is a failure, but for the one that is `expected`.
     pub fn call(&mut self, action: &str, body: &Value, expected: &str) -> Result<Said, Failure> {
-        let body = body.to_string();
+        let body = serde_json::to_vec(body).unwrap_or_default();
         let credential = self.service.settings.credentials.get(None, self.deadline)?;
         let mut said = self.exchange(action, &body, &credential)?;
         if LOGIN_ERRORS.contains(&&*said.error) {
@@ -88,13 +88,13 @@ impl Api {
         if said.error.is_empty() || said.error == expected { Ok(said) } else { Err(explain(&said)) }
     }
 
-    fn exchange(&mut self, action: &str, body: &str, key: &Credential) -> Result<Said, Failure> {
+    fn exchange(&mut self, action: &str, body: &[u8], key: &Credential) -> Result<Said, Failure> {
         let request = self.sign(action, body, key).map_err(|_| {
             Failure::new("can't be logged in to: the access key or its secret is empty or damaged")
                 .kind(FailureKind::Denied)
         })?;
         self.http.stream.set_deadline(self.deadline);
-        system::send(&mut self.http, &request, body.as_bytes());
+        system::send(&mut self.http, &request, body);
         let response = self.http.response()?;
         let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
         let error = body["__type"].as_str().and_then(|it| it.rsplit('#').next()).unwrap_or("");
@@ -116,14 +116,14 @@ impl Api {
     fn sign(
         &self,
         action: &str,
-        body: &str,
+        body: &[u8],
         key: &Credential,
     ) -> reqsign_core::Result<http::request::Parts> {
         let Settings { endpoint, region, .. } = &self.service.settings;
         let request = http::Request::post(endpoint.as_str())
             .header("content-type", "application/x-amz-json-1.0")
             .header("x-amz-target", format!("DynamoDB_20120810.{action}"))
-            .header("x-amz-content-sha256", hex_sha256(&System, body.as_bytes())?);
+            .header("x-amz-content-sha256", hex_sha256(&System, body)?);
         let time = self.service.server_time().map(|it| it.earliest(tslock_runtime::now()));
         let time =
             time.map_or(Ok(Timestamp::now()), |it| Timestamp::from_second(it.as_second()))?;

@@ -185,10 +185,9 @@ impl Session {
         clock: ServerTime,
     ) -> Result<Option<ServerTime>, Failure> {
         values[":now"] = items::time(kind, clock.earliest(tslock_runtime::now()));
-        let request = json!({
-            "TableName": self.table(kind), field: subject,
-            "ConditionExpression": condition, "ExpressionAttributeValues": values,
-        });
+        let mut request = json!({"TableName": self.table(kind), "ConditionExpression": condition});
+        request[field] = subject;
+        request["ExpressionAttributeValues"] = values;
         let action = if field == "Item" { "PutItem" } else { "DeleteItem" };
         let said = self.api.call(action, &request, "ConditionalCheckFailed")?;
         Ok(said.error.is_empty().then_some(said.time))

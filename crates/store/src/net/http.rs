@@ -20,7 +20,7 @@ const LARGEST_BODY: u64 = 32 * 1024 * 1024;
 pub struct Http {
     pub stream: Buffered,
     /// What every request carries, each line with its ending.
-    headers: String,
+    headers: Vec<u8>,
     /// When each request that has had no response was queued.
     unanswered: VecDeque<Instant>,
 }
@@ -33,12 +33,13 @@ pub struct Response {
 
 impl Http {
     pub fn new(stream: Buffered, host: &str) -> Self {
-        Self { stream, headers: format!("Host: {host}\r\n"), unanswered: VecDeque::new() }
+        let headers = format!("Host: {host}\r\n").into_bytes();
+        Self { stream, headers, unanswered: VecDeque::new() }
     }
 
     /// For every later request.
     pub fn add_header(&mut self, name: &str, value: &str) {
-        self.headers += &header_line(name, value);
+        write_header(&mut self.headers, name, value);
     }
 
     /// Queues a request. It goes out, with any others, when a response is waited for.
@@ -48,10 +49,17 @@ impl Http {
 
     /// The same, with headers for this request alone.
     pub fn request_with(&mut self, method: &str, path: &str, own: &[(&str, &str)], body: &[u8]) {
-        let mut head = format!("{method} {path} HTTP/1.1\r\n{}", self.headers);
-        head.extend(own.iter().map(|(name, value)| header_line(name, value)));
-        head += &format!("Content-Length: {}\r\n\r\n", body.len());
-        self.stream.outgoing.extend(head.as_bytes().iter().chain(body));
+        let outgoing = &mut self.stream.outgoing;
+        for part in [method, " ", path, " HTTP/1.1\r\n"] {
+            outgoing.extend_from_slice(part.as_bytes());
+        }
+        outgoing.extend_from_slice(&self.headers);
+        for (name, value) in own {
+            write_header(outgoing, name, value);
+        }
+        write_header(outgoing, "Content-Length", &body.len().to_string());
+        outgoing.extend_from_slice(b"\r\n");
+        outgoing.extend_from_slice(body);
         self.unanswered.push_back(tslock_runtime::now());
     }
 
@@ -126,8 +134,13 @@ impl Http {
 }
 
 /// A value can't add lines of its own.
-fn header_line(name: &str, value: &str) -> String {
-    format!("{name}: {}\r\n", value.replace(char::is_control, ""))
+fn write_header(head: &mut Vec<u8>, name: &str, value: &str) {
+    head.extend_from_slice(name.as_bytes());
+    head.extend_from_slice(b": ");
+    for text in value.as_bytes().split(u8::is_ascii_control) {
+        head.extend_from_slice(text);
+    }
+    head.extend_from_slice(b"\r\n");
 }
 
 fn garbled() -> Failure {
