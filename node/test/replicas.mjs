@@ -3,6 +3,7 @@
 import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
 import { connect } from 'tslock';
 import { eventually } from './support.mjs';
 
@@ -92,6 +93,10 @@ export class Replicas {
     replica.kill(signal);
     const [, endedBy] = await replica.ended;
     this.live = this.live.filter((other) => other !== replica);
+    // libfaketime leaves these behind, and then fails in the next process to get this id.
+    for (const name of ['faketime_shm', 'sem.faketime_sem']) {
+      rmSync(`/dev/shm/${name}_${replica.pid}`, { force: true });
+    }
     return endedBy;
   }
 
