@@ -1,7 +1,6 @@
 //! The `file:` store's files.
 
 use std::fs::{self, File};
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -119,15 +118,32 @@ fn a_side_record_is_never_changed_in_place_and_a_dead_writers_draft_does_no_harm
     let (folder, client) = folder();
     let path = history_file(&folder, "job");
     assert!(run_once(&client, "job", "v1"));
-    let (before, kept) = (fs::read_to_string(&path).unwrap(), File::open(&path).unwrap());
+    let (before, kept) = (fs::read_to_string(&path).unwrap(), folder.path().join("kept"));
+    fs::hard_link(&path, &kept).unwrap();
     assert!(before.starts_with(r#"{"version":1,"name":"job","expires_at_ms":"#), "{before}");
     fs::write(path.with_extension("new"), &before[..20]).unwrap();
     assert_eq!(client.history("job").unwrap().len(), 1);
 
     assert!(run_once(&client, "job", "v2"));
-    assert_eq!(io::read_to_string(kept).unwrap(), before);
+    assert_eq!(fs::read_to_string(kept).unwrap(), before);
     assert_eq!(client.history("job").unwrap().len(), 2);
     assert!(!path.with_extension("new").exists());
+}
+
+/// As a virus scanner does. Some of Windows' file systems can't replace a file that is open.
+#[test]
+fn a_result_is_stored_though_another_program_has_the_record_open_for_a_while() {
+    let (folder, client) = folder();
+    let scan = |_: &_| {
+        let record = File::open(history_file(&folder, "job"))?;
+        std::thread::spawn(move || {
+            std::thread::sleep(secs(1));
+            drop(record);
+        });
+        std::io::Result::Ok(())
+    };
+    assert!(client.run("job", &Options::new().once("v1"), scan).unwrap().executed);
+    assert_eq!(client.history("job").unwrap()[0].result, tslock::RunResult::Succeeded);
 }
 
 #[test]

@@ -153,11 +153,12 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
         error.kind() == io::ErrorKind::PermissionDenied
             || error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32)
     };
-    for _ in 1..RENAME_TRIES {
+    for _ in 0..RENAME_TRIES {
         match fs::rename(from, to) {
             Err(error) if is_in_use(&error) => thread::sleep(Duration::from_millis(2)),
             renamed => return renamed,
         }
     }
-    fs::rename(from, to)
+    // Windows says that access is denied, which would be taken for a fault that never passes.
+    Err(io::Error::new(io::ErrorKind::ResourceBusy, "another program has it open"))
 }
