@@ -137,8 +137,8 @@ impl Http {
 fn write_header(head: &mut Vec<u8>, name: &str, value: &str) {
     head.extend_from_slice(name.as_bytes());
     head.extend_from_slice(b": ");
-    for text in value.as_bytes().split(u8::is_ascii_control) {
-        head.extend_from_slice(text);
+    for text in value.split(char::is_control) {
+        head.extend_from_slice(text.as_bytes());
     }
     head.extend_from_slice(b"\r\n");
 }
