@@ -8,12 +8,12 @@
 mod call;
 mod dispatcher;
 mod event_loop;
-#[cfg(test)]
-mod event_loop_tests;
 mod lane;
 mod pipeline;
 mod queue;
 mod spin;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 pub use dispatcher::{Dispatcher, Io, Pending};

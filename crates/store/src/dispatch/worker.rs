@@ -13,8 +13,10 @@ use super::pipeline::{Pipeline, Received};
 use super::queue::{Priority, is_hopeless};
 use crate::api::{Failure, FailureKind};
 
-/// How many answers a worker handles before other clients' workers get the thread.
+/// After this many answers, or this long, other clients' workers get the thread. One of those may
+/// have a renewal to send.
 const ANSWERS_PER_STEP: usize = 256;
+const LONGEST_STEP: Duration = Duration::from_millis(10);
 
 /// Starts a worker on a thread if the queue calls for one, and unlocks the lane.
 pub fn start_worker(lane: &Arc<Lane>, state: MutexGuard<'_, State>) {
@@ -116,16 +118,21 @@ impl Worker {
     }
 
     fn serve(&mut self) -> Step {
+        let mut end = None;
         for count in 0..ANSWERS_PER_STEP {
             self.fill();
             let Some(pipeline) = self.pipeline.as_mut().filter(|it| !it.is_empty()) else {
                 return Step::Finished;
             };
+            let end = *end.get_or_insert_with(|| pipeline.silent_since() + LONGEST_STEP);
             match pipeline.receive(&*self.lane.host) {
                 Received::Answer(latency) => self.latency = Some(latency),
                 Received::Nothing if count == 0 => return Step::Waited,
                 Received::Nothing => break,
                 Received::Broken => return Step::Finished,
+            }
+            if pipeline.last_heard >= end {
+                break;
             }
         }
         Step::Progressed

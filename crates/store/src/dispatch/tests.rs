@@ -1,4 +1,4 @@
-//! Which thread gets an event loop's I/O.
+//! Which thread gets a client's I/O, and for how long.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use tslock_rules::Instant;
-use tslock_runtime::{Host, Job, Scheduler, ThreadPool, block_on, lock};
+use tslock_runtime::{Host, Job, Scheduler, Step, ThreadPool, block_on, lock};
 
 use super::{Dispatcher, Pending, do_local_io, has_local_io};
 use crate::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply};
@@ -21,6 +21,8 @@ struct World {
     /// Whether the server answers only a connection that waits for it.
     is_late: AtomicBool,
     last_reader: Mutex<Option<ThreadId>>,
+    /// Workers for the test to step, if it wants them.
+    kept_jobs: Mutex<Option<Vec<Job>>>,
 }
 
 struct FakeStore(Arc<World>);
@@ -62,7 +64,11 @@ impl Host for World {
 
     /// It waits for the thread, so that each test goes the same way every time.
     fn start_job(&self, _threads: &Arc<ThreadPool>, mut job: Job) -> std::io::Result<()> {
-        thread::spawn(move || while job() != tslock_runtime::Step::Finished {}).join().unwrap();
+        if let Some(kept) = &mut *lock(&self.kept_jobs) {
+            kept.push(job);
+            return Ok(());
+        }
+        thread::spawn(move || while job() != Step::Finished {}).join().unwrap();
         Ok(())
     }
 }
@@ -188,4 +194,20 @@ fn a_thread_waits_for_a_late_answer_and_for_the_next_few() {
     world.is_late.store(false, Ordering::Relaxed);
     do_local_io();
     expect_answer(call);
+}
+
+#[test]
+fn a_worker_with_a_slow_server_gives_up_its_thread_after_each_answer() {
+    let round_trip = Duration::from_millis(50);
+    let (world, dispatcher) = connected(round_trip);
+    *lock(&world.kept_jobs) = Some(Vec::new());
+    let calls = [(); 10].map(|()| submit(&world, &dispatcher));
+    let mut worker = lock(&world.kept_jobs).take().unwrap().pop().unwrap();
+    for _ in &calls {
+        let before = world.now();
+        assert_eq!(worker(), Step::Progressed);
+        assert_eq!(before.until(world.now()), round_trip);
+    }
+    assert_eq!(worker(), Step::Finished);
+    calls.into_iter().for_each(expect_answer);
 }
