@@ -21,12 +21,7 @@ impl Subject {
     fn new(kind: &'static str, builder: Builder) -> Self {
         // Only tests of the timeout should meet it, however busy the machine is.
         // On a slow API server, the last of 200 contenders waits for 600 writes.
-        let builder =
-            builder.timeout(secs(if matches!(kind, "kubernetes" | "mongodb" | "dynamodb") {
-                40
-            } else {
-                10
-            }));
+        let builder = builder.timeout(secs(40));
         Self { kind, builder, only_client: None, server: None, _folder: None }
     }
 

@@ -90,7 +90,8 @@ class Server:
     """`kill`, `restart`, `freeze` and `thaw` act on the store itself, and leave any proxy be."""
 
     def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="tslock-test-"))
+        parent = os.environ.get("TSLOCK_TEST_DATA")
+        self.folder = Path(tempfile.mkdtemp(prefix="tslock-test-", dir=parent))
         self.folder.chmod(0o777)
         self.addresses = []  # What clients connect to: ports, or a socket's path.
         self.template = ""  # The URL, with {} for each address.
