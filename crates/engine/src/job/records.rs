@@ -1,5 +1,6 @@
 //! Moves a call's books between the store and the ledger, in one round trip each way.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use tslock_rules::error::Result;
@@ -19,7 +20,7 @@ pub enum Part {
     Pages,
 }
 
-/// `books`, and how each record in them was last seen in the store.
+/// `books`, and how each record in them was last seen in the store. The values are in `books` alone.
 #[derive(Clone)]
 pub struct Records {
     pub books: Books,
@@ -71,12 +72,12 @@ impl Records {
             read.map_err(|failure| link.report(key, failure))?;
         }
         let books = &mut self.books;
-        books.job = self.job.value.clone();
+        books.job = take(&mut self.job.value);
         books.job.complete_runs(digest);
-        books.slot = self.slot.as_ref().map(|slot| slot.value.clone());
+        books.slot = self.slot.as_mut().map(|slot| take(&mut slot.value));
         books.once = books
             .job
-            .unless_void(self.once.as_ref().map(|it| it.value.clone()).unwrap_or_default());
+            .unless_void(self.once.as_mut().map(|it| take(&mut it.value)).unwrap_or_default());
         (books.pages, self.is_current) = (None, true);
         Ok(())
     }
@@ -93,7 +94,7 @@ impl Records {
                 read => read.ok(),
             });
         }
-        let pages: Vec<_> = self.pages.iter().map(|page| page.value.clone()).collect();
+        let pages: Vec<_> = self.pages.iter_mut().map(|page| take(&mut page.value)).collect();
         self.books.pages = pages.try_into().ok();
     }
 
@@ -160,18 +161,15 @@ impl Records {
         if parts.contains(&Part::Journals) {
             let slot = self.slot.iter_mut().zip(&books.slot);
             for (side, record) in [(&mut self.job, &books.job)].into_iter().chain(slot) {
-                side.value = record.clone();
-                writes.extend(side.write(record.ttl(now_ms))?);
+                writes.extend(side.write(record, record.ttl(now_ms))?);
             }
         }
         if let Some(once) = self.once.as_mut().filter(|_| parts.contains(&Part::Once)) {
-            once.value = books.once.clone();
-            writes.extend(once.write(call.once_ttl(books))?);
+            writes.extend(once.write(&books.once, call.once_ttl(books))?);
         }
         let pages = books.pages.iter().flatten().filter(|_| parts.contains(&Part::Pages));
-        for (side, page) in self.pages.iter_mut().zip(pages).filter(|it| !it.1.runs.is_empty()) {
-            side.value = page.clone();
-            writes.extend(side.write(Some(page.ttl()))?);
+        for (side, page) in self.pages.iter_mut().zip(pages).filter(|it| it.1.is_changed) {
+            writes.extend(side.write(page, Some(page.ttl()))?);
         }
         Ok(writes)
     }

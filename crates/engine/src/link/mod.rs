@@ -3,6 +3,7 @@
 
 mod batch;
 mod calls;
+mod envelope;
 mod keys;
 mod notifier;
 mod retries;

@@ -11,23 +11,16 @@ use tslock_store::api::{Op, Receipt, Reply, Request, Stored, Written};
 
 use super::batch::ask_all;
 use super::calls::Link;
+use super::envelope::{Envelope, VERSION, fields, wrap, wraps};
 use super::retries::Retries;
 
-const VERSION: u32 = 1;
+/// What an edit is likely to add to a record, in bytes.
+const GROWTH: usize = 512;
 
 /// What a side record holds. Its default stands for no record, and it keeps the fields that it
 /// doesn't know.
 pub trait Document: Default + Serialize + DeserializeOwned {}
 impl<T: Default + Serialize + DeserializeOwned> Document for T {}
-
-#[derive(Deserialize)]
-struct Envelope<T> {
-    version: u32,
-    /// Makes every write differ from the last, so that a delayed one never matches again.
-    revision: u64,
-    #[serde(flatten)]
-    document: T,
-}
 
 #[derive(Deserialize)]
 struct Stamp {
@@ -61,7 +54,8 @@ impl<T: Document> Side<T> {
             Err(failure) => return Err(failure),
         };
         // The parser's message is left out, since it may quote what another program stored.
-        let Ok(Envelope { version: VERSION, revision, document }) = serde_json::from_str(&text)
+        let Ok(Envelope { version: Some(VERSION), revision: Some(revision), document }) =
+            serde_json::from_str(&text)
         else {
             let failure = damaged(key, "it is not in a format that this release knows");
             let is_later = serde_json::from_str(&text).is_ok_and(|it: Stamp| it.version > VERSION);
@@ -83,16 +77,29 @@ impl<T: Document> Side<T> {
         self.revision = self.revision.wrapping_add(1);
     }
 
-    /// The request that stores the edits, if there are any. Unless its answer is `confirm`ed, the
+    /// The request that stores `value`, if that is a change. Unless its answer is `confirm`ed, the
     /// record must be read again.
-    pub fn write(&mut self, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {
-        let fields = Some(to_json(&self.value)).filter(|fields| *fields != to_json(&T::default()));
-        let text = |revision| fields.as_deref().map(|fields| in_envelope(fields, revision));
-        if text(self.revision).as_deref() == self.stored.as_deref() {
-            return Ok(None);
+    pub fn write(&mut self, value: &T, ttl: Option<Duration>) -> Result<Option<Request>, Failure> {
+        self.write_fields(self.fields_of(value), ttl)
+    }
+
+    /// `None` for the default.
+    fn fields_of(&self, value: &T) -> Option<String> {
+        let size = self.stored.as_deref().map_or(0, str::len) + GROWTH;
+        Some(fields(value, size)).filter(|it| *it != fields(&T::default(), GROWTH))
+    }
+
+    fn write_fields(
+        &mut self,
+        fields: Option<String>,
+        ttl: Option<Duration>,
+    ) -> Result<Option<Request>, Failure> {
+        match (&self.stored, &fields) {
+            (None, None) => return Ok(None),
+            (Some(text), Some(fields)) if wraps(text, fields, self.revision) => return Ok(None),
+            _ => self.touch(),
         }
-        self.revision = self.revision.wrapping_add(1);
-        let value = text(self.revision).map(Arc::<str>::from);
+        let value = fields.map(|fields| Arc::<str>::from(wrap(&fields, self.revision)));
         if value.as_ref().is_some_and(|text| text.len() > LARGEST_SIDE_RECORD) {
             return Err(Failure::new("would get a side record that is too large"));
         }
@@ -152,7 +159,8 @@ impl<T: Document> Side<T> {
         let (deadline, mut retries) = (link.deadline(), Retries::new());
         loop {
             let result = edit(&mut self.value);
-            let Some(request) = self.write(ttl(&self.value))? else { return Ok(result) };
+            let write = self.write_fields(self.fields_of(&self.value), ttl(&self.value))?;
+            let Some(request) = write else { return Ok(result) };
             if self.confirm(link.call(request, link.deadline(), &mut false).await)? {
                 return Ok(result);
             }
@@ -162,15 +170,6 @@ impl<T: Document> Side<T> {
             *self = Self::read(link, &self.key).await?;
         }
     }
-}
-
-/// `fields` is a JSON object that isn't empty.
-fn in_envelope(fields: &str, revision: u64) -> String {
-    format!(r#"{{"version":{VERSION},"revision":{revision},{}"#, &fields[1..])
-}
-
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("a record has only text for keys")
 }
 
 fn damaged(key: &Key, why: &str) -> Failure {

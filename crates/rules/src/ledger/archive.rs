@@ -20,6 +20,9 @@ pub struct Page {
     pub epoch: u64,
     pub keep_for_ms: u64,
     pub runs: Vec<PastRun>,
+    /// Whether it has gained a run since it was read.
+    #[serde(skip)]
+    pub is_changed: bool,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -107,7 +110,7 @@ impl Books {
             page.runs.push(run.clone());
             page.runs.sort_by_key(|run| std::cmp::Reverse(run.0));
             page.runs.truncate(RUNS_ON_A_PAGE);
-            (page.epoch, page.keep_for_ms) = (epoch, journal.keep_for_ms);
+            (page.epoch, page.keep_for_ms, page.is_changed) = (epoch, journal.keep_for_ms, true);
         }
     }
 }
