@@ -2,8 +2,8 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use tslock::binding::{LockHandle, block_on};
 
@@ -17,7 +17,8 @@ use crate::output::{c_string, pointer_or_null};
 /// One acquisition of a lock. Any number of threads may share it.
 pub struct tslock_lock {
     handle: LockHandle,
-    name: CString,
+    /// Made when it is first asked for.
+    name: OnceLock<CString>,
     occurrence: Option<CString>,
     due: Option<Due>,
     callbacks: CallbackTracker,
@@ -31,7 +32,7 @@ pub type tslock_lock_callback =
 
 impl tslock_lock {
     fn new(handle: LockHandle, is_owned: bool) -> Arc<Self> {
-        let (name, is_owned) = (c_string(handle.name()), AtomicBool::new(is_owned));
+        let (name, is_owned) = (OnceLock::new(), AtomicBool::new(is_owned));
         let occurrence = handle.occurrence().map(c_string);
         let (due, callbacks) = (handle.due().map(Due::new), CallbackTracker::new());
         Arc::new(Self { handle, name, occurrence, due, callbacks, is_owned })
@@ -71,6 +72,10 @@ impl tslock_lock {
             // SAFETY: this is the reference that `give` left with C, and the swap lets it go once.
             unsafe { Arc::decrement_strong_count(Arc::as_ptr(self)) };
         }
+    }
+
+    fn name(&self) -> &CString {
+        self.name.get_or_init(|| c_string(self.handle.name()))
     }
 
     fn release(&self) -> Result<()> {
@@ -230,7 +235,7 @@ pub unsafe extern "C" fn tslock_on_lost(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tslock_lock_name(lock: *const tslock_lock) -> *const c_char {
     // SAFETY: the caller keeps to the header's rules.
-    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.name.as_ptr())).unwrap_or(ptr::null())
+    ask(|| Ok(unsafe { tslock_lock::share(lock) }?.name().as_ptr())).unwrap_or(ptr::null())
 }
 
 /// The occurrence that this task is for: its once key, or its due time or tick, as in

@@ -18,6 +18,7 @@ thread_local! {
 }
 
 /// Runs `future` to its end on this thread.
+#[inline]
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let Ok(value) = block_on_checking(future, Duration::MAX, || Ok::<(), Infallible>(()));
     value
@@ -25,6 +26,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// The same, but while the future waits, `check` is called at least `every` so often. Its error
 /// cancels the future.
+#[inline]
 pub fn block_on_checking<T, E>(
     future: impl Future<Output = T>,
     every: Duration,

@@ -102,7 +102,11 @@ impl Key {
             self.kind,
             Kind::Slot | Kind::SlotRuns | Kind::History | Kind::Once | Kind::Waiter
         );
-        self.name.rsplit_once('#').filter(|_| has_suffix).map_or(&self.name, |(name, _)| name)
+        if has_suffix && let Some((name, _)) = self.name.rsplit_once('#') {
+            name
+        } else {
+            &self.name
+        }
     }
 
     /// A key on a store's only server.
