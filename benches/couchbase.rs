@@ -9,6 +9,7 @@ use std::time::Duration;
 use couchbase::authenticator::PasswordAuthenticator;
 use couchbase::cluster::Cluster;
 use couchbase::collection::Collection;
+use couchbase::durability_level::DurabilityLevel;
 use couchbase::options::cluster_options::ClusterOptions;
 use couchbase::options::kv_options::{InsertOptions, RemoveOptions};
 use futures_util::future::join_all;
@@ -64,6 +65,9 @@ async fn connect(server: &Server) -> (Cluster, Collection) {
 async fn insert_and_remove(collection: &Collection, name: &str) {
     let key = format!("__lock_{name}");
     let document = json!({"name": name, "holder": "bench", "requestedDateTime": 1.7e12});
-    let stored = collection.insert(&key, document, InsertOptions::new().expiry(LIMIT)).await;
-    collection.remove(&key, RemoveOptions::new().cas(stored.unwrap().cas())).await.unwrap();
+    // As durable as tslock's writes are by default.
+    let insert = InsertOptions::new().expiry(LIMIT).durability_level(DurabilityLevel::MAJORITY);
+    let stored = collection.insert(&key, document, insert).await.unwrap();
+    let remove = RemoveOptions::new().cas(stored.cas()).durability_level(DurabilityLevel::MAJORITY);
+    collection.remove(&key, remove).await.unwrap();
 }
