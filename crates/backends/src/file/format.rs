@@ -87,10 +87,10 @@ pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Failure {
 pub fn failed(path: &Path, error: io::Error) -> Failure {
     let failure = Failure::new(format!("can't be used: {}: {error}", path.display()));
     match error.kind() {
-        io::ErrorKind::PermissionDenied => failure.kind(FailureKind::Denied).hint(
-            "every user needs the right to read and write the folder and what is in it: \
-             run chmod -R a+rwX on it, or g+rwX if they share its group",
-        ),
+        io::ErrorKind::PermissionDenied => failure.kind(FailureKind::Denied).hint(format!(
+            "every user needs the right to read and write the folder and what is in it: {}",
+            tslock_runtime::os::file::HOW_TO_SHARE
+        )),
         _ => failure,
     }
     .caused_by(error)

@@ -9,6 +9,7 @@ pub use super::sharing::{make_subfolder, share_file};
 
 pub const LONGEST_PATH: usize = libc::PATH_MAX as usize - 1;
 pub const EXAMPLE_URL: &str = "file:///var/lib/tslock";
+pub const HOW_TO_SHARE: &str = "run chmod -R a+rwX on it, or g+rwX if they share its group";
 
 /// The folder that a URL's path names. `None` if that would depend on who is asking.
 pub fn folder_in_url(path: &str) -> Option<PathBuf> {

@@ -18,6 +18,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 
 pub const LONGEST_PATH: usize = 32_000;
 pub const EXAMPLE_URL: &str = "file:///C:/ProgramData/tslock";
+pub const HOW_TO_SHARE: &str = "give each of them the Modify permission on it";
 
 const GUARD_FILE: &str = "tslock.guard";
 /// A reader, or a virus scanner, keeps a file open for a moment.
