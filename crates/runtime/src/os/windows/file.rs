@@ -84,7 +84,12 @@ impl Exclusive {
             _ => TryLockError::Error(error),
         })?;
         // Only now is it certain which file has the name.
-        match options().write(true).open(path).or_else(|_| options().open(path)) {
+        let reopened = match options().write(true).open(path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => options().open(path),
+            // A file that was missing may be made at any moment, and must not be opened only to read.
+            opened => opened,
+        };
+        match reopened {
             Ok(file) => Ok(Self { file, guard }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(TryLockError::WouldBlock),
             Err(error) => Err(TryLockError::Error(error)),
