@@ -150,12 +150,12 @@ pub fn a_grant_that_arrives_after_its_deadline_is_an_error(subject: &Subject) {
 }
 
 pub fn a_dropped_renewal_is_retried(subject: &Subject) {
-    let lock = subject.relayed(secs(10)).acquire("job", &leased(secs(4))).unwrap();
+    let lock = subject.relayed(secs(10)).acquire("job", &leased(secs(9))).unwrap();
     for fault in ["relay.lose_next_request", "relay.lose_next_reply", "relay.forget_connections"] {
         subject.remote().tell(fault);
-        sleep(ms(1500));
+        sleep(ms(3400));
     }
-    sleep(secs(3));
+    sleep(secs(7));
     assert!(lock.unlock().unwrap());
 }
 

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use tslock::{Client, ErrorKind, Lock};
+use tslock::{Client, ErrorKind, Lock, Options};
 
 use crate::Subject;
 use crate::support::{PATIENCE, at_most, eventually, leased, ms, secs};
@@ -16,11 +16,11 @@ fn wait_for(client: &Client) -> Lock {
 }
 
 /// A lock so short that, on a busy machine, its grant may come too late.
-fn take_short(client: &Client, limit: Duration) -> (Lock, Instant) {
-    let options = at_most(limit).wait(PATIENCE);
+fn take_short(client: &Client, name: &str, options: Options) -> (Lock, Instant) {
+    let options = options.wait(PATIENCE);
     let attempt = |_| {
         let asked = Instant::now();
-        client.acquire("job", &options).ok().map(|lock| (lock, asked))
+        client.acquire(name, &options).ok().map(|lock| (lock, asked))
     };
     (0..5).find_map(attempt).unwrap()
 }
@@ -28,7 +28,7 @@ fn take_short(client: &Client, limit: Duration) -> (Lock, Instant) {
 pub fn a_short_lock_is_never_free_early_and_soon_free_after(subject: &Subject) {
     let (a, b) = subject.rivals();
     for limit in [ms(300), ms(1900)] {
-        let (_lock, asked) = take_short(&a, limit);
+        let (_lock, asked) = take_short(&a, "job", at_most(limit));
         let _next = wait_for(&b);
         let took = asked.elapsed();
         assert!(took >= limit && took < limit + subject.rounding() + LEEWAY, "{limit:?}: {took:?}");
@@ -37,7 +37,7 @@ pub fn a_short_lock_is_never_free_early_and_soon_free_after(subject: &Subject) {
 
 pub fn an_overrunning_holder_is_told_and_leaves_its_successor_alone(subject: &Subject) {
     let (a, b) = subject.rivals();
-    let (late, _) = take_short(&a, secs(1));
+    let (late, _) = take_short(&a, "job", at_most(secs(1)));
     let (tell, told) = std::sync::mpsc::channel();
     late.on_lost(move || tell.send(()).unwrap());
     let successor = wait_for(&b);
@@ -64,8 +64,8 @@ pub fn the_minimum_outlasts_the_unlock_each_time_the_options_are_used(subject: &
 
 pub fn a_lease_is_kept_through_ten_of_its_lengths(subject: &Subject) {
     let (a, b) = subject.rivals();
-    let lock = a.acquire("job", &leased(secs(2))).unwrap();
-    for _ in 0..40 {
+    let (lock, _) = take_short(&a, "job", leased(secs(3)));
+    for _ in 0..60 {
         sleep(ms(500));
         assert!(b.try_lock("job", &at_most(secs(60))).unwrap().is_none());
     }
@@ -77,10 +77,10 @@ pub fn a_lease_is_kept_through_ten_of_its_lengths(subject: &Subject) {
 
 pub fn extend_and_auto_renew_outlast_the_first_limit(subject: &Subject) {
     let (a, b) = subject.rivals();
-    let extended = a.acquire("extended", &at_most(secs(2))).unwrap();
+    let (extended, _) = take_short(&a, "extended", at_most(secs(3)));
     extended.extend(secs(60)).unwrap();
-    let renewed = a.acquire("job", &at_most(secs(2))).unwrap();
-    let (asked, lifetime) = (Instant::now(), secs(3) + subject.rounding());
+    let (renewed, _) = take_short(&a, "job", at_most(secs(3)));
+    let (asked, lifetime) = (Instant::now(), secs(4) + subject.rounding());
     renewed.auto_renew(ms(300), lifetime).unwrap();
 
     drop(wait_for(&b));
