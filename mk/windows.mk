@@ -6,14 +6,17 @@ WINDOWS_BUILT := $(CROSS)/$(WINDOWS_TARGET)/debug
 WINDOWS_HOSTS := $(WINDOWS)/hosts
 WINDOWS_CARGO := CARGO_TARGET_DIR=$(CROSS) scripts/dist/cross-cargo $(WINDOWS_TARGET)
 # Every call names the same packages and tests, so that they share one build.
-WINDOWS_CRATES := --workspace --features tslock/full --lib --test client --test conformance --test testing
+WINDOWS_CRATES := --workspace --features tslock/full --lib \
+	--test client --test conformance --test redis --test testing
 WINE := $(CURDIR)/tests/windows/wine
 WITH_WINE := WINEPREFIX=$(WINDOWS)/prefix \
 	WINEPATH='$(WINDOWS_HOSTS);$(WINDOWS)/unpacked/tslock-$(VERSION)-$(WINDOWS_TARGET)'
-WITH_SERVERS := $(WITH_WINE) PYTHONPATH=tests $(PYTHON) -B -m harness.remote env -u PYTHONPATH
+WITH_SERVERS := env $(WITH_WINE) PYTHONPATH=tests $(PYTHON) -B -m harness.remote env -u PYTHONPATH
+RUST_UNDER_WINE := $(WITH_SERVERS) CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=$(WINE) \
+	$(WINDOWS_CARGO) test $(WINDOWS_CRATES) --no-fail-fast --
 PIP_FOR_WINDOWS := $(DIST_TOOLS)/bin/pip install --quiet --upgrade --only-binary=:all: \
 	--platform win_amd64 --python-version 3.12 --no-compile --target $(WINDOWS_HOSTS)/Lib/site-packages
-WINDOWS_TESTS := $(addprefix test-windows-,rust command python node)
+WINDOWS_TESTS := $(addprefix test-windows-,rust other-stores command python node)
 .PHONY: test-windows $(WINDOWS_TESTS) windows-build windows-packages lint-windows
 
 soak: test-windows
@@ -34,8 +37,16 @@ windows-packages: windows-build dist-share $(WINDOWS_HOSTS)/ready
 
 # Wine has no unix sockets, and neither has tslock on Windows.
 test-windows-rust: windows-build
-	CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=$(WINE) $(WITH_SERVERS) $(WINDOWS_CARGO) \
-		test $(WINDOWS_CRATES) --no-fail-fast -- --test-threads=6 --skip memcached_unix:: $(ONLY)
+	$(RUST_UNDER_WINE) --test-threads=6 --skip memcached_unix:: $(ONLY)
+
+# The stores that Debian has no server for. Only the tests that stop the server start their own.
+OTHER_STORES := mongodb kubernetes dynamodb
+test-windows-other-stores: windows-build $(MONGODB)/mongod $(KUBERNETES)/kube-apiserver \
+		$(DYNALITE)/.package-lock.json
+	PYTHONPATH=tests $(PYTHON) -B -m harness.share_mongodb $(PYTHON) -B -m harness.share_kubernetes \
+		$(RUST_UNDER_WINE) --ignored --test-threads=6 $(OTHER_STORES:=::) --skip restart --skip frozen
+	$(RUST_UNDER_WINE) --ignored --test-threads=2 $(foreach it,$(OTHER_STORES), \
+		$(it)::a_restart $(it)::a_holder_from_before_a_restart $(it)::a_dead_or_frozen)
 
 # The Linux command is the rival.
 test-windows-command: windows-packages

@@ -159,8 +159,7 @@ fn a_global_table_is_refused_unless_it_is_strongly_consistent() {
 fn tls_is_verified() {
     let server = Server::start_with("dynamodb", &["tls"]);
     fails_with(&connect(&server.url), "TLS handshake");
-    let folder = server.tell("folder.as_posix");
-    let url = format!("{}&ca_file={}/ca.pem", server.url, folder.as_str().unwrap());
+    let url = format!("{}&ca_file={}/ca.pem", server.url, server.folder);
     assert_eq!(doctor(&url), (true, vec![]));
 }
 

@@ -94,8 +94,7 @@ fn a_new_connection_uses_a_rotated_password() {
 #[ignore = "make test-mongodb"]
 fn a_lone_server_works_over_tls_that_is_verified() {
     let server = Server::start_with("mongodb", &["alone", "tls"]);
-    let folder = server.tell("folder.as_posix");
-    let folder = folder.as_str().unwrap();
+    let folder = &server.folder;
     let url = |parameters: &str| format!("{}?{parameters}", server.url);
     let verified = url(&format!("tls=true&tlsCAFile={folder}/ca.pem"));
     assert!(run_once(&connect(&verified), "a") && !run_once(&connect(&verified), "a"));

@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use crate::support::Server;
 
 pub fn folder(server: &Server) -> PathBuf {
-    server.tell("folder.as_posix").as_str().unwrap().into()
+    server.folder.clone().into()
 }
 
 /// Runs `script` in a session of its own.

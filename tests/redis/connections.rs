@@ -56,6 +56,7 @@ fn async_calls_share_round_trips_and_each_gets_its_own_answer() {
     assert!(trips < 60, "{trips}");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_forked_child_leaves_its_parents_connection_alone() {
     database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("redis-tls"));

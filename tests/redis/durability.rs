@@ -79,8 +79,7 @@ fn a_backup_and_its_restore_keep_locks_and_finished_work() {
     let runs = finish_work(&client);
     peer.run("SAVE");
 
-    let new =
-        Server::start_with("redis", &["--dir", old.tell("folder.as_posix").as_str().unwrap()]);
+    let new = Server::start_with("redis", &["--dir", &old.folder]);
     let restored = connect(&new.url);
     eventually("it is loaded", || restored.status("held").is_ok());
     assert_eq!(runs(&restored), [false; 2]);

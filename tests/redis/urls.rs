@@ -5,6 +5,7 @@ use crate::support::Server;
 use crate::{KEY, PAGE, Peer};
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a unix socket")]
 fn the_pages_urls_lead_to_their_database() {
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("redis.sock").display().to_string();
@@ -76,6 +77,7 @@ fn a_long_part_of_a_url_is_shortened_in_its_error() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a unix socket")]
 fn other_clients_urls_lead_where_they_lead_those_clients() {
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("redis.sock").display().to_string();

@@ -4,7 +4,6 @@
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
 use futures_lite::future::block_on;
@@ -75,7 +74,10 @@ pub fn examples<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'
     blocks.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
+#[cfg(unix)]
 pub fn a_forked_child_leaves_its_parents_connection_alone(server: &Server) {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
     let client = connect(&server.relay_url());
     let parents = client.acquire("parent", &hour()).unwrap();
     // SAFETY: the child uses only the client, which is made to survive a fork, and then exits.

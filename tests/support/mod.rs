@@ -51,6 +51,8 @@ pub struct Server {
     pub url: String,
     /// Empty for a unix socket.
     pub ports: Vec<u16>,
+    /// Where the server keeps its files.
+    pub folder: String,
     harness: Mutex<(Child, BufReader<ChildStdout>)>,
 }
 
@@ -70,6 +72,7 @@ impl Server {
         Self {
             url: hello["url"].as_str().unwrap().to_owned(),
             ports: addresses.filter_map(|port| Some(port.as_u64()? as u16)).collect(),
+            folder: hello["folder"].as_str().unwrap().to_owned(),
             harness: Mutex::new((child, output)),
         }
     }
