@@ -40,9 +40,11 @@ lanes: packages examples-dev
 		[ -d $$lane/debug ] || { mkdir -p $$lane && cp -a $(CARGO_TARGET_DIR)/debug $$lane; } || exit; \
 	done
 
+# The torture test starts so many processes that it would starve any test beside it.
 test: lanes
 	scripts/side-by-side '$(LANE) $(TESTS)' '$(RUST_LANE) test-rust' \
 		'$(INSTALL_LANE) test-node $(INSTALL_TESTS)'
+	$(LANE) test-torture
 
 # What `.ci/run` does beside `make test`. The servers and cargo-deny come from conda-forge.
 ci-extras: lanes

@@ -12,7 +12,7 @@ holders: packages python-dev node-dev
 	$(CC) -std=c99 -Wall -Wextra -Werror -Iinclude tests/cross/programs/holder.c \
 		$(CARGO_TARGET_DIR)/debug/libtslock.a -lpthread -ldl -lm -o $(HOLDERS)/c
 
-TESTS += test-cross test-torture
+TESTS += test-cross
 test-cross: holders
 	$(VENV)/bin/pytest tests/cross
 
