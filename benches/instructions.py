@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 # On x86-64, about 3% above the counts. Lower one when a change has made room.
-BUDGETS = {"pair": 12_700, "run": 571_000, "skip": 96_500}
+BUDGETS = {"pair": 11_900, "run": 385_000, "skip": 84_000}
 
 
 def count(program: str, kind: str) -> int:
