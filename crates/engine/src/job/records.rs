@@ -8,7 +8,7 @@ use tslock_rules::ledger::{Books, Call, JobRecord, OnceRecord, Page};
 use tslock_rules::occurrence::Occurrence;
 use tslock_store::api::{Answer, Failure, FailureKind, Key, Kind, Op, Request, digest};
 
-use super::tick::winner_of;
+use super::tick::{winner, winner_of};
 use crate::link::{Link, Side, ask_all};
 
 /// The records that can be written together.
@@ -78,6 +78,10 @@ impl Records {
         books.once = books
             .job
             .unless_void(self.once.as_mut().map(|it| take(&mut it.value)).unwrap_or_default());
+        // The tick record may have been read before the job's was written.
+        if let (Occurrence::Tick(tick), true) = (call.asked(), call.lacks_tick_winner(books)) {
+            books.winner = winner(link, &name, tick).await?;
+        }
         (books.pages, self.is_current) = (None, true);
         Ok(())
     }

@@ -144,7 +144,10 @@ impl Replica {
         for number in 0..self.style.occurrences() {
             let due = SystemTime::UNIX_EPOCH + EPOCH + LARGEST_SKEW.max(period) + period * number;
             if let Ok(until_due) = due.duration_since(machine.wall_clock()) {
-                machine.sleep(until_due + machine.shared.under(2000)).await;
+                // Punctual schedulers all read the same millisecond from their clocks.
+                let is_punctual = machine.shared.percent(70);
+                let delay = if is_punctual { Duration::ZERO } else { machine.shared.under(2000) };
+                machine.sleep(until_due + delay).await;
                 // After a long pause, a reading of the clock would belong to no tick.
                 if machine.wall_clock() < due + period / 4 {
                     machine.scheduler().spawn(self.clone().call(number)).detach();
@@ -251,6 +254,12 @@ fn no_occurrence_is_repeated_overlapped_overtried_or_left_undone() {
     let [occurrences, done, taken_over] = totals;
     println!("{occurrences} occurrences: {done} done, {taken_over} of those after a takeover");
     assert!(done < occurrences && taken_over > 0, "the scenario did not test every outcome");
+}
+
+/// With this seed, two replicas read the same millisecond, and one's two reads cross the other's run.
+#[test]
+fn a_late_caller_does_not_write_over_a_tick_that_is_done() {
+    assert!(replicate(541, None).is_ok());
 }
 
 #[test]

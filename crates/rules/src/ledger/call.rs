@@ -113,6 +113,13 @@ impl Call {
         books.winner.as_ref().is_some_and(|it| books.job.tick_tally(it.reading).is_none())
     }
 
+    /// Whether the tick seems to have no winner, though a caller that read the same millisecond from
+    /// its clock has started it. A start by this call would write over that one's tally.
+    pub fn lacks_tick_winner(&self, books: &Books) -> bool {
+        let (Occurrence::Tick(tick), None) = (&self.asked, &books.winner) else { return false };
+        books.job.tick_tally(tick.reading).is_some_and(|tally| tally.attempts > 0)
+    }
+
     /// What has become of the call's occurrence.
     pub(super) fn tally(&self, books: &Books) -> Tally {
         match (&self.asked, &books.winner) {
