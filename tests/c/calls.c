@@ -100,16 +100,17 @@ CASE(an_overrunning_holder_is_told_and_leaves_its_successor_alone) {
 
 CASE(a_lease_extend_and_auto_renew_each_keep_a_lock) {
     tslock_options leased = TSLOCK_OPTIONS_INIT, brief = TSLOCK_OPTIONS_INIT;
-    leased.lease_ms = brief.lock_at_most_for_ms = 2000;
+    /* Long enough for a first renewal under valgrind, on a busy machine. */
+    leased.lease_ms = brief.lock_at_most_for_ms = 8000;
     tslock_lock *locks[4];
     OK(tslock_try_lock(a, "extended", &brief, &locks[0]));
     OK(tslock_extend(locks[0], HOUR));
     OK(tslock_try_lock(a, "auto", &brief, &locks[1]));
-    REFUSED(tslock_auto_renew(locks[1], 2000, HOUR), "interval");
-    OK(tslock_auto_renew(locks[1], 200, HOUR));
+    REFUSED(tslock_auto_renew(locks[1], 8000, HOUR), "interval");
+    OK(tslock_auto_renew(locks[1], 1000, HOUR));
     OK(tslock_try_lock(a, "leased", &leased, &locks[2]));
     OK(tslock_try_lock(a, "left alone", &brief, &locks[3]));
-    pause_ms(2500);
+    pause_ms(8500);
     for (int i = 0; i < 4; i++)
         CHECK(tslock_unlock(locks[i]) == (i < 3 ? TSLOCK_OK : TSLOCK_LOST));
 }

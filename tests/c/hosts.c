@@ -90,9 +90,9 @@ CASE(a_child_has_locks_of_its_own_and_cannot_touch_its_parents) {
         CHECK(tslock_try_lock(a, "job", NULL, &own) == TSLOCK_UNAVAILABLE);
 
         tslock_options leased = TSLOCK_OPTIONS_INIT;
-        leased.lease_ms = 2000;
+        leased.lease_ms = 6000;
         OK(tslock_try_lock(a, "child's", &leased, &own));
-        pause_ms(2200);
+        pause_ms(6200);
         OK(tslock_unlock(own));
         OK(tslock_close(a));
         tslock_client_free(a);
@@ -131,7 +131,7 @@ CASE(with_no_thread_to_be_had_the_acquisition_fails_or_the_loss_is_delivered) {
         EVENTUALLY(load(&calls) == 1);
 
         tslock_options brief = TSLOCK_OPTIONS_INIT;
-        brief.lock_at_most_for_ms = 1500;
+        brief.lock_at_most_for_ms = 4000;
         OK(tslock_on_lost(take(a, &brief), count_call, &calls));
         EVENTUALLY(load(&calls) == 2);
         pass();

@@ -33,7 +33,7 @@ class User:
 
     def attempt(self, *command, **variables):
         environment = {**self.environment, **variables}
-        options = {"capture_output": True, "text": True, "timeout": 300}
+        options = {"capture_output": True, "text": True, "timeout": 900}
         return subprocess.run(command, cwd=self.home, env=environment, **options)
 
     def run(self, *command, **variables):
