@@ -1,7 +1,7 @@
-//! Which thread gets a client's I/O, and for how long.
+//! Which thread gets a client's I/O, for how long, and which calls a failed connection fails.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tslock_rules::Instant;
 use tslock_runtime::{Host, Job, Scheduler, Step, ThreadPool, block_on, lock};
 
 use super::{Dispatcher, Pending, do_local_io, has_local_io};
-use crate::api::{Answer, Capabilities, Connection, Failure, Key, Kind, Op, Reply};
+use crate::api::{Answer, Capabilities, Connection, Failure, FailureKind, Key, Kind, Op, Reply};
 use crate::api::{Request, Risk, Store, Ticket};
 
 /// A server and a machine in one, whose clock moves only when told.
@@ -23,6 +23,8 @@ struct World {
     last_reader: Mutex<Option<ThreadId>>,
     /// Workers for the test to step, if it wants them.
     kept_jobs: Mutex<Option<Vec<Job>>>,
+    /// What happens during the next attempt to connect, and how that fails.
+    next_refusal: Mutex<Option<Box<dyn FnOnce() -> Failure + Send>>>,
 }
 
 struct FakeStore(Arc<World>);
@@ -87,7 +89,10 @@ impl Store for FakeStore {
     }
 
     fn connect(&self, _server: usize, _deadline: Instant) -> Result<Box<dyn Connection>, Failure> {
-        let world = self.0.clone();
+        let (world, refusal) = (self.0.clone(), lock(&self.0.next_refusal).take());
+        if let Some(refusal) = refusal {
+            return Err(refusal());
+        }
         Ok(Box::new(FakeConnection { world, tickets: Vec::new(), is_nonblocking: false }))
     }
 
@@ -210,4 +215,37 @@ fn a_worker_with_a_slow_server_gives_up_its_thread_after_each_answer() {
     }
     assert_eq!(worker(), Step::Finished);
     calls.into_iter().for_each(expect_answer);
+}
+
+/// The answers to a call whose connection fails so, and to one that is made before that is known.
+fn answers_around(refusal: Failure) -> [Answer; 2] {
+    let (world, dispatcher) = connected(Duration::from_millis(1));
+    dispatcher.close_idle_connections();
+    let ((refused, is_refused), (go_on, may_go_on)) = (mpsc::channel(), mpsc::channel());
+    *lock(&world.next_refusal) = Some(Box::new(move || {
+        refused.send(()).unwrap();
+        may_go_on.recv().unwrap();
+        refusal
+    }));
+    let calls = thread::scope(|scope| {
+        let first = scope.spawn(|| submit(&world, &dispatcher));
+        is_refused.recv().unwrap();
+        world.advance(Duration::from_millis(1));
+        let second = submit(&world, &dispatcher);
+        go_on.send(()).unwrap();
+        [first.join().unwrap(), second]
+    });
+    calls.map(|call| block_on(call.answer()))
+}
+
+#[test]
+fn a_call_is_not_failed_by_a_refusal_that_may_be_older_than_it() {
+    let answers = answers_around(Failure::new("can't be reached"));
+    assert!(matches!(answers, [Err(_), Ok(Reply::Inspect(None))]), "{answers:?}");
+}
+
+#[test]
+fn a_denied_login_fails_every_call_that_waited_for_it() {
+    let answers = answers_around(Failure::new("denies the login").kind(FailureKind::Denied));
+    assert!(matches!(answers, [Err(_), Err(_)]), "{answers:?}");
 }

@@ -145,10 +145,11 @@ impl Worker {
         let now = self.lane.host.now();
         match self.lane.open(self.pipeline.take(), now, now + now.until(deadline) / 50 * 49) {
             Ok(opened) => self.pipeline = opened,
-            Err(failure) => {
-                let timed_out = failure.kind == FailureKind::TimedOut;
-                self.fail_queued(&failure, |call| !timed_out || call.deadline <= deadline);
-            }
+            Err(failure) => self.fail_queued(&failure, |call| match failure.kind {
+                FailureKind::TimedOut => call.deadline <= deadline,
+                // The server may have come back before a later call was made.
+                _ => failure.is_permanent() || call.queued_at <= now,
+            }),
         }
         self.pipeline.is_some()
     }
