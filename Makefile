@@ -41,13 +41,14 @@ lanes: packages examples-dev
 	done
 
 # The torture test starts so many processes that it would starve any test beside it.
+# EXTRAS follow the shortest lane, since a fourth lane would only slow the others' servers.
 test: lanes
-	scripts/side-by-side '$(LANE) $(TESTS)' '$(RUST_LANE) test-rust' \
+	scripts/side-by-side '$(LANE) $(TESTS) $(EXTRAS)' '$(RUST_LANE) test-rust' \
 		'$(INSTALL_LANE) test-node $(INSTALL_TESTS)'
 	$(LANE) test-torture
 
-# What `.ci/run` does beside `make test`. The servers and cargo-deny come from conda-forge.
-ci-extras: lanes
+# What `.ci/run` adds to `make test`. The servers and cargo-deny come from conda-forge.
+ci-extras:
 	$(RUST_LANE) test-oracle-mysql test-kubernetes test-mongodb test-dynamodb \
 		lint-rust lint-dependencies test-rust-version lint-windows
 
