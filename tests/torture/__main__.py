@@ -3,6 +3,7 @@
 import argparse
 import random
 import sys
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 
 from .checker import FORGETS_AFTER, REDIS_TOPOLOGIES
@@ -26,8 +27,12 @@ def main():
             runs |= {it: pool.submit(torture, it, options.seed, options.rounds) for it in group}
     passed = True
     for store, run in runs.items():
-        result = run.result()
         print(f"\n{store}")
+        if error := run.exception():
+            traceback.print_exception(error, file=sys.stdout)
+            passed = False
+            continue
+        result = run.result()
         for need, count in result.evidence.items():
             print(f"{count or 'NEVER':>8}  {need}")
         for violation in result.violations:
