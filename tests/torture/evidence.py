@@ -26,7 +26,8 @@ def count(history, verdict):
 
     def is_the_networks_doing(call):
         def during(kinds):
-            return history.faults_between(call.start, call.end, kinds)
+            faults = history.faults_between(call.start, call.end, kinds)
+            return any(fault.holder in (None, call.holder) for fault in faults)
 
         return during(NETWORK_FAULTS) and not during({"freeze", "restart", "pause", *PARTITIONS})
 

@@ -183,3 +183,12 @@ def test_a_history_in_which_nothing_went_wrong_is_no_evidence():
     history = History("redis", calls=quiet, faults=[Fault(3, 4, "restart")])
     counts = evidence.count(history, check(history))
     assert [need for need, count in counts.items() if count] == ["c won"]
+
+
+@pytest.mark.parametrize(
+    ("other", "count"), [(("pause", "node-1"), 1), (("pause", "c-1"), 0), (("freeze",), 0)]
+)
+def test_a_failure_is_the_networks_unless_another_fault_struck_that_caller(other, count):
+    failed = calls("c-1", ("take", "failed", 1, 3), name="report")
+    history = History("redis", calls=failed, faults=[Fault(1, 2, "mute"), Fault(1, 2, *other)])
+    assert evidence.count(history, check(history))["the network failed a call"] == count
