@@ -29,6 +29,10 @@ impl<'a> Claim<'a> {
         Self { locker, key, write, record, granted_at: None, unanswered: false }
     }
 
+    pub fn token(&self) -> Uuid {
+        self.record.token
+    }
+
     /// Stores the record if the lock is free.
     pub async fn take(&mut self, deadline: Instant) -> Result<Attempt<Option<Receipt>>> {
         let take = Op::Take { record: self.record.clone(), ttl: self.write.stored_for() };

@@ -145,7 +145,7 @@ impl Held {
 
         // Others may have held it meanwhile, with higher tokens.
         let fence = match is_fenced {
-            true => Some(next_fence(link, self.name()).await?),
+            true => Some(next_fence(link, self.name(), &self.key, claim.token()).await?),
             false => None,
         };
 

@@ -49,7 +49,8 @@ impl Grant {
     ) -> Result<Option<Skip>> {
         let held = self.held().clone();
         if options.fence == Some(true) && self.lock.fence().is_none() {
-            let fence = next_fence(held.link(), held.name()).await?;
+            let token = held.peek(|state| state.record.token);
+            let fence = next_fence(held.link(), held.name(), &held.key, token).await?;
             held.update(|state, _| state.fence = Some(fence));
         }
         if let Some(job) = job {

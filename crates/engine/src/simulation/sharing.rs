@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tslock_rules::error::Error;
 use tslock_rules::options::Options;
 use tslock_runtime::{Host, lock};
 
@@ -102,6 +103,31 @@ fn the_checks_catch_a_fence_that_goes_by_the_clock_and_a_slot_with_no_slack() {
         let mut complaints = (0..50).filter_map(|seed| share(seed, Some(flaw)).err());
         assert!(complaints.any(|found| found.contains(complaint)), "{flaw:?}");
     }
+}
+
+#[test]
+fn a_taker_that_the_store_forgot_gets_no_fence_above_its_successors() {
+    let mut world = World::calm(0);
+    world.load.latency = Duration::from_millis(20);
+    let [successor, forgotten] = [(); 2].map(|()| world.add_machine(Duration::ZERO));
+    let take = |machine: &Arc<Machine>| {
+        let client = machine.client("worker");
+        async move {
+            let held = client.acquire("job", &Options::new().fence(true)).await?;
+            held.leave().await;
+            Ok::<_, Error>(held.fence())
+        }
+    };
+    let first = forgotten.scheduler().spawn(take(&forgotten));
+    while world.store.entry("job", world.shared.now()).is_none() {
+        world.pass(Duration::from_millis(1));
+    }
+    forgotten.pause(Duration::from_millis(500));
+    world.store.forget_everything();
+    assert!(world.finish(take(&successor)).unwrap().is_some());
+    let error = world.finish(first).unwrap_err();
+    assert!(error.is_transient() && error.to_string().contains("fencing token"), "{error}");
+    world.wind_down();
 }
 
 /// Starts a fair waiter on each of `count` machines, 100 ms apart. Each notes its number when it
