@@ -17,13 +17,17 @@ WINE = ROOT / "tests/windows/wine"
 LINUX = [Path(os.environ["CARGO_TARGET_DIR"]) / "debug/tslock"]
 WINDOWS = [WINE, "tslock"]
 # It holds the lock until `go` or `die` appears. On `die`, it kills its tslock.
+# On Windows, `os.getppid` sometimes makes a call that Wine 8 lacks, so this asks the kernel.
 HOLD = """
-import os, time
+import ctypes, os, time
 open("holding", "w").close()
 while not os.path.exists("go") and not os.path.exists("die"):
     time.sleep(0.05)
 if os.path.exists("die"):
-    os.kill(os.getppid(), 9)
+    if os.name == "nt":
+        info, itself = (ctypes.c_size_t * 6)(), ctypes.c_void_p(-1)
+        ctypes.windll.ntdll.NtQueryInformationProcess(itself, 0, info, ctypes.sizeof(info), None)
+    os.kill(info[5] if os.name == "nt" else os.getppid(), 9)
 """
 C_JOB = r"""
 #include <stdio.h>
