@@ -10,6 +10,9 @@ use crate::admin::sql;
 use crate::database::{connect, fails_with, hour, locks};
 use crate::support::{Server, ms, secs};
 
+const COLUMNS: &str = "name VARCHAR(64) PRIMARY KEY, lock_until DATETIME(3), \
+    locked_at DATETIME(3), locked_by VARCHAR(255)";
+
 fn patient(url: &str) -> Client {
     Client::builder().url(url).timeout(secs(60)).connect().unwrap()
 }
@@ -49,12 +52,39 @@ fn holders_never_overlap(urls: &[String], names: &[&str], tries: usize) {
             let Some(lock) = client.try_lock(name, &hour()).unwrap() else { continue };
             assert!(!inside.swap(true, SeqCst), "two holders");
             grants.fetch_add(1, SeqCst);
-            lock.extend(secs(3600)).unwrap();
+            let extended = lock.extend(secs(3600));
             inside.store(false, SeqCst);
+            assert!(extended.is_ok(), "{extended:?} for {number}: {:?}", client.status(name));
             assert!(lock.unlock().unwrap(), "a false loss");
         }
     });
     assert!(grants.load(SeqCst) > 0);
+}
+
+/// While one spelling keeps the row, the clients of another can only compete for its spare row.
+fn spellings_that_share_a_row_never_overlap(server: &Server, tries: usize) {
+    sql(server, &format!("CREATE TABLE loose ({COLUMNS}) COLLATE utf8mb4_general_ci"));
+    let urls = nodes(server).into_iter().map(|url| format!("{url}?table=loose"));
+    let urls = Vec::from_iter(urls.cycle().take(6));
+    holders_never_overlap(&urls, &["job", "Job"], tries);
+
+    let lock = patient(&urls[0]).acquire("job", &hour()).unwrap();
+    holders_never_overlap(&urls, &["Job"], tries);
+    the_write_to_a_spare_row_needs_no_transaction(server, &urls[0]);
+    assert!(lock.unlock().unwrap());
+}
+
+/// Repeats that statement of a take as if its transaction had been undone, and a rival had won.
+fn the_write_to_a_spare_row_needs_no_transaction(server: &Server, url: &str) {
+    sql(server, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
+    assert!(patient(url).acquire("Job", &hour()).unwrap().unlock().unwrap());
+    sql(server, "SET GLOBAL general_log = 0");
+    let log = sql(server, "SELECT CONVERT(argument USING utf8mb4) FROM mysql.general_log");
+    let write = log.split([';', '\n']).find(|it| it.contains("@held = 0")).unwrap();
+
+    let rival = patient(url).acquire("Job", &hour()).unwrap();
+    sql(server, &format!("SET @live = 1, @held = 0; {write}"));
+    assert!(rival.unlock().unwrap(), "its row was written over");
 }
 
 fn the_cluster_keeps_its_word(rounds: usize) {
@@ -73,13 +103,8 @@ fn the_cluster_keeps_its_word(rounds: usize) {
         assert!(lock.unlock().unwrap());
     }
 
-    let columns = "name VARCHAR(64) PRIMARY KEY, lock_until DATETIME(3), locked_at DATETIME(3), \
-        locked_by VARCHAR(255)";
-    sql(&server, &format!("CREATE TABLE loose ({columns}) COLLATE utf8mb4_general_ci"));
-    let loose =
-        Vec::from_iter(nodes.iter().cycle().take(6).map(|url| format!("{url}?table=loose")));
-    holders_never_overlap(&loose, &["job", "Job"], rounds * 2);
-    sql(&server, &format!("CREATE TABLE apart ({columns}) ENGINE=MyISAM"));
+    spellings_that_share_a_row_never_overlap(&server, rounds * 2);
+    sql(&server, &format!("CREATE TABLE apart ({COLUMNS}) ENGINE=MyISAM"));
     fails_with(&connect(&format!("{}?table=apart", nodes[0])), "only InnoDB");
 
     let client = patient(&server.url);

@@ -84,7 +84,8 @@ impl<'a> Rows<'a> {
     /// The first INSERT locks the usual row, so that takers of any spelling go one at a time.
     ///
     /// Galera may undo a transaction between two statements of a batch, and report no error. So in
-    /// a cluster, only a look after the COMMIT says who has the lock.
+    /// a cluster, only a look after the COMMIT says who has the lock, and a write checks for itself
+    /// that its row is free.
     pub fn take(&self, record: &Record, ttl: Duration) -> String {
         let Self {
             table: LockTable { name: table, .. }, usual, spare, are_live, is_this_lock, ..
@@ -94,7 +95,14 @@ impl<'a> Rows<'a> {
         let insert = format!("INSERT INTO {table} (name, lock_until, locked_at, locked_by)");
         let hold = format!("lock_until = {until}, locked_at = {NOW}, locked_by = {signature}");
         let (check, look) = (self.table.is_writable(), self.inspect());
-        let end = if self.table.is_multi_primary { ["COMMIT", &look] } else { [&look, "COMMIT"] };
+        let (hold_spare, end) = if self.table.is_multi_primary {
+            // Each assignment sees those before it, so `lock_until` is the last.
+            let new = [("locked_at", NOW), ("locked_by", &signature), ("lock_until", &until)];
+            let if_free = |(it, value)| format!("{it} = IF(lock_until <= {NOW}, {value}, {it})");
+            (&new.map(if_free).join(", "), ["COMMIT", &look])
+        } else {
+            (&hold, [&look, "COMMIT"])
+        };
         format!(
             "{check}; START TRANSACTION; \
              {insert} VALUES ({usual}, {ended}, {NOW}, {signature}) \
@@ -104,7 +112,7 @@ impl<'a> Rows<'a> {
              UPDATE {table} SET name = {usual}, {hold} \
                WHERE name = {usual} AND lock_until <= {NOW} AND @live = 0; \
              {insert} SELECT {spare}, {until}, {NOW}, {signature} FROM DUAL \
-               WHERE @live > 0 AND @held = 0 ON DUPLICATE KEY UPDATE {hold}; \
+               WHERE @live > 0 AND @held = 0 ON DUPLICATE KEY UPDATE {hold_spare}; \
              {}",
             end.join("; ")
         )
