@@ -83,9 +83,9 @@ impl<'a> Rows<'a> {
 
     /// The first INSERT locks the usual row, so that takers of any spelling go one at a time.
     ///
-    /// Galera may undo a transaction between two statements of a batch, and report no error. So in
-    /// a cluster, only a look after the COMMIT says who has the lock, and a write checks for itself
-    /// that its row is free.
+    /// Galera may undo a transaction between two statements of a batch, and still run the next one,
+    /// which then commits by itself. So in a cluster, each write checks that its own row is free,
+    /// and only a look after the COMMIT says who has the lock.
     pub fn take(&self, record: &Record, ttl: Duration) -> String {
         let Self {
             table: LockTable { name: table, .. }, usual, spare, are_live, is_this_lock, ..
