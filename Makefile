@@ -53,8 +53,9 @@ ci-extras:
 		lint-rust lint-dependencies test-rust-version lint-windows
 
 # The tests of what is installed, on optimised builds, which take too long for `make test`.
+# Python's installs from source are debug builds even here, and reuse what `python-dev` compiled.
 soak: soak-installs
-soak-installs:
+soak-installs: python-dev
 	$(MAKE) $(INSTALL_TESTS) BUILD_PROFILE=release
 
 bench: $(BENCHES)
