@@ -25,7 +25,8 @@ FAILS_OVER = ("postgres-replicated", *REDIS_TOPOLOGIES)
 NOT_IN_DEBIAN = ("kubernetes", "mongodb", "dynamodb")
 # For `make test`, failovers take too long.
 QUICK_STORES = [store for store in FORGETS_AFTER if store not in (*FAILS_OVER, *NOT_IN_DEBIAN)]
-BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "restart"}
+# A connection that has been muted never answers again.
+BREAKS_CONNECTIONS = {"lose_requests", "lose_replies", "drop_connections", "mute", "restart"}
 
 # A memcached that resumes goes by its old clock until its timer next fires.
 STALE_CLOCK = 1

@@ -111,7 +111,8 @@ def test_only_a_fault_that_makes_this_store_forget_this_lock_excuses_it(store, f
         (103.6, (103.4, 104, "slow_replies"), TWO_HOLDERS),
         (103.6, (103, 103.4, "lose_replies"), TWO_HOLDERS),
         (103.6, (103.4, 104, "lose_replies"), FORGOT),
-        (104.6, (103.4, 104, "mute"), FORGOT),
+        (104.2, (103.4, 104, "mute"), FORGOT),
+        (104.6, (103.4, 104, "forget_connections"), FORGOT),
     ],
 )
 def test_a_forgotten_holder_must_be_told_unless_its_release_was_sent_twice(
