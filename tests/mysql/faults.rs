@@ -6,12 +6,13 @@ use tslock::Client;
 
 use crate::admin::{Transaction, USER, sql};
 use crate::database::{connect, fails_with, hour, locks};
-use crate::support::{Server, secs};
+use crate::support::{Server, ms, secs};
 
 #[test]
 fn a_row_that_a_transaction_has_locked_fails_alone() {
     let server = Server::start("mysql");
-    let client = Client::builder().url(&server.url).timeout(secs(4)).connect().unwrap();
+    // The server waits a second for the row, so the last try is still waiting when this time is up.
+    let client = Client::builder().url(&server.url).timeout(ms(3500)).connect().unwrap();
     locks(&client);
     let other = client.acquire("other", &hour()).unwrap();
     let open =
@@ -25,7 +26,8 @@ fn a_row_that_a_transaction_has_locked_fails_alone() {
         }
     });
     drop(open);
-    locks(&connect(&server.url));
+    // That try lands now, and holds the lock for an hour unless its client sweeps it out.
+    assert!(connect(&server.url).acquire("job", &hour().wait(secs(30))).unwrap().unlock().unwrap());
 }
 
 #[test]
