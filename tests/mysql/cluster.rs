@@ -8,7 +8,7 @@ use tslock::{Client, Options};
 
 use crate::admin::sql;
 use crate::database::{connect, fails_with, hour, locks};
-use crate::support::{Server, ms, secs};
+use crate::support::{Server, eventually, ms, secs};
 
 const COLUMNS: &str = "name VARCHAR(64) PRIMARY KEY, lock_until DATETIME(3), \
     locked_at DATETIME(3), locked_by VARCHAR(255)";
@@ -87,6 +87,23 @@ fn the_write_to_a_spare_row_needs_no_transaction(server: &Server, url: &str) {
     assert!(rival.unlock().unwrap(), "its row was written over");
 }
 
+/// A trigger gives the first try a conflict, which may follow a write, and refuses the second.
+fn a_take_that_failed_after_a_conflict_is_swept(server: &Server) {
+    sql(server, &format!("CREATE TABLE swept ({COLUMNS})"));
+    sql(
+        server,
+        "DELIMITER //\nCREATE TRIGGER refuse BEFORE INSERT ON swept FOR EACH ROW BEGIN \
+         SET @error = IF(@error IS NULL, 1213, 1142); \
+         SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = @error; END",
+    );
+    sql(server, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1");
+    let client = patient(&format!("{}?table=swept&max_connections=1", nodes(server)[0]));
+    fails_with(&client, "refused the request");
+    let releases = "SELECT 1 FROM mysql.general_log WHERE argument RLIKE 'swept`[ ]SET lock_until'";
+    eventually("it sends a release", || !sql(server, releases).is_empty());
+    sql(server, "SET GLOBAL general_log = 0");
+}
+
 fn the_cluster_keeps_its_word(rounds: usize) {
     let server = Server::start("mysql-cluster");
     let (nodes, proxied) = (nodes(&server), vec![server.url.clone(); 3]);
@@ -104,6 +121,7 @@ fn the_cluster_keeps_its_word(rounds: usize) {
     }
 
     spellings_that_share_a_row_never_overlap(&server, rounds * 2);
+    a_take_that_failed_after_a_conflict_is_swept(&server);
     sql(&server, &format!("CREATE TABLE apart ({COLUMNS}) ENGINE=MyISAM"));
     fails_with(&connect(&format!("{}?table=apart", nodes[0])), "only InnoDB");
 

@@ -9,7 +9,7 @@ use tslock_store::api::{Answer, Failure, FailureKind, Op, Reply, Request, Taken}
 use tslock_store::sequential::Exchange;
 
 use super::backup::QueuedRenewals;
-use super::errors::{LOCK_WAIT_TIMED_OUT, NO_SUCH_TABLE};
+use super::errors::{DEADLOCK, LOCK_WAIT_TIMED_OUT, NO_SUCH_TABLE};
 use super::lock_table::LockTable;
 use super::login::log_in;
 use super::schema::{Schema, Survey, Table};
@@ -142,8 +142,10 @@ impl MysqlConnection {
     }
 
     fn explain(&self, error: ServerError, request: &Request) -> Failure {
-        // A node that can't catch up with its cluster may say so after a commit.
-        if error.code == LOCK_WAIT_TIMED_OUT && self.server.is_multi_primary {
+        // A node that can't catch up with its cluster may say so after a commit. One that undid a
+        // take may say so after it has committed the take's next write.
+        let is_undone_take = error.code == DEADLOCK && matches!(request.op, Op::Take { .. });
+        if self.server.is_multi_primary && (error.code == LOCK_WAIT_TIMED_OUT || is_undone_take) {
             return Failure::from(error).in_doubt();
         }
         if !error.lacks_privilege() {

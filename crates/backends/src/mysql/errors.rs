@@ -7,6 +7,7 @@ use super::wire::ServerError;
 pub const DUPLICATE_KEY: usize = 1062;
 pub const NO_SUCH_TABLE: usize = 1146;
 pub const LOCK_WAIT_TIMED_OUT: usize = 1205;
+pub const DEADLOCK: usize = 1213;
 pub const UNKNOWN_COLLATION: usize = 1273;
 /// A table, or a procedure.
 pub const ALREADY_EXISTS: [usize; 2] = [1050, 1304];
@@ -17,7 +18,6 @@ const WRONG_LOGIN: [usize; 3] = [1045, 1130, 1698];
 const UNUSABLE_ACCOUNT: [usize; 4] = [1820, 1862, 3118, 4151];
 const NO_SUCH_DATABASE: usize = 1049;
 const NO_PRIVILEGE: [usize; 3] = [1044, 1142, 1143];
-const DEADLOCK: usize = 1213;
 /// MariaDB's, under `innodb_snapshot_isolation`.
 const ROW_CHANGED: usize = 1020;
 /// Group Replication's word for a write that lost to another node's.
