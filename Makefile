@@ -23,7 +23,7 @@ BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(BUILD_PROFILE))
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lanes test ci-extras soak-installs lint install bench dist
+.PHONY: build lanes test ci-extras soak soak-installs lint install bench dist
 
 include $(sort $(wildcard mk/*.mk))
 
@@ -52,9 +52,15 @@ ci-extras:
 	$(RUST_LANE) test-oracle-mysql test-kubernetes test-mongodb test-dynamodb \
 		lint-rust lint-dependencies test-rust-version lint-windows
 
+# The simulation gets only the CPU that the tests on real time leave. The steps after the lanes
+# would starve a test beside them.
+soak: lanes
+	scripts/side-by-side '$(LANE) $(SOAKS) soak-installs' '$(RUST_LANE) $(RUST_SOAKS)' \
+		'nice -n 19 $(INSTALL_LANE) soak-simulation'
+	$(LANE) soak-torture soak-load test-windows
+
 # The tests of what is installed, on optimised builds, which take too long for `make test`.
 # Python's installs from source are debug builds even here, and reuse what `python-dev` compiled.
-soak: soak-installs
 soak-installs: python-dev
 	$(MAKE) $(INSTALL_TESTS) BUILD_PROFILE=release
 

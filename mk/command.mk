@@ -25,6 +25,6 @@ bench-command: packages build-command
 	PYTHONPATH=tests $(PYTHON) -B benches/command.py $(COMMAND) > $(CARGO_TARGET_DIR)/bench/command.jsonl
 
 .PHONY: soak-command
-soak: soak-command
+RUST_SOAKS += soak-command
 soak-command: packages
 	$(CARGO) test --locked --features full --test command -- --ignored --test-threads=4

@@ -4,7 +4,7 @@ APT += redis-server postgresql pgbouncer procps
 
 POSTGRES_FAILOVERS ?= 100
 .PHONY: soak-postgres-failover
-soak: soak-postgres-failover
+RUST_SOAKS += soak-postgres-failover
 soak-postgres-failover: packages
 	TSLOCK_FAILOVERS=$(POSTGRES_FAILOVERS) $(CARGO) test --locked --features full --test postgres \
 		through_repeated_failovers

@@ -8,7 +8,7 @@ test-docs: packages python-dev
 
 # The examples in the last release's docs, from this repository's history, on today's packages.
 .PHONY: soak-old-docs
-soak: soak-old-docs
+SOAKS += soak-old-docs
 soak-old-docs: packages examples-dev
 	$(CARGO) build --locked -p tslock-ffi
 	$(VENV)/bin/pytest -m soak tests/last_release

@@ -20,7 +20,7 @@ test-kubernetes: packages $(KUBERNETES)/kube-apiserver
 		kubernetes::a_restart kubernetes::a_holder_from_before_a_restart kubernetes::a_dead_or_frozen
 
 .PHONY: soak-old-kubernetes
-soak: soak-old-kubernetes
+RUST_SOAKS += soak-old-kubernetes
 soak-old-kubernetes: packages $(foreach it,1.24 1.25,$(CARGO_TARGET_DIR)/kubernetes-$(it)/bin/kube-apiserver)
 	for version in 1.24 1.25; do \
 		TSLOCK_TEST_KUBERNETES=$(CARGO_TARGET_DIR)/kubernetes-$$version/bin \

@@ -2,7 +2,6 @@
 
 .PHONY: soak-load
 
-soak: soak-load
 soak-load: packages
 	$(CARGO) test --locked --release --features full --test client --test etcd --test load -- \
 		--ignored --nocapture

@@ -16,7 +16,7 @@ test-mongodb: packages $(MONGODB)/mongod
 	PYTHONPATH=tests $(PYTHON) -B -m harness.share_mongodb $(MONGODB_TESTS) --test mongodb \
 		-- --ignored --test-threads=4 --skip soak::
 
-soak: soak-mongodb
+RUST_SOAKS += soak-mongodb
 soak-mongodb: packages $(MONGODB)/mongod
 	TSLOCK_FAILOVERS=$(MONGODB_FAILOVERS) $(MONGODB_TESTS) --test mongodb \
 		-- --ignored --nocapture --test-threads=1 soak::

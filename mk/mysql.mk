@@ -20,7 +20,7 @@ $(CARGO_TARGET_DIR)/oracle-mysql/bin/mysqld:
 OLDEST_MYSQL := $(CARGO_TARGET_DIR)/oldest-mysql/bin/mysqld
 MYSQL_TESTS := $(CARGO) test --locked --features full --test mysql --
 .PHONY: soak-mysql
-soak: soak-mysql
+RUST_SOAKS += soak-mysql
 soak-mysql: packages $(ORACLE_MYSQL) $(OLDEST_MYSQL)
 	$(MYSQL_TESTS) --ignored
 	$(CARGO) test --locked --features full --test conformance -- --ignored --test-threads=2 mysql_cluster::

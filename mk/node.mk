@@ -27,7 +27,7 @@ test-node: packages node-dev bun
 test-node-install: packages node-dev
 	node --test --test-reporter=spec node/test/install.mjs
 
-soak: soak-node
+SOAKS += soak-node
 soak-node: packages node-dev
 	node --test --test-reporter=spec node/test/replicas.soak.mjs
 

@@ -19,7 +19,7 @@ test-python: packages python-dev
 test-python-install: packages venv
 	$(VENV)/bin/pytest -p no:tslock tests/install/test_python.py
 
-soak: soak-python
+SOAKS += soak-python
 soak-python: packages python-dev
 	$(VENV)/bin/pytest -m soak tests/examples/test_python_schedulers.py
 

@@ -4,9 +4,8 @@ SEEDS ?= 0..20000
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard .fuzz/fuzz_targets/*.rs)))
 TOOLS := $(CARGO_TARGET_DIR)/tools
-.PHONY: soak soak-simulation fuzz
+.PHONY: soak-simulation fuzz
 
-soak: soak-simulation
 soak-simulation:
 	$(CARGO) test --locked --release -p tslock-rules --lib -- --nocapture --include-ignored exhaustive
 	TSLOCK_SEEDS=$(SEEDS) $(CARGO) test --locked --release -p tslock-engine --lib -- --nocapture \
@@ -18,7 +17,7 @@ soak-simulation:
 LAST_RELEASE := $(CARGO_TARGET_DIR)/last-release
 export TSLOCK_LAST_RELEASE ?= $(LAST_RELEASE)/target/debug/tslock
 .PHONY: soak-upgrade
-soak: soak-upgrade
+RUST_SOAKS += soak-upgrade
 soak-upgrade: packages $(TSLOCK_LAST_RELEASE)
 	$(CARGO) test --locked --features full --test compatibility -- --ignored
 

@@ -19,7 +19,7 @@ test-cross: holders
 test-torture: holders
 	$(VENV)/bin/pytest tests/torture
 
-soak: soak-cross soak-torture
+SOAKS += soak-cross
 soak-cross: holders
 	$(VENV)/bin/pytest -s tests/cross/soak_*.py
 

@@ -19,7 +19,6 @@ PIP_FOR_WINDOWS := $(DIST_TOOLS)/bin/pip install --quiet --upgrade --only-binary
 WINDOWS_TESTS := $(addprefix test-windows-,rust other-stores command python node)
 .PHONY: test-windows $(WINDOWS_TESTS) windows-build windows-packages lint-windows
 
-soak: test-windows
 test-windows: $(WINDOWS_TESTS)
 $(WINDOWS_TESTS): packages $(WINDOWS)/prefix/ready $(WINDOWS_HOSTS)/ready
 
