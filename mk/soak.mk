@@ -15,11 +15,12 @@ soak-simulation:
 
 # The last release's command, built from this repository's history, beside today's.
 LAST_RELEASE := $(CARGO_TARGET_DIR)/last-release
-export TSLOCK_LAST_RELEASE ?= $(LAST_RELEASE)/target/debug/tslock
+TSLOCK_LAST_RELEASE ?= $(LAST_RELEASE)/target/debug/tslock
 .PHONY: soak-upgrade
 RUST_SOAKS += soak-upgrade
 soak-upgrade: packages $(TSLOCK_LAST_RELEASE)
-	$(CARGO) test --locked --features full --test compatibility -- --ignored
+	TSLOCK_LAST_RELEASE=$(TSLOCK_LAST_RELEASE) \
+		$(CARGO) test --locked --features full --test compatibility -- --ignored
 
 $(LAST_RELEASE)/target/debug/tslock:
 	mkdir -p $(LAST_RELEASE)
