@@ -52,12 +52,12 @@ ci-extras:
 	$(RUST_LANE) test-oracle-mysql test-kubernetes test-mongodb test-dynamodb \
 		lint-rust lint-dependencies test-rust-version lint-windows
 
-# The simulation gets only the CPU that the tests on real time leave. The steps after the lanes
-# would starve a test beside them.
+# The simulation gives way to the tests on real time. The steps after the lanes would starve a test
+# beside them.
 soak: lanes
 	scripts/side-by-side '$(LANE) $(SOAKS) soak-installs' '$(RUST_LANE) $(RUST_SOAKS)' \
-		'nice -n 19 $(INSTALL_LANE) soak-simulation'
-	$(LANE) soak-torture soak-load test-windows
+		'nice $(INSTALL_LANE) soak-simulation' '$(INSTALL_LANE) test-windows soak-redis'
+	$(LANE) soak-torture soak-load
 
 # The tests of what is installed, on optimised builds, which take too long for `make test`.
 # Python's installs from source are debug builds even here, and reuse what `python-dev` compiled.

@@ -4,7 +4,6 @@ APT += iproute2 nftables redis-tools
 REDIS_FAILOVERS ?= 20
 .PHONY: soak-redis
 
-RUST_SOAKS += soak-redis
 soak-redis: packages
 	TSLOCK_FAILOVERS=$(REDIS_FAILOVERS) $(CARGO) test --locked --features full --test redis_failover -- \
 		--nocapture stream::
