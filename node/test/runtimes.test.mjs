@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import {
+  cpSync,
   existsSync,
   mkdirSync,
   mkdtempSync,
@@ -10,11 +11,12 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { build } from 'esbuild';
-import { exec, root, serve, unixOnly } from './support.mjs';
+import { exec, root, serve } from './support.mjs';
 
 const { url } = await serve('memcached');
 const PROGRAM = `
@@ -33,17 +35,34 @@ const PROGRAM = `
   })();
 `;
 
+const isWindows = process.platform === 'win32';
+const addon = isWindows
+  ? createRequire(import.meta.url).resolve('tslock-win32-x64')
+  : join(root, 'node/tslock.node');
+// Wine has no symbolic links.
+const link = isWindows ? cpSync : symlinkSync;
+
+function install(cwd) {
+  const folder = join(cwd, 'node_modules/tslock');
+  if (!isWindows) return symlinkSync(root, folder);
+  for (const part of ['package.json', 'node/src']) {
+    cpSync(join(root, part), join(folder, part), { recursive: true });
+  }
+  cpSync(addon, join(folder, 'node/tslock.node'));
+}
+
 /** A project that has tslock and `PROGRAM`. */
 function project(t) {
   const cwd = mkdtempSync(join(tmpdir(), 'tslock-test-'));
   t.after(() => rmSync(cwd, { recursive: true }));
   mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(root, join(cwd, 'node_modules/tslock'));
+  install(cwd);
   writeFileSync(join(cwd, 'job.js'), PROGRAM);
   async function run(runtime, file) {
     const env = {
       ...process.env,
       TSLOCK_URL: `${url}?timeout=20s&env=${crypto.randomUUID()}`,
+      NODE_PATH: '',
       DO_NOT_TRACK: '1',
     };
     assert.equal(
@@ -54,30 +73,26 @@ function project(t) {
   return { cwd, run };
 }
 
-test(
-  "a bundle finds the module, in tslock or in the platform's package alone",
-  unixOnly,
-  async (t) => {
-    const { cwd, run } = project(t);
-    const options = { entryPoints: ['job.js'], bundle: true, platform: 'node', logLevel: 'silent' };
-    await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js' });
-    await run(process.execPath, 'bundle.js');
+test("a bundle finds the module, in tslock or in the platform's package alone", async (t) => {
+  const { cwd, run } = project(t);
+  const options = { entryPoints: ['job.js'], bundle: true, platform: 'node', logLevel: 'silent' };
+  await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js' });
+  await run(process.execPath, 'bundle.js');
 
-    rmSync(join(cwd, 'node_modules/tslock'));
-    const libc = process.platform === 'linux' ? '-gnu' : '';
-    const prebuilt = join(cwd, `node_modules/tslock-${process.platform}-${process.arch}${libc}`);
-    mkdirSync(prebuilt);
-    writeFileSync(join(prebuilt, 'package.json'), '{ "main": "tslock.node" }');
-    symlinkSync(join(root, 'node/tslock.node'), join(prebuilt, 'tslock.node'));
-    await run(process.execPath, 'bundle.js');
+  rmSync(join(cwd, 'node_modules/tslock'), { recursive: true });
+  const libc = process.platform === 'linux' ? '-gnu' : '';
+  const prebuilt = join(cwd, `node_modules/tslock-${process.platform}-${process.arch}${libc}`);
+  mkdirSync(prebuilt);
+  writeFileSync(join(prebuilt, 'package.json'), '{ "main": "tslock.node" }');
+  link(addon, join(prebuilt, 'tslock.node'));
+  await run(process.execPath, 'bundle.js');
 
-    symlinkSync(root, join(cwd, 'node_modules/tslock'));
-    await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js', preserveSymlinks: true });
-    await run(process.execPath, 'bundle.js');
-  },
-);
+  install(cwd);
+  await build({ ...options, absWorkingDir: cwd, outfile: 'bundle.js', preserveSymlinks: true });
+  await run(process.execPath, 'bundle.js');
+});
 
-test('Bun runs a job', unixOnly, async (t) => {
+test('Bun runs a job', { skip: isWindows && "Wine 8 can't run Bun" }, async (t) => {
   const builds = join(
     process.env.CARGO_TARGET_DIR ?? join(root, 'target'),
     'bun/node_modules/@oven',

@@ -14,7 +14,7 @@ export { sleep };
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const exec = promisify(execFile);
 export const unixOnly = {
-  skip: process.platform === 'win32' && 'it needs Unix signals or a Linux program',
+  skip: process.platform === 'win32' && 'it needs Unix signals',
 };
 
 /** A server for the test `t`, or with no `t` for the whole file. */

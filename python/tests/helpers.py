@@ -11,7 +11,7 @@ import pytest
 PATIENCE = 20  # For a busy machine; nothing that works takes this long.
 
 unix_only = pytest.mark.skipif(
-    sys.platform == "win32", reason="it needs fork, Unix signals, /proc or a Linux program"
+    sys.platform == "win32", reason="it needs fork, Unix signals or a limit on processes"
 )
 
 
@@ -35,6 +35,7 @@ def program(source, url="memory:", **variables):
     """Runs `source` in an interpreter of its own, with `url` as its store."""
     command = [sys.executable, "-u", "-c", textwrap.dedent(source)]
     environment = {**os.environ, "TSLOCK_URL": url, **variables}
+    environment["PYTHONPATH"] = os.path.dirname(__file__)  # For `usage`.
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
         try:

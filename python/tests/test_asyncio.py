@@ -3,13 +3,13 @@
 import asyncio
 import functools
 import gc
-import os
 import threading
 import time
 
 import pytest
 import tslock
-from helpers import PATIENCE, eventually, run_program, unix_only
+from helpers import PATIENCE, eventually, run_program
+from usage import descriptors
 
 
 def on_a_loop(test):
@@ -202,19 +202,18 @@ async def test_callbacks_run_on_the_loop_and_async_ones_are_awaited_in_order():
     assert seen == [(kind, threading.current_thread()) for kind in ("attempt", "acquired", "lost")]
 
 
-@unix_only
 def test_a_client_serves_one_loop_after_another_and_leaves_no_descriptor():
     kinds = []
     client = tslock.aio.connect("memory:", on_event=lambda event: kinds.append(event.kind))
     asyncio.run(client.status("job"))
-    before = len(os.listdir("/dev/fd"))
+    before = descriptors()
     for _ in range(30):
         lock = asyncio.run(client.try_lock("job"))
         assert asyncio.run(lock.unlock())
     asyncio.run(client.close())
     assert kinds == ["attempt", "acquired", "released"] * 30
     gc.collect()
-    assert len(os.listdir("/dev/fd")) < before + 10
+    assert descriptors() < before + 10
 
 
 def test_a_loss_after_its_loop_has_closed_is_still_told():
@@ -227,21 +226,20 @@ def test_a_loss_after_its_loop_has_closed_is_still_told():
     assert told.wait(PATIENCE)
 
 
-@unix_only
 def test_1000_waiting_coroutines_hold_no_thread_each(server):
     source = """
-        import asyncio, os, tslock
+        import asyncio, tslock, usage
 
         async def main():
             client = tslock.aio.connect(timeout=20)
             await client.acquire("job", lock_at_most_for="1m")
             waits = [asyncio.create_task(client.try_lock("job", wait=1)) for _ in range(1000)]
             await asyncio.sleep(0.5)
-            print(len(os.listdir("/proc/self/task")), set(await asyncio.gather(*waits)))
+            print(usage.threads(), set(await asyncio.gather(*waits)))
 
         asyncio.run(main())
     """
     threads, results = run_program(source, server.url).split()
     # The main one, the dispatcher, the core's timer, and a server's pool at its largest.
-    assert int(threads) < 40
+    assert 1 < int(threads) < 40
     assert results == "{None}"

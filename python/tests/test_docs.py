@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import tslock
-from helpers import run_program, unix_only
+from helpers import run_program
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/python.md"
 TEXT = PAGE.read_text() + PAGE.with_name("schedulers.md").read_text()
@@ -75,7 +75,6 @@ def test_an_example_runs(example, server):
     run_program(example, server.url)
 
 
-@unix_only
 @pytest.mark.parametrize(
     "checker",
     [["mypy", "--strict", "--python-version=3.10"], ["pyright", "--pythonpath", sys.executable]],
