@@ -5,15 +5,17 @@ WINDOWS_TARGET := x86_64-pc-windows-gnu
 WINDOWS_BUILT := $(CROSS)/$(WINDOWS_TARGET)/debug
 WINDOWS_HOSTS := $(WINDOWS)/hosts
 WINDOWS_CARGO := CARGO_TARGET_DIR=$(CROSS) scripts/dist/cross-cargo $(WINDOWS_TARGET)
-# Every call names the same packages and tests, so that they share one build.
-WINDOWS_CRATES := --workspace --features tslock/full --lib \
-	--test client --test conformance --test redis --test testing
+# Every call names the same packages, so that they share one build.
+WINDOWS_CRATES := --workspace --features tslock/full
 WINE := $(CURDIR)/tests/windows/wine
-WITH_WINE := WINEPREFIX=$(WINDOWS)/prefix \
-	WINEPATH='$(WINDOWS_HOSTS);$(WINDOWS)/unpacked/tslock-$(VERSION)-$(WINDOWS_TARGET)'
+WINE_SETTINGS := WINEPREFIX=$(WINDOWS)/prefix WINEDEBUG=-all LC_ALL=C.UTF-8
+WITH_WINE := $(WINE_SETTINGS) \
+	WINEPATH='Z:$(WINDOWS_HOSTS);Z:$(WINDOWS)/unpacked/tslock-$(VERSION)-$(WINDOWS_TARGET)'
 WITH_SERVERS := env $(WITH_WINE) PYTHONPATH=tests $(PYTHON) -B -m harness.remote env -u PYTHONPATH
-RUST_UNDER_WINE := $(WITH_SERVERS) CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=$(WINE) \
-	$(WINDOWS_CARGO) test $(WINDOWS_CRATES) --no-fail-fast --
+under_wine = env $(WINE_SETTINGS) WINEPATH=$(WINDOWS_BUILT) \
+	$(PYTHON) -B tests/windows/lend_programs.py $(WINDOWS)/stand-in.exe \
+	env CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=$(WINE) \
+	$(WINDOWS_CARGO) test $(WINDOWS_CRATES) $(1) --no-fail-fast --
 PIP_FOR_WINDOWS := $(DIST_TOOLS)/bin/pip install --quiet --upgrade --only-binary=:all: \
 	--platform win_amd64 --python-version 3.12 --no-compile --target $(WINDOWS_HOSTS)/Lib/site-packages
 WINDOWS_TESTS := $(addprefix test-windows-,rust other-stores command python node)
@@ -24,7 +26,7 @@ $(WINDOWS_TESTS): packages $(WINDOWS)/prefix/ready $(WINDOWS_HOSTS)/ready
 
 windows-build:
 	@scripts/install-packages $(MINGW)
-	$(WINDOWS_CARGO) build $(WINDOWS_CRATES) --bins
+	$(WINDOWS_CARGO) build $(WINDOWS_CRATES) --lib --bins --tests
 
 # The tests of the command and of the bindings run on what users would install.
 windows-packages: windows-build dist-share $(WINDOWS_HOSTS)/ready
@@ -32,19 +34,23 @@ windows-packages: windows-build dist-share $(WINDOWS_HOSTS)/ready
 	$(PACKAGE) --out $(WINDOWS)/dist target $(WINDOWS_TARGET) $(WINDOWS_BUILT)
 	$(PYTHON) -m zipfile --extract $(WINDOWS)/dist/tslock-$(VERSION)-*.zip $(WINDOWS)/unpacked
 	$(PIP_FOR_WINDOWS) --no-index --find-links $(WINDOWS)/dist tslock
-	npm install --prefix $(WINDOWS)/npm --force --offline --loglevel=error $(WINDOWS)/dist/*.tgz
+	npm install --prefix $(WINDOWS)/npm --force --prefer-offline --loglevel=error $(WINDOWS)/dist/*.tgz \
+		@esbuild/win32-x64@$$(node -p 'require("./package.json").devDependencies.esbuild')
 
 # Wine has no unix sockets, and neither has tslock on Windows.
-test-windows-rust: windows-build
-	$(RUST_UNDER_WINE) --test-threads=6 --skip memcached_unix:: $(ONLY)
+test-windows-rust: windows-build venv $(WINDOWS)/stand-in.exe
+	$(call under_wine,--tests) --test-threads=6 --skip memcached_unix:: $(ONLY)
 
 # The stores that Debian has no server for. Only the tests that stop the server start their own.
 OTHER_STORES := mongodb kubernetes dynamodb
-test-windows-other-stores: windows-build $(MONGODB)/mongod $(KUBERNETES)/kube-apiserver \
-		$(DYNALITE)/.package-lock.json
+test-windows-other-stores: windows-build $(WINDOWS)/stand-in.exe $(MONGODB)/mongod \
+		$(KUBERNETES)/kube-apiserver $(DYNALITE)/.package-lock.json
 	PYTHONPATH=tests $(PYTHON) -B -m harness.share_mongodb $(PYTHON) -B -m harness.share_kubernetes \
-		$(RUST_UNDER_WINE) --ignored --test-threads=6 $(OTHER_STORES:=::) --skip restart --skip frozen
-	$(RUST_UNDER_WINE) --ignored --test-threads=2 $(foreach it,$(OTHER_STORES), \
+		$(call under_wine,--test conformance) --ignored --test-threads=6 $(OTHER_STORES:=::) \
+		--skip restart --skip frozen
+	PYTHONPATH=tests $(PYTHON) -B -m harness.share_mongodb $(PYTHON) -B -m harness.share_kubernetes \
+		$(call under_wine,$(addprefix --test ,$(OTHER_STORES))) --ignored --test-threads=4 --skip soak::
+	$(call under_wine,--test conformance) --ignored --test-threads=2 $(foreach it,$(OTHER_STORES), \
 		$(it)::a_restart $(it)::a_holder_from_before_a_restart $(it)::a_dead_or_frozen)
 
 # The Linux command is the rival.
@@ -67,6 +73,9 @@ $(WINDOWS)/prefix/ready: tests/windows/bcryptprimitives.c tests/windows/pwsh.c
 	x86_64-w64-mingw32-gcc -shared -o $(@D)/drive_c/windows/system32/bcryptprimitives.dll $<
 	x86_64-w64-mingw32-gcc -o $(@D)/drive_c/windows/system32/pwsh.exe tests/windows/pwsh.c
 	touch $@
+
+$(WINDOWS)/stand-in.exe: tests/windows/stand_in.c $(WINDOWS)/prefix/ready
+	x86_64-w64-mingw32-gcc -O2 -Wall -Werror -municode -o $@ $< -lws2_32
 
 $(WINDOWS_HOSTS)/ready: tests/windows/requirements.txt $(DIST_TOOLS)/ready | $(WINDOWS_HOSTS)/python3.exe
 	$(PIP_FOR_WINDOWS) -r $<

@@ -1,5 +1,7 @@
 //! A child after `fork`. It has a program to itself, so that no other test's threads are caught.
 
+#![cfg(unix)]
+
 mod support;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

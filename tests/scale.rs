@@ -3,6 +3,8 @@
 //! These count the whole process's memory, threads and descriptors, so they run one at a time.
 
 mod support;
+#[path = "support/usage.rs"]
+mod usage;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
@@ -50,14 +52,11 @@ struct Usage {
 
 impl Usage {
     fn now() -> Self {
-        let list = |folder| std::fs::read_dir(folder).unwrap().flatten();
-        let is_ours = |thread: &std::fs::DirEntry| {
-            std::fs::read(thread.path().join("comm")).is_ok_and(|name| name.starts_with(b"tslock-"))
-        };
+        let threads = usage::threads(std::process::id());
         Self {
             bytes: ALLOCATED.load(Ordering::Relaxed),
-            threads: list("/proc/self/task").filter(is_ours).count() as isize,
-            descriptors: list("/proc/self/fd").count() as isize,
+            threads: threads.iter().filter(|name| name.starts_with("tslock-")).count() as isize,
+            descriptors: usage::descriptors() as isize,
         }
     }
 

@@ -189,3 +189,31 @@ fn a_folder_of_110_000_keys_is_checked_listed_and_pruned() {
     assert_eq!(client.prune().unwrap(), 11_000);
     println!("pruned after {:.1?}", started.elapsed());
 }
+
+#[test]
+fn a_damaged_file_hides_no_other() {
+    let (folder, client) = folder();
+    assert!(["bad", "good"].iter().all(|name| run_once(&client, name, "v1")));
+    let _held = client.acquire("held é", &Options::new()).unwrap();
+    fs::write(history_file(&folder, "bad"), b"\xff\x00").unwrap();
+    fs::write(folder.path().join("stray.lock"), "none of ours").unwrap();
+    fs::create_dir(folder.path().join("folder.lock")).unwrap();
+    fs::write(folder.path().join(JOB), "not json").unwrap();
+
+    let listed = client.list("").unwrap();
+    let listed: Vec<_> = listed.iter().map(|job| (&*job.name, job.error.is_some())).collect();
+    assert_eq!(listed, [("bad", true), ("good", false), ("held é", false), ("job", true)]);
+    assert_eq!(client.prune().unwrap(), 0);
+    assert!(client.forget("bad", None).unwrap());
+    assert!(!history_file(&folder, "bad").exists() && history_file(&folder, "good").exists());
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_pages_command_works() {
+    let (folder, page) = (tempfile::tempdir().unwrap(), include_str!("../../docs/folder.md"));
+    let line = page.lines().find_map(|line| line.strip_prefix("tslock ")).unwrap();
+    let line = line.replace("/var/lib", folder.path().to_str().unwrap());
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"));
+    assert_eq!(command.args(line.split(' ')).output().unwrap().stdout, b"built\n");
+}

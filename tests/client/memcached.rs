@@ -169,18 +169,18 @@ fn a_job_runs_though_the_server_with_its_index_or_its_archive_is_silent() {
 }
 
 /// Runs the command where `name` has these addresses, in this order.
-#[cfg(all(unix, feature = "cli"))]
+#[cfg(feature = "cli")]
 fn with_addresses(
     name: &str,
     addresses: &[&str],
     port: u16,
     arguments: &[&str],
 ) -> (Option<i32>, String) {
-    let hosts = tempfile::NamedTempFile::new().unwrap();
+    let home = tempfile::tempdir().unwrap();
+    let hosts = std::fs::File::create(home.path().join("hosts")).unwrap();
     addresses.iter().for_each(|address| writeln!(&hosts, "{address} {name}").unwrap());
-    let output = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"))
-        .env("LD_PRELOAD", "libnss_wrapper.so")
-        .env("NSS_WRAPPER_HOSTS", hosts.path())
+    let output = crate::support::at_home(&home, "env")
+        .args(["LD_PRELOAD=libnss_wrapper.so", "NSS_WRAPPER_HOSTS=hosts", "tslock"])
         .env("TSLOCK_URL", format!("memcached://{name}:{port}?timeout=10s"))
         .args(arguments)
         .output()
@@ -190,7 +190,7 @@ fn with_addresses(
     (output.status.code(), printed)
 }
 
-#[cfg(all(unix, feature = "cli"))]
+#[cfg(feature = "cli")]
 #[test]
 fn a_name_for_several_servers_never_gives_a_second_holder() {
     let server = Server::start("memcached");
@@ -216,7 +216,7 @@ fn a_name_for_several_servers_never_gives_a_second_holder() {
     assert!(code == Some(125) && !printed.contains("RAN"), "{printed}");
 }
 
-#[cfg(all(unix, feature = "cli"))]
+#[cfg(feature = "cli")]
 #[test]
 fn doctor_warns_of_an_elasticache_configuration_endpoint() {
     let server = Server::start("memcached");

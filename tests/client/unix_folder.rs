@@ -62,26 +62,15 @@ fn a_process_stopped_inside_a_change_holds_up_only_its_own_lock() {
 }
 
 #[test]
-fn a_damaged_file_hides_no_other() {
+fn a_link_in_place_of_a_record_is_damage_and_is_not_followed() {
     let (folder, client) = folder();
-    assert!(["bad", "good", "linked"].iter().all(|name| run_once(&client, name, "v1")));
-    let _held = client.acquire("held é", &Options::new()).unwrap();
-    fs::write(history_file(&folder, "bad"), b"\xff\x00").unwrap();
+    assert!(["good", "linked"].iter().all(|name| run_once(&client, name, "v1")));
     fs::remove_file(history_file(&folder, "linked")).unwrap();
     symlink(history_file(&folder, "good"), history_file(&folder, "linked")).unwrap();
-    fs::write(folder.path().join("stray.lock"), "none of ours").unwrap();
-    fs::create_dir(folder.path().join("folder.lock")).unwrap();
-    fs::write(folder.path().join(JOB), "not json").unwrap();
-
     let listed = client.list("").unwrap();
     let listed: Vec<_> = listed.iter().map(|job| (&*job.name, job.error.is_some())).collect();
-    assert_eq!(
-        listed,
-        [("bad", true), ("good", false), ("held é", false), ("job", true), ("linked", true)]
-    );
-    assert_eq!(client.prune().unwrap(), 0);
-    assert!(client.forget("bad", None).unwrap() && client.forget("linked", None).unwrap());
-    assert!(!history_file(&folder, "bad").exists() && history_file(&folder, "good").exists());
+    assert_eq!(listed, [("good", false), ("linked", true)]);
+    assert!(client.forget("linked", None).unwrap() && history_file(&folder, "good").exists());
 }
 
 #[test]
@@ -172,16 +161,6 @@ fn a_file_that_an_older_release_did_not_share_is_obeyed_and_then_replaced() {
     });
     leave(&expired, 0o777);
     as_user(BOB, &folder, |client| assert!(take(client).unwrap().unlock().unwrap()));
-}
-
-#[cfg(feature = "cli")]
-#[test]
-fn the_pages_command_works() {
-    let (folder, page) = (tempfile::tempdir().unwrap(), include_str!("../../docs/folder.md"));
-    let line = page.lines().find_map(|line| line.strip_prefix("tslock ")).unwrap();
-    let line = line.replace("/var/lib", folder.path().to_str().unwrap());
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tslock"));
-    assert_eq!(command.args(line.split(' ')).output().unwrap().stdout, b"built\n");
 }
 
 #[test]

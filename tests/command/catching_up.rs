@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::machine::{DAILY, Machine, Running, UNTIL_GO, is_alive, parent_of, send};
+use crate::machine::{DAILY, Machine, Running, UNTIL_GO};
 use crate::support::{Server, secs};
 
 const WORK: &str = "echo $TSLOCK_DATE >> log";
@@ -29,14 +29,15 @@ fn three_replicas_that_were_down_for_three_days_do_each_once_in_order_though_one
     let machine = Machine::on(&server.url);
     let days = miss_three_days(&machine);
     let script = format!(
-        "if [ $TSLOCK_DATE-$TSLOCK_ATTEMPT = {}-1 ]; then echo $$ > pid; {UNTIL_GO}; fi; {WORK}",
+        "if [ $TSLOCK_DATE-$TSLOCK_ATTEMPT = {}-1 ]; then echo $REPLICA > replica; {UNTIL_GO}; fi; {WORK}",
         days[1]
     );
     let options = "--within 7d --each --attempts 2 --lease 6s --timeout 10s";
-    let replicas = [(); 3].map(|()| catch_up(&machine, options, &script));
-    let killed = parent_of(parent_of(machine.pid_in("pid")));
-    send(killed, libc::SIGKILL);
-    for replica in replicas.into_iter().filter(|replica| replica.pid() != killed) {
+    let start = |number| catch_up(&machine, options, &format!("REPLICA={number}; {script}"));
+    let mut replicas = Vec::from_iter((0..3).map(start));
+    machine.await_text("replica", "\n");
+    replicas.remove(machine.read("replica").trim().parse().unwrap()).kill();
+    for replica in replicas {
         replica.end_after(secs(15)).exits(0);
     }
     assert_eq!(log(&machine), days);
@@ -68,6 +69,7 @@ fn it_stops_at_the_first_failure_with_its_status() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_request_to_end_leaves_the_later_days_for_the_next_call() {
     let machine = Machine::new();
     let days = miss_three_days(&machine);
@@ -82,6 +84,7 @@ fn a_request_to_end_leaves_the_later_days_for_the_next_call() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_later_day_gets_signals_and_is_stopped_as_the_first_would_be() {
     let machine = Machine::new();
     let days = miss_three_days(&machine);
@@ -93,7 +96,7 @@ fn a_later_day_gets_signals_and_is_stopped_as_the_first_would_be() {
     machine.await_text("log", "told");
     machine.call("stop job").exits(0);
     running.end().exits(124).says("stopped by an operator");
-    assert!(!is_alive(worker));
+    assert!(!crate::processes::is_alive(worker));
     assert_eq!(machine.history("result"), json!(["failed", "succeeded", "succeeded"]));
 }
 

@@ -4,7 +4,8 @@ use std::fs;
 
 use libc::{SIGKILL, SIGTERM};
 
-use crate::machine::{Machine, Running, UNTIL_GO, is_alive, parent_of, send};
+use crate::machine::{Machine, Running, UNTIL_GO};
+use crate::processes::{is_alive, parent_of, send};
 use crate::support::eventually;
 
 const WORKERS: [&str; 5] = ["child", "group", "session", "orphan", "daemon"];

@@ -1,8 +1,9 @@
 //! A place to run the command: a home folder, a store, and an environment as bare as cron's.
 
 use std::fs::{self, File};
+#[cfg(unix)]
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -10,9 +11,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{PATIENCE, eventually, ms};
+use crate::support::{PATIENCE, at_home, eventually, ms};
 
-const TSLOCK: &str = env!("CARGO_BIN_EXE_tslock");
 /// faketime fails if a killed process with the same pid has left its files behind.
 const FAKETIME: &str = "rm -f /dev/shm/faketime_shm_$$ /dev/shm/sem.faketime_sem_$$
     exec faketime --exclude-monotonic -m";
@@ -71,11 +71,9 @@ impl Machine {
 
     /// In a session of its own, with no terminal and no ignored signal, however the tests started.
     pub fn program(&self, program: &str) -> Command {
-        let folder = Path::new(TSLOCK).parent().unwrap().display();
-        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
-        let mut command = Command::new(program);
-        command.current_dir(&self.home).stdin(Stdio::null()).env_clear();
-        command.env("PATH", path).env("HOME", self.home.path()).env("TSLOCK_URL", &self.url);
+        let mut command = at_home(&self.home, program);
+        command.stdin(Stdio::null()).env("TSLOCK_URL", &self.url);
+        #[cfg(unix)]
         // SAFETY: both calls are async-signal-safe.
         unsafe {
             command.pre_exec(|| {
@@ -89,7 +87,7 @@ impl Machine {
 
     /// tslock with these arguments, split at spaces.
     pub fn tslock(&self, arguments: &str) -> Command {
-        let mut command = self.program(TSLOCK);
+        let mut command = self.program("tslock");
         command.args(arguments.split_whitespace());
         command
     }
@@ -135,11 +133,6 @@ impl Machine {
         holder
     }
 
-    /// Has `sh NAME` write its pid to `NAME.pid` after `set_up`, and stay until the test ends.
-    pub fn write_worker(&self, name: &str, set_up: &str) {
-        fs::write(self.path(name), format!("{set_up}\necho $$ > {name}.pid\n{UNTIL_GO}")).unwrap();
-    }
-
     pub fn is_held(&self) -> bool {
         let status = self.call("status job");
         assert!(matches!(status.code, Some(0 | 1)), "{status:?}");
@@ -165,9 +158,8 @@ impl Running {
         self.child.id() as i32
     }
 
-    pub fn signal(&self, signal: i32) {
-        send(self.pid(), signal);
-    }
+    /// Ends it with no chance to clean up.
+    pub fn kill(self) {}
 
     fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.output.path().join(name)).unwrap()
@@ -267,32 +259,4 @@ impl Ended {
 
 pub fn column(rows: &Value, field: &str) -> Value {
     rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
-}
-
-#[track_caller]
-pub fn send(pid: i32, signal: i32) {
-    // SAFETY: the call takes no pointer.
-    assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
-}
-
-/// A field of the process's `stat`, counted from the one after its name.
-fn stat(pid: i32, index: usize) -> Option<String> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    stat.rsplit_once(") ")?.1.split(' ').nth(index).map(str::to_owned)
-}
-
-fn state(pid: i32) -> Option<char> {
-    stat(pid, 0)?.parse().ok()
-}
-
-pub fn parent_of(pid: i32) -> i32 {
-    stat(pid, 1).unwrap().parse().unwrap()
-}
-
-pub fn is_alive(pid: i32) -> bool {
-    !matches!(state(pid), None | Some('Z' | 'X'))
-}
-
-pub fn is_stopped(pid: i32) -> bool {
-    state(pid) == Some('T')
 }

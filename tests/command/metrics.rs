@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::{fs, thread};
+use std::thread;
 
 use crate::machine::{Machine, Running};
+use crate::resources::{resident_kib, threads};
 use crate::support::{PATIENCE, Server, eventually, ms};
 
 struct Exporter {
@@ -41,10 +42,12 @@ impl Exporter {
         self.ask("GET /metrics HTTP/1.1\r\nHost: tslock\r\n\r\n")
     }
 
-    /// A number in /proc's `status`.
-    fn status(&self, field: &str) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.running.pid())).unwrap();
-        status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    fn threads(&self) -> usize {
+        threads(self.running.pid() as u32).len()
+    }
+
+    fn resident_kib(&self) -> usize {
+        resident_kib(self.running.pid() as u32)
     }
 }
 
@@ -78,6 +81,13 @@ fn it_serves_what_check_finds_and_only_where_it_is_told() {
     let port = exporter.address.rsplit_once(':').unwrap().1;
     // Linux would refuse this if the server had taken the port on every address.
     TcpListener::bind(format!("127.0.0.2:{port}")).unwrap();
+}
+
+#[test]
+#[cfg(unix)]
+fn sigterm_ends_it_with_0() {
+    let exporter = Exporter::start(&Machine::new(), "");
+    assert!(exporter.scrape().contains("tslock_up"));
     exporter.running.signal(libc::SIGTERM);
     exporter.running.end().exits(0).prints("");
 }
@@ -107,7 +117,7 @@ fn scrapes_that_come_during_a_read_share_it() {
     for scrape in &mut scrapes {
         scrape.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
     }
-    eventually("all have arrived", || exporter.status("Threads:") > 20);
+    eventually("all have arrived", || exporter.threads() > 20);
     server.tell("relay.heal");
     let pages: HashSet<_> = scrapes.into_iter().map(|it| io::read_to_string(it).unwrap()).collect();
     // Each read has a time of its own.
@@ -119,7 +129,7 @@ fn scrapes_that_come_during_a_read_share_it() {
 fn slow_and_oversized_requests_neither_keep_a_scrape_out_nor_make_it_grow() {
     let machine = Machine::new();
     let exporter = Exporter::start(&machine, "");
-    let before = exporter.status("RssAnon:");
+    let before = exporter.resident_kib();
     let dawdle = |_| {
         let mut stream = exporter.connect();
         let _ = stream.write_all(b"GET /metrics HTTP/1.1\r\nX: ");
@@ -133,7 +143,10 @@ fn slow_and_oversized_requests_neither_keep_a_scrape_out_nor_make_it_grow() {
     let post = format!("POST /metrics HTTP/1.1\r\nContent-Length: 30000000\r\n\r\n{huge}");
     assert!(!exporter.ask(&post).contains("tslock_up"));
     assert!(exporter.scrape().contains("tslock_up{env=\"default\"} 1"));
-    assert!(exporter.status("Threads:") < 150 && exporter.status("RssAnon:") < before + 25_000);
+    let (threads, growth) = (exporter.threads(), exporter.resident_kib().saturating_sub(before));
+    // Wine gives each thread a megabyte of its own.
+    let most = 25_000 + if cfg!(windows) { threads * 1024 } else { 0 };
+    assert!(threads < 150 && growth < most, "{threads} threads, and {growth} KiB more");
 
     let mut last = slow.pop().unwrap();
     eventually("one that keeps sending is cut off", || last.write_all(b"x").is_err());
@@ -144,7 +157,9 @@ fn an_address_that_is_in_use_or_unclear_is_refused() {
     let (machine, taken) = (Machine::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = taken.local_addr().unwrap();
     let in_use = machine.call(&format!("metrics --listen {address}")).exits(2);
-    in_use.says(&format!("can't listen on {address}: Address")).says("in use");
+    in_use
+        .says(&format!("can't listen on {address}: "))
+        .says(&TcpListener::bind(address).unwrap_err().to_string());
     for address in ["9464", ":9464", "127.0.0.1", "127.0.0.1:70000", "http://127.0.0.1:9464"] {
         machine.call(&format!("metrics --listen {address}")).exits(2).says("IP address and a port");
     }

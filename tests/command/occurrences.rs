@@ -1,9 +1,7 @@
 //! `run` with `--once`, `--schedule` and `--attempts`, and what the command is told.
 
-use std::time::Instant;
-
-use crate::machine::{Machine, Running, UNTIL_GO, is_alive};
-use crate::support::{Server, eventually};
+use crate::machine::{Machine, UNTIL_GO};
+use crate::support::Server;
 
 const SHOW: &str = "env | grep ^TSLOCK_ | grep -v URL | sort";
 
@@ -39,7 +37,7 @@ fn a_key_is_tried_until_it_succeeds_and_then_only_again() {
     let machine = Machine::new();
     let run = |options: &str, script| machine.start(&format!("--once v1 {options}"), script).end();
     run("", "exit 3").exits(3).says_nothing();
-    run("", "kill $$").exits(143);
+    run("", "exit 4").exits(4);
     run("", "echo $TSLOCK_ATTEMPT").exits(0).prints("3\n");
     run("", "echo ran").exits(0).prints("").says_nothing();
     assert_eq!(run("-v", "").says("done").stderr.matches("skipped").count(), 1);
@@ -48,7 +46,7 @@ fn a_key_is_tried_until_it_succeeds_and_then_only_again() {
 
     let history = machine.call("history job --json").json();
     let details: Vec<_> = history.as_array().unwrap().iter().map(|run| &run["detail"]).collect();
-    assert_eq!(details, ["exit 0", "exit 0", "signal 15", "exit 3"]);
+    assert_eq!(details, ["exit 0", "exit 0", "exit 4", "exit 3"]);
 }
 
 #[test]
@@ -98,22 +96,4 @@ fn a_standby_waits_through_an_outage_unless_told_not_to() {
     standby.await_stderr("memcached at");
     server.tell("restart");
     standby.end().exits(0).prints("ran\n");
-}
-
-#[test]
-fn a_command_that_ignores_sigterm_is_dead_before_its_grace_is_over() {
-    let machine = Machine::new();
-    machine.write_worker("deaf", "trap 'echo told > log' TERM");
-    let leader = machine.start("--at-most 2s --grace 6s", "setsid sh deaf & wait");
-    let deaf = machine.pid_in("deaf.pid");
-    let script = format!("test ! -e /proc/{deaf}");
-    let mut standby = machine.tslock("run job --wait forever --retry-interval 10ms -- sh -c");
-    let standby = Running::start(standby.arg(script));
-
-    machine.await_text("log", "told");
-    let told = Instant::now();
-    eventually("it is killed", || !is_alive(deaf));
-    assert!(told.elapsed().as_secs() >= 2, "it was given only {:?}", told.elapsed());
-    standby.end().exits(0);
-    leader.end().exits(124);
 }

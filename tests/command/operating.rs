@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::machine::{Machine, UNTIL_GO, column, finish, is_alive};
+use crate::machine::{Machine, column, finish};
 
 #[test]
 fn describe_tells_each_nights_story_in_the_jobs_own_zone() {
@@ -84,27 +84,6 @@ fn a_key_waits_out_a_pause_unless_it_is_run_again() {
     machine.call("resume job").exits(0).prints("\"job\" is no longer paused\n");
     waiter.end().exits(0).prints("go\n");
     machine.call("resume job").exits(0).prints("\"job\" was not paused\n");
-}
-
-#[test]
-fn a_stopped_command_is_ended_keeps_its_lock_until_then_and_is_not_taken_over() {
-    for on_lost in ["terminate", "continue"] {
-        let machine = Machine::new();
-        let options = format!("--once v1 --lease 6s --kill-after 1h --on-lost {on_lost}");
-        let script = format!("trap 'echo told > log' TERM; echo $$ > pid; {UNTIL_GO}");
-        let holder = machine.start(&options, &script);
-        let pid = machine.pid_in("pid");
-        let waiter = machine.start("--once v1", "echo ran");
-        machine.call("stop job").exits(0).shows("asked \"job\" to stop");
-        machine.await_text("log", "told");
-        assert!(is_alive(pid) && machine.is_held());
-        machine.touch("go");
-        let stopped = holder.end().exits(124).says("\"job\" was stopped by an operator");
-        assert!(!stopped.stderr.contains("overlapped") && !machine.is_held());
-        waiter.end().exits(75).prints("");
-        machine.call("history job").shows("✗ failed").shows("stopped\n");
-        machine.call("stop job").exits(0).prints("\"job\" is not running\n");
-    }
 }
 
 #[test]

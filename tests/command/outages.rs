@@ -6,7 +6,7 @@ use std::thread::sleep;
 
 use serde_json::json;
 
-use crate::machine::{Machine, Running, UNTIL_GO, is_alive};
+use crate::machine::{Machine, Running, UNTIL_GO};
 use crate::support::{Server, eventually, secs};
 
 const WORK: &str = "echo ran >> log";
@@ -72,6 +72,7 @@ fn a_result_that_is_stored_after_its_lock_ran_out_is_still_a_success() {
 }
 
 #[test]
+#[cfg(unix)]
 fn only_ctrl_c_ends_the_tries_to_store_a_result_and_even_q_does_not_hide_that() {
     let (server, machine) = on_memcached();
     let holder = end_in_the_dark(&server, &machine, "");
@@ -85,7 +86,7 @@ fn only_ctrl_c_ends_the_tries_to_store_a_result_and_even_q_does_not_hide_that() 
     let pid = machine.pid_in("holding");
     server.tell("kill");
     machine.touch("go");
-    eventually("the command ends", || !is_alive(pid));
+    eventually("the command ends", || !crate::processes::is_alive(pid));
     eventually("tslock gives up", || {
         holder.signal(libc::SIGINT);
         holder.stderr().contains("succeeded, but its result could not be stored")

@@ -5,7 +5,8 @@ use std::os::unix::process::CommandExt;
 use libc::{SIGABRT, SIGIO, SIGPROF, SIGPWR, SIGVTALRM, SIGXCPU, SIGXFSZ};
 use libc::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
 
-use crate::machine::{Machine, Running, UNTIL_GO, finish, is_alive, is_stopped, send};
+use crate::machine::{Machine, Running, UNTIL_GO, finish};
+use crate::processes::{is_alive, is_stopped, send};
 use crate::support::{Server, eventually};
 
 #[test]
@@ -140,4 +141,20 @@ fn a_command_that_is_stopped_by_itself_keeps_its_lock() {
     running.await_stderr("renewed");
     send(pid, SIGCONT);
     running.end().exits(0).prints("resumed\n");
+}
+
+#[test]
+fn death_by_a_signal_is_128_plus_its_number() {
+    for signal in [SIGINT, libc::SIGKILL, SIGTERM] {
+        let machine = Machine::new();
+        let ended = machine.start("--once v1", &format!("kill -{signal} $$")).end();
+        ended.exits(128 + signal).says_nothing();
+        assert_eq!(machine.history("detail")[0], format!("signal {signal}"));
+    }
+}
+
+#[test]
+fn a_command_whose_reader_has_gone_dies_of_sigpipe() {
+    let script = "tslock run job -- yes | head -n 1; echo ${PIPESTATUS[0]}";
+    Machine::new().shell(script).prints("y\n141\n").says_nothing();
 }

@@ -8,7 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Instant;
 
-use crate::machine::{Machine, UNTIL_GO, is_alive, is_stopped, parent_of, send};
+use crate::machine::{Machine, UNTIL_GO};
+use crate::processes::{is_alive, is_stopped, parent_of, send};
 use crate::support::{PATIENCE, eventually, ms};
 
 const CTRL_C: &str = "\x03";

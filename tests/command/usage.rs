@@ -1,9 +1,12 @@
 //! The command line, the default store, and output that has nowhere to go.
 
+use std::fs::DirEntry;
 use std::io;
 
 use crate::machine::{Machine, finish};
 use crate::support::Server;
+
+const STATE_FOLDER: &str = if cfg!(windows) { "tslock" } else { ".local/state/tslock" };
 
 #[test]
 fn mistakes_name_the_flag_and_the_cause_and_touch_nothing() {
@@ -58,7 +61,7 @@ fn mistakes_name_the_flag_and_the_cause_and_touch_nothing() {
 #[test]
 fn huge_input_is_shortened() {
     let machine = Machine::new();
-    let huge = "9é".repeat(40_000);
+    let huge = "9é".repeat(if cfg!(windows) { 15_000 } else { 40_000 }); // The longest argument.
     for (arguments, code) in [
         ("HUGE", 2),
         ("--HUGE", 2),
@@ -72,7 +75,8 @@ fn huge_input_is_shortened() {
         ("run job --attempts HUGE -- true", 2),
         ("run job --on-lost HUGE -- true", 2),
         ("run job --skip-exit-code HUGE -- true", 2),
-        ("run job -- ./HUGE", 126),
+        // Wine crashes on a path so long.
+        if cfg!(windows) { ("run job -- HUGE", 127) } else { ("run job -- ./HUGE", 126) },
     ] {
         let ended = machine.call(&arguments.replace("HUGE", &huge)).exits(code).says("…");
         assert!(ended.stderr.len() < 1500, "{arguments}: {} bytes", ended.stderr.len());
@@ -103,7 +107,7 @@ fn with_no_url_nothing_runs() {
         call(arguments).exits(2).prints("").says("--url").says("TSLOCK_URL").says("file:");
     }
     machine.shell("TSLOCK_URL= tslock check").exits(2);
-    assert!(!machine.has(".local"));
+    assert!(!machine.has(STATE_FOLDER));
     call("run job --require-url --url file: -- echo ran").exits(0).prints("ran\n").says_nothing();
 }
 
@@ -111,10 +115,11 @@ fn with_no_url_nothing_runs() {
 fn a_url_that_is_not_required_may_be_the_state_folder_with_a_warning() {
     let machine = Machine::new();
     let call = |arguments| finish(machine.tslock(arguments).env_remove("TSLOCK_URL"));
-    let folder = machine.path(".local/state/tslock");
+    let folder = machine.path(STATE_FOLDER);
     let ran = call("run job --require-url=False -q --at-least 1m -- echo ran").prints("ran\n");
     ran.says("warning: no store is set").says(folder.to_str().unwrap()).says("this machine only");
-    assert_eq!(folder.read_dir().unwrap().count(), 1);
+    let is_lock = |file: &DirEntry| file.path().extension() == Some("lock".as_ref());
+    assert_eq!(folder.read_dir().unwrap().flatten().filter(is_lock).count(), 1);
     call("--require-url=false status job").exits(0);
     call("status job --url file:").exits(0).says_nothing();
 }
@@ -163,13 +168,15 @@ fn closed_output_changes_no_status() {
         let mut command = machine.tslock(arguments);
         let status = command.stdout(unread.try_clone().unwrap()).stderr(unread).status().unwrap();
         assert_eq!(status.code(), Some(code), "{arguments}");
+        #[cfg(unix)] // Wine itself can't start so.
         machine.shell(&format!("tslock {arguments} <&- >&- 2>&-")).exits(code);
     }
 }
 
 #[test]
 fn an_answer_that_cannot_be_written_is_an_error() {
-    Machine::new().shell("tslock status job > /dev/full").exits(125).says("No space left");
+    let cause = if cfg!(windows) { "os error 112" } else { "No space left" };
+    Machine::new().shell("tslock status job > /dev/full").exits(125).says(cause);
 }
 
 #[test]

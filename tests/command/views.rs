@@ -1,10 +1,12 @@
 //! `history`, `list`, `check`, `forget` and `prune`.
 
 use std::fs;
+use std::io::Read;
+use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::machine::{Machine, column, finish};
+use crate::machine::{Ended, Machine, column, finish};
 use crate::support::Server;
 
 #[test]
@@ -19,7 +21,7 @@ fn jobs_that_succeed_fail_are_killed_and_stop_firing_are_told_apart() {
         machine.call_earlier("1d", "run silent --schedule @hourly -- true").says_nothing();
         let killed = machine.hold("--schedule @yearly --lease 2s");
         machine.call("check good job").exits(0).shows("running");
-        killed.signal(libc::SIGKILL);
+        killed.kill();
     }
     for machine in &machines {
         crate::support::eventually("the lock runs out", || !machine.is_held());
@@ -148,12 +150,16 @@ fn one_key_can_be_forgotten() {
 }
 
 #[test]
-fn a_long_answer_that_head_cuts_off_ends_quietly() {
+fn a_long_answer_that_its_reader_cuts_off_ends_quietly() {
     let machine = Machine::new();
-    let names = "$(seq -f %0100g 1000)";
+    // Windows takes a command line of 32 KB at most, but its pipes hold less too.
+    let names = (0..if cfg!(windows) { 300 } else { 1000 }).map(|it| format!("{it:0100}"));
     for format in ["", "--json", "--prometheus"] {
-        let script = format!("tslock check {format} {names} | head -c 1 | wc -c; echo $PIPESTATUS");
-        machine.shell(&script).prints("1\n1\n").says_nothing();
+        let mut check = machine.tslock(&format!("check {format}"));
+        check.args(names.clone()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut check = check.spawn().unwrap();
+        check.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        Ended::from(check.wait_with_output().unwrap()).exits(1).says_nothing();
     }
 }
 

@@ -36,7 +36,7 @@ fn a_due_time_runs_when_a_holder_or_its_lease_is_out_of_the_way() {
         let scheduled = machine.start_daily("-v", "echo ran");
         scheduled.await_stderr("waiting for");
         if is_killed {
-            holder.signal(libc::SIGKILL)
+            holder.kill()
         } else {
             machine.touch("go")
         }
@@ -103,7 +103,7 @@ fn a_time_limit_does_not_put_off_the_takeover_from_a_killed_holder() {
     let first = machine.start_daily(options, &format!("echo $$ > pid; {UNTIL_GO}"));
     machine.pid_in("pid");
     let second = machine.start_daily(options, "echo ran");
-    first.signal(libc::SIGKILL);
+    first.kill();
     second.end_after(secs(40)).exits(0).prints("ran\n");
     assert_eq!(machine.history("result"), json!(["succeeded", "crashed"]));
 }

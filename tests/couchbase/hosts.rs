@@ -1,14 +1,14 @@
 //! Living in another program's process: its runtime, its forks, its signals and its limits.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
-use std::{env, fs, thread};
+use std::process::{self, Command};
+use std::{env, thread};
 
 use futures_lite::future;
 use tokio::runtime::Builder;
 use tslock::Options;
 
-use crate::support::{Server, at_most, eventually, leased, ms, secs};
+use crate::support::{Server, eventually, leased, ms, secs};
+use crate::usage::{descriptors, threads};
 use crate::{at, builder, connect};
 
 /// Runs the calling test in a process of its own, where no other test's threads are.
@@ -22,16 +22,8 @@ fn alone(test: impl FnOnce()) {
     assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
 }
 
-/// The `status` file of each thread that runs the SDK.
-fn sdk_threads() -> Vec<String> {
-    let threads = fs::read_dir("/proc/self/task").unwrap();
-    let statuses =
-        threads.filter_map(|task| fs::read_to_string(task.ok()?.path().join("status")).ok());
-    statuses.filter(|status| status.contains("tslock-couch")).collect()
-}
-
-fn descriptors() -> usize {
-    fs::read_dir("/proc/self/fd").unwrap().count()
+fn sdk_threads() -> usize {
+    threads(process::id()).iter().filter(|name| name.starts_with("tslock-couch")).count()
 }
 
 #[test]
@@ -81,11 +73,14 @@ fn a_lease_outlives_the_runtime_that_took_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_forked_child_has_its_own_connections_and_leaves_the_parents_lock_alone() {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
     alone(|| {
         let server = Server::start("couchbase");
         let client = connect(&server.relay_url());
-        let lock = client.acquire("parent", &at_most(secs(600))).unwrap();
+        let lock = client.acquire("parent", &crate::support::at_most(secs(600))).unwrap();
         let connections = || server.tell("relay.connections").as_u64().unwrap();
         let before = connections();
         // SAFETY: the child runs only this test's code, and leaves by `_exit`.
@@ -126,10 +121,10 @@ fn many_clients_share_one_thread_and_leave_nothing_behind() {
         };
         // tokio keeps a pair of descriptors from its first runtime on.
         let at_rest = descriptors() + 2;
-        let is_at_rest = || sdk_threads().is_empty() && descriptors() <= at_rest;
+        let is_at_rest = || sdk_threads() == 0 && descriptors() <= at_rest;
 
         let clients: Vec<_> = (0..100).map(used).collect();
-        assert_eq!(sdk_threads().len(), 1);
+        assert_eq!(sdk_threads(), 1);
         assert!(descriptors() < at_rest + 10);
         clients.iter().for_each(tslock::Client::close);
         eventually("closed clients let go", is_at_rest);
@@ -144,12 +139,15 @@ fn many_clients_share_one_thread_and_leave_nothing_behind() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_sdk_writes_to_its_sockets_where_sigpipe_is_blocked() {
     alone(|| {
         let server = Server::start("couchbase");
         let client = connect(&server.url);
         client.status("job").unwrap();
-        let status = sdk_threads().remove(0);
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let mut statuses = threads.flat_map(|it| std::fs::read_to_string(it.path().join("status")));
+        let status = statuses.find(|status| status.contains("tslock-couch")).unwrap();
         let blocked = status.lines().find_map(|line| line.strip_prefix("SigBlk:")).unwrap();
         let blocked = u64::from_str_radix(blocked.trim(), 16).unwrap();
         assert_ne!(blocked & 1 << (libc::SIGPIPE - 1), 0);

@@ -12,6 +12,8 @@ mod python;
 mod retention;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/usage.rs"]
+mod usage;
 
 use support::{PATIENCE, Server};
 use tslock::{Builder, Client};

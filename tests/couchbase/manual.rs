@@ -36,13 +36,9 @@ fn the_rust_example_holds_the_document_that_the_page_shows() {
 #[test]
 fn the_commands_run() {
     let server = Server::start("couchbase");
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_tslock")).parent().unwrap();
+    let home = tempfile::tempdir().unwrap();
     let script = block("sh").replace("couchbase://app:secret@db1,db2/locks", &server.url);
     assert!(script.contains(&server.url));
-    let output = std::process::Command::new("sh")
-        .args(["-ec", &script])
-        .env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()))
-        .output()
-        .unwrap();
+    let output = crate::support::at_home(&home, "sh").args(["-ec", &script]).output().unwrap();
     assert!(output.status.success() && output.stdout.ends_with(b"billed\n"), "{output:?}");
 }

@@ -12,12 +12,13 @@ impl PythonSdk {
     pub fn connect(url: &str) -> Self {
         let usual = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../venv");
         let venv = std::env::var_os("VENV").map_or(usual, Into::into);
-        let mut child = Command::new(venv.join("bin/python"))
+        let mut child = Command::new("env") // Under Wine, that is the way to Linux's programs.
+            .arg(format!("{}/bin/python", venv.display()))
             .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/couchbase/sdk.py"), url])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .expect("the Python SDK is missing; install it with: make venv");
+            .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         Self(child, output)
     }
@@ -27,7 +28,8 @@ impl PythonSdk {
         writeln!(self.0.stdin.as_ref().unwrap(), "{call}").unwrap();
         let mut line = String::new();
         self.1.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).expect("the Python SDK failed, and says why above")
+        serde_json::from_str(&line)
+            .expect("the Python SDK failed, as it says above; if it is missing: make venv")
     }
 }
 

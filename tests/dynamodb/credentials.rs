@@ -1,13 +1,11 @@
 //! AWS's chain of credentials, through the command, in an environment that has nothing else.
 
-use std::process::Command;
-
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::database::{connect, fails_with, locks};
 use crate::state;
-use crate::support::Server;
+use crate::support::{Server, at_home};
 
 const KEY: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", "AKIDMADEUP"), ("AWS_SECRET_ACCESS_KEY", "s3cr@t/pass\n")];
@@ -33,8 +31,7 @@ impl Machine {
 
     /// Runs a job that keeps a history, or gives the error.
     fn run(&self, variables: &[(&str, &str)]) -> Result<(), String> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tslock"));
-        command.env_clear().env("HOME", self.home.path()).env("PATH", "/usr/bin:/bin");
+        let mut command = at_home(&self.home, "tslock");
         command.env("AWS_EC2_METADATA_DISABLED", "true").env("AWS_REGION", "eu-west-1");
         command.env("AWS_ENDPOINT_URL_DYNAMODB", &self.endpoint);
         command.env("AWS_ENDPOINT_URL_STS", format!("{}/sts", self.endpoint));

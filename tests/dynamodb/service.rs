@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 use tslock::{Client, binding};
 
-use crate::database::{
-    self, canned, connect, doctor, examples, fails_with, hour, is_refused, locks,
-};
+use crate::database::{canned, connect, doctor, examples, fails_with, hour, is_refused, locks};
 use crate::support::{Server, secs};
 use crate::{run_once, state};
 
@@ -184,6 +182,7 @@ fn calls_cost_the_requests_that_the_manual_says() {
 
 #[test]
 #[ignore = "make test-dynamodb"]
+#[cfg(unix)]
 fn a_forked_child_leaves_its_parents_connection_alone() {
-    database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("dynamodb"));
+    crate::database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("dynamodb"));
 }

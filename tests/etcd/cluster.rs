@@ -8,7 +8,7 @@ use tslock::Client;
 use crate::database::{connect, doctor, fails_with, hour, locks};
 use crate::support::{Server, eventually, leased, secs};
 
-fn signal(server: &Server, member: usize, signal: i32) {
+fn signal(server: &Server, member: usize, signal: &str) {
     server.send(json!(["etcd.signal", member, signal]));
 }
 
@@ -27,7 +27,7 @@ fn starting_at(server: &Server, first: usize) -> String {
 fn a_lease_lives_through_the_loss_of_the_leader() {
     let server = Server::start_with("etcd", &["three"]);
     assert_eq!(doctor(&server.url), (true, vec![]));
-    for fault in [libc::SIGKILL, libc::SIGSTOP] {
+    for fault in ["SIGKILL", "SIGSTOP"] {
         let leader = leader(&server);
         // One client talks to the leader, and one to a follower that passes its writes on.
         let clients = [leader, leader + 1].map(|first| connect(&starting_at(&server, first)));
@@ -39,7 +39,7 @@ fn a_lease_lives_through_the_loss_of_the_leader() {
         let rival = connect(&starting_at(&server, leader));
         for lock in held {
             assert!(rival.try_lock(lock.name(), &hour()).unwrap().is_none());
-            assert!(lock.unlock().unwrap(), "{} after signal {fault}", lock.name());
+            assert!(lock.unlock().unwrap(), "{} after {fault}", lock.name());
         }
         server.send(json!(["etcd.start", leader]));
     }
@@ -53,7 +53,7 @@ fn without_a_quorum_even_a_held_lock_is_an_error_and_not_a_skip() {
     let impatient = || Client::builder().url(&server.url).timeout(secs(3)).connect().unwrap();
     let connected = impatient();
     eventually("it is refused", || connected.try_lock("job", &hour()).is_ok());
-    [1, 2].into_iter().for_each(|member| signal(&server, member, libc::SIGKILL));
+    [1, 2].into_iter().for_each(|member| signal(&server, member, "SIGKILL"));
     for client in [connected, impatient()] {
         fails_with(&client, "most of its members");
     }

@@ -2,7 +2,7 @@
 
 use tslock::{Client, Options};
 
-use crate::database::{self, canned, connect, doctor, examples, fails_with, is_refused, locks};
+use crate::database::{canned, connect, doctor, examples, fails_with, is_refused, locks};
 use crate::etcdctl;
 use crate::support::Server;
 
@@ -86,6 +86,7 @@ fn another_servers_answer_is_an_error_and_never_a_grant_or_a_skip() {
 }
 
 #[test]
+#[cfg(unix)]
 fn it_works_in_a_forked_child() {
-    database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("etcd"));
+    crate::database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("etcd"));
 }

@@ -12,6 +12,7 @@ import os
 import ssl
 import subprocess
 import time
+from signal import Signals
 
 from .memcached import LOGIN, PASSWORD, USER
 from .server import Process, kind, program
@@ -74,8 +75,8 @@ class Cluster:
         target = {"targetID": heir["header"]["member_id"]}
         self.members[leader].call("maintenance/transfer-leadership", target)
 
-    def signal(self, number, signal):
-        self.members[number].signal(signal)
+    def signal(self, number, name):
+        self.members[number].signal(Signals[name])
 
     def start(self, number):
         self.members[number].kill()

@@ -10,7 +10,7 @@ import os
 import secrets
 import shutil
 import time
-from signal import SIGSTOP
+from signal import Signals
 
 from .memcached import LOGIN, PASSWORD, USER
 from .mongodb_client import Refusal, command
@@ -90,10 +90,10 @@ class Deployment:
 
         retry(ask)
 
-    def signal(self, number, signal):
+    def signal(self, number, name):
         member = self.members[number]
-        member.signal(signal)
-        if signal == SIGSTOP:
+        member.signal(Signals[name])
+        if name == "SIGSTOP":
             os.waitid(os.P_PID, member.popen.pid, os.WSTOPPED | os.WNOWAIT)
 
     def start(self, number):

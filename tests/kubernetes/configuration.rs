@@ -37,8 +37,9 @@ fn the_url_comes_first_and_a_pod_must_agree_with_its_kubeconfig() {
 
     let [a, b] =
         [("a", 2), ("staging", 3)].map(|(name, port)| machine.write(name, kubeconfig(name, port)));
-    let list = format!("{}:{a}.missing:{a}:{b}", machine.write("empty", ""));
-    let list = ("KUBECONFIG", list.as_str());
+    let list = [machine.write("empty", ""), format!("{a}.missing"), a, b.clone()];
+    let list = std::env::join_paths(list).unwrap();
+    let list = ("KUBECONFIG", list.to_str().unwrap());
     leads_to("kubernetes:", &[list], "127.0.0.1:2 (namespace of-a)");
     leads_to("kubernetes:?context=staging", &[list], "127.0.0.1:3 (namespace of-staging)");
     for url in examples(MANUAL, "text").next().unwrap().lines() {

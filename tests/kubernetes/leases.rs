@@ -7,7 +7,7 @@ use tslock::{ErrorKind, Options};
 
 use crate::database::{connect, doctor, examples, fails_with, hour, locks};
 use crate::support::{Server, at_most, eventually, secs};
-use crate::{MANUAL, Machine, ask, kubectl};
+use crate::{MANUAL, ask, kubectl};
 
 fn leases(server: &Server, kind: &str) -> Vec<Value> {
     let list =
@@ -117,8 +117,8 @@ fn neither_a_label_nor_a_restore_revives_a_lock_or_costs_one() {
     kubectl(&server, &["label", "lease", "--all", "team=x"]);
     assert_eq!(client.status("job").unwrap(), None);
 
-    let backup = Machine::new();
-    let path = backup.write("leases.json", kubectl(&server, &["get", "lease", "-o", "json"]));
+    let path = format!("{}/leases.json", server.folder);
+    std::fs::write(&path, kubectl(&server, &["get", "lease", "-o", "json"])).unwrap();
     kubectl(&server, &["delete", "lease", "--all"]);
     kubectl(&server, &["create", "--validate=false", "-f", &path]);
     assert_eq!(client.status("job").unwrap(), None);

@@ -1,14 +1,13 @@
 //! Each way to log in, and what the Role must allow.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use tslock::{Client, Options};
 
-use crate::database::{self, connect, doctor, examples, fails_with, hour, locks};
+use crate::database::{connect, doctor, examples, fails_with, hour, locks};
 use crate::support::{Server, eventually, ms, secs};
 use crate::{MANUAL, Machine, ask, kubectl};
 
@@ -34,7 +33,10 @@ fn plugin(machine: &Machine, first: &str) -> Value {
         "#!/bin/sh\n{first}\ncd \"$1\" && echo \"$WHO $KUBERNETES_EXEC_INFO\" >> runs && cat status\n"
     );
     let path = machine.write("bin/plugin", script);
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    #[cfg(windows)]
+    fs::write(path + ".cmd", "@sh \"%~dpn0\" %*").unwrap();
     json!({"exec": {
         "apiVersion": "client.authentication.k8s.io/v1",
         "command": "bin/plugin",
@@ -48,7 +50,8 @@ fn plugin(machine: &Machine, first: &str) -> Value {
 #[ignore = "make test-kubernetes"]
 fn a_pod_uses_its_service_account() {
     let (server, machine) = (Server::start("kubernetes"), Machine::new());
-    let pod = machine.write("pod.yaml", examples(MANUAL, "yaml").next().unwrap());
+    let pod = format!("{}/pod.yaml", server.folder);
+    fs::write(&pod, examples(MANUAL, "yaml").next().unwrap()).unwrap();
     assert_eq!(kubectl(&server, &["create", "--filename", &pod]), "pod/report created");
     // No kubelet is here to run it, so this does the kubelet's part.
     machine.write("account/ca.crt", fs::read(ask(&server, "authority")).unwrap());
@@ -71,7 +74,7 @@ fn a_token_file_is_read_again_when_its_token_stops_working() {
     let (server, machine) = (Server::start("kubernetes"), Machine::new());
     let url = url(&server, &machine, trusting(&server), json!({"tokenFile": "token"}));
     let (client, stale) = (connect(&url), connect(&server.url));
-    fails_with(&client, "No such file");
+    fails_with(&client, "(os error 2)");
     machine.write("token", "s3cret");
     fails_with(&client, "refused the login");
     machine.write("token", ask(&server, "token") + "\n");
@@ -102,8 +105,8 @@ fn tls_is_verified_and_takes_a_client_certificate() {
         doctor(&with(json!({"insecure-skip-tls-verify": true}))),
         (true, vec!["unverified"])
     );
-    let named =
-        |name| json!({"certificate-authority": ask(&server, "authority"), "tls-server-name": name});
+    let authority = std::path::absolute(ask(&server, "authority")).unwrap();
+    let named = |name| json!({"certificate-authority": authority, "tls-server-name": name});
     locks(&connect(&with(named("localhost"))));
     fails_with(&connect(&with(named("other"))), "not valid for name");
 }
@@ -154,16 +157,18 @@ fn a_slow_plugin_fails_a_call_on_time_and_serves_a_later_one() {
 #[test]
 fn a_plugin_that_fails_is_named_and_its_output_is_not_shown() {
     let (machine, cluster) = (Machine::new(), json!({"server": "https://127.0.0.1:1"}));
-    let fails = |user, cause| {
+    let fails = |user, cause: &str| {
         let url = machine.url(cluster.clone(), user) + "&timeout=10s";
         let (code, printed) = machine.tslock(&url, &[], &["status", "job"]);
         assert!(code != 0 && printed.contains(cause) && !printed.contains("s3cr"), "{printed}");
     };
     let sh =
         |script| json!({"exec": {"apiVersion": "v1", "command": "sh", "args": ["-c", script]}});
-    fails(sh("echo s3cret; exit 3"), "\"sh\" failed (exit status: 3)");
+    let status = if cfg!(windows) { "code" } else { "status" };
+    fails(sh("echo s3cret; exit 3"), &format!("\"sh\" failed (exit {status}: 3)"));
     fails(sh("echo s3cret"), "printed no ExecCredential");
     fails(sh("echo session expired >&2"), "session expired");
+    #[cfg(unix)]
     fails(sh("kill $$; exit 3"), "SIGTERM");
     let missing = json!({"apiVersion": "v1", "command": "./none", "installHint": "get it\nhere"});
     fails(json!({"exec": missing}), "get it here");
@@ -195,6 +200,9 @@ fn the_role_has_no_verb_to_spare_and_a_missing_one_is_named() {
 
 #[test]
 #[ignore = "make test-kubernetes"]
+#[cfg(unix)]
 fn it_works_in_a_forked_child() {
-    database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("kubernetes"));
+    crate::database::a_forked_child_leaves_its_parents_connection_alone(&Server::start(
+        "kubernetes",
+    ));
 }

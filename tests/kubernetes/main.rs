@@ -16,10 +16,9 @@ mod support;
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::{Value, json};
-use support::Server;
+use support::{Server, at_home};
 use tempfile::TempDir;
 
 const MANUAL: &str = include_str!("../../docs/kubernetes.md");
@@ -67,8 +66,7 @@ impl Machine {
     fn tslock(&self, url: &str, variables: &[(&str, &str)], arguments: &[&str]) -> (i32, String) {
         let is_pod = variables.iter().any(|(name, _)| *name == "KUBERNETES_SERVICE_HOST");
         assert!(!is_pod || url.contains("service_account_dir=") || url.contains("kubeconfig="));
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tslock"));
-        command.env_clear().env("HOME", self.0.path()).env("PATH", "/usr/bin:/bin");
+        let mut command = at_home(&self.0, "tslock");
         for name in ["KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"] {
             command.env(name, "");
         }

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tslock::{Client, binding};
 
-use crate::database::{self, canned, connect, doctor, examples, fails_with, is_refused, locks};
+use crate::database::{canned, connect, doctor, examples, fails_with, is_refused, locks};
 use crate::support::{Server, secs};
 use crate::{admin, database_of, run_once};
 
@@ -165,6 +165,7 @@ fn init_makes_the_index_and_its_script_grants_enough() {
 
 #[test]
 #[ignore = "make test-mongodb"]
+#[cfg(unix)]
 fn a_forked_child_leaves_its_parents_connection_alone() {
-    database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("mongodb"));
+    crate::database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("mongodb"));
 }

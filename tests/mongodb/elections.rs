@@ -16,7 +16,7 @@ fn primary(server: &Server) -> usize {
     server.tell("mongodb.primary").as_u64().unwrap() as usize
 }
 
-fn signal(server: &Server, member: usize, signal: i32) {
+fn signal(server: &Server, member: usize, signal: &str) {
     server.send(json!(["mongodb.signal", member, signal]));
 }
 
@@ -76,13 +76,13 @@ pub fn fail_over(server: &Server, count: usize) {
             let old = primary(server);
             match round % 3 {
                 0 => drop(server.tell("mongodb.step_down")),
-                1 => signal(server, old, libc::SIGKILL),
-                _ => signal(server, old, libc::SIGSTOP),
+                1 => signal(server, old, "SIGKILL"),
+                _ => signal(server, old, "SIGSTOP"),
             }
             progress();
             match round % 3 {
                 1 => drop(server.send(json!(["mongodb.start", old]))),
-                _ => signal(server, old, libc::SIGCONT),
+                _ => signal(server, old, "SIGCONT"),
             }
             server.tell("mongodb.wait_for_all");
             let rival = connect(&server.url);
@@ -124,7 +124,7 @@ fn only_a_primary_with_a_majority_answers_and_an_election_is_followed() {
     let (first, client) = (primary(&server), hasty(&format!("{}?w=1", server.url)));
     let reader = hasty(&server.url);
     in_the_end("both connect", || client.status("job").is_ok() && reader.status("job").is_ok());
-    (1..3).for_each(|next| signal(&server, (first + next) % 3, libc::SIGSTOP));
+    (1..3).for_each(|next| signal(&server, (first + next) % 3, "SIGSTOP"));
     thread::scope(|scope| {
         scope.spawn(|| assert_eq!(reader.status("job").unwrap_err().kind(), ErrorKind::Store));
         assert_eq!(client.try_lock("job", &hour()).unwrap_err().kind(), ErrorKind::Store);

@@ -1,6 +1,6 @@
 //! `root`, through the server's own client, which shares no code with tslock.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Seek, Write};
 use std::process::{Child, Command, Stdio};
 
 use crate::support::Server;
@@ -29,7 +29,9 @@ pub fn sql(server: &Server, statements: &str) -> String {
 }
 
 pub fn try_sql(server: &Server, statements: &str) -> Result<String, String> {
-    let output = client(server).args(["-e", statements]).output();
+    let mut script = tempfile::tempfile().unwrap();
+    script.write_all(statements.as_bytes()).and(script.rewind()).unwrap();
+    let output = client(server).stdin(script).output();
     let output = output.expect("mariadb is missing: apt-get install mariadb-server");
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());
@@ -44,12 +46,6 @@ pub fn dump(server: &Server) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
-}
-
-pub fn restore(server: &Server, dump: &str) {
-    let mut child = client(server).stdin(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(dump.as_bytes()).unwrap();
-    assert!(child.wait().unwrap().success());
 }
 
 /// A transaction that stays open until this is dropped.

@@ -4,7 +4,7 @@ use std::thread::{scope, sleep};
 
 use tslock::{Client, Options, RunResult, binding};
 
-use crate::admin::{Transaction, USER, dump, is_oracles, restore, sql};
+use crate::admin::{Transaction, USER, dump, is_oracles, sql};
 use crate::database::{connect, fails_with, hour, locks};
 use crate::shedlock::shedlock_tries;
 use crate::support::{Server, eventually, leased, secs};
@@ -125,7 +125,7 @@ fn a_dropped_table_is_an_error_until_it_is_restored_or_made_again() {
                 "{error}"
             );
         }
-        restore(&server, &backup);
+        sql(&server, &backup);
         assert_eq!(bills(&running), Ok(false));
     }
     sql(&server, "DROP TABLE shedlock_tslock");

@@ -9,8 +9,8 @@ use std::thread;
 use tslock::{Client, Options};
 
 use crate::MANUAL;
-use crate::admin::{USER, is_oracles, socket, sql};
-use crate::database::{self, connect, doctor, examples, fails_with, is_refused, locks};
+use crate::admin::{USER, is_oracles, sql};
+use crate::database::{connect, doctor, examples, fails_with, is_refused, locks};
 use crate::logins::{read_packet, write_packet};
 use crate::support::{Server, eventually};
 
@@ -51,7 +51,8 @@ fn other_clients_urls_work() {
         format!("mysql2://{login}@{host}/app?reconnect=true&encoding=utf8mb4&pool=5"),
         format!("jdbc:mysql://{host}/app?user=app&password=s3cr%40t/pass&useSSL=false"),
         format!("jdbc:mariadb://app@{host}/app?password=s3cr%40t/pass&sslMode=disable"),
-        format!("mysql://root@/app?socket={}", socket(&server)),
+        #[cfg(unix)]
+        format!("mysql://root@/app?socket={}", crate::admin::socket(&server)),
     ] {
         locks(&connect(&url));
     }
@@ -158,6 +159,7 @@ fn a_greeting_that_is_not_mysqls_is_an_error() {
 }
 
 #[test]
+#[cfg(unix)]
 fn it_works_in_a_forked_child() {
-    database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("mysql"));
+    crate::database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("mysql"));
 }

@@ -1,8 +1,6 @@
 //! Logins and connections.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 use std::thread;
 
 use tslock::Client;
@@ -10,6 +8,11 @@ use tslock::Client;
 use crate::database::{self, canned, connect, fails_with, hour, locks};
 use crate::psql::{Psql, folder, sql};
 use crate::support::{Server, eventually, secs};
+
+#[cfg(unix)]
+fn chmod(file: &std::path::Path, mode: u32) {
+    fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap();
+}
 
 #[test]
 fn a_wrong_login_is_named_and_shows_no_password() {
@@ -71,7 +74,8 @@ fn a_password_file_is_read_for_each_connection_on_each_store() {
         fs::write(&file, "s3cr-old\n").unwrap();
         fails_with(&client, "login");
         fs::write(&file, "s3cr@t/pass\n").unwrap();
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
+        #[cfg(unix)]
+        chmod(file.path(), 0o644);
         locks(&client);
     }
 }
@@ -98,6 +102,7 @@ fn async_calls_share_round_trips_unless_a_pooler_is_in_the_way() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_forked_child_leaves_its_parents_connection_alone() {
     database::a_forked_child_leaves_its_parents_connection_alone(&Server::start("postgres-tls"));
 }
@@ -136,9 +141,9 @@ fn the_password_may_come_from_the_environment_or_the_password_file() {
     sql(&server, r"ALTER ROLE app PASSWORD 's3cr:e\t'");
     let url = server.url.replace(":s3cr%40t%2Fpass", "");
     let complaint = |url: &str, variables: &[(&str, &str)]| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tslock"));
-        command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "/bin/true"]);
-        command.env_clear().env("HOME", home.path()).envs(variables.iter().copied());
+        let mut command = crate::support::at_home(&home, "tslock");
+        command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "true"]);
+        command.envs(variables.iter().copied());
         let output = command.output().unwrap();
         let said = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success() == said.is_empty() && !said.contains("s3cr"), "{said}");
@@ -150,7 +155,9 @@ fn the_password_may_come_from_the_environment_or_the_password_file() {
         complaint(&server.url, &[("PGPASSWORD", r"s3cr:e\t")]).contains("authentication failed")
     );
 
-    let (file, port) = (home.path().join(".pgpass"), server.ports[0]);
+    let name = if cfg!(windows) { "postgresql/pgpass.conf" } else { ".pgpass" };
+    let (file, port) = (home.path().join(name), server.ports[0]);
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
     let lines = [
         "#*:*:*:*:s3cr-comment",
         "127.0.0.1:1:*:*:s3cr-port",
@@ -160,9 +167,12 @@ fn the_password_may_come_from_the_environment_or_the_password_file() {
         "*:*:*:*:s3cr-later",
     ];
     fs::write(&file, lines.join("\r\n")).unwrap();
-    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
-    assert!(complaint(&url, &[]).contains("chmod 600"));
-    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    #[cfg(unix)]
+    {
+        chmod(&file, 0o640);
+        assert!(complaint(&url, &[]).contains("chmod 600"));
+        chmod(&file, 0o600);
+    }
     assert_eq!(complaint(&url, &[]), "");
 
     let moved = home.path().join("moved").display().to_string();

@@ -8,7 +8,7 @@ use tslock::Client;
 
 use crate::database::{connect, fails_with, hour, is_refused, locks};
 use crate::doctor;
-use crate::psql::{Psql, folder, sql};
+use crate::psql::{Psql, sql};
 use crate::support::Server;
 
 fn with_table(server: &Server, table: &str) -> Client {
@@ -143,12 +143,13 @@ fn users_with_their_own_schemas_who_start_together_make_one_table() {
     let server = Server::start("postgres");
     let (mut psql, users) = (Psql::open(&server), ["ann", "bob", "cat", "dan"]);
     for user in users {
-        psql.run(&format!("CREATE ROLE {user} LOGIN; CREATE SCHEMA AUTHORIZATION {user}"));
+        psql.run(&format!(
+            "CREATE ROLE {user} LOGIN PASSWORD 'x'; CREATE SCHEMA AUTHORIZATION {user}"
+        ));
     }
-    let (socket, port, start) = (folder(&server), server.ports[0], Barrier::new(users.len()));
+    let (port, start) = (server.ports[0], Barrier::new(users.len()));
     let wins = |user| {
-        let client =
-            connect(&format!("postgres://{user}@/postgres?host={}&port={port}", socket.display()));
+        let client = connect(&format!("postgres://{user}:x@127.0.0.1:{port}/postgres"));
         start.wait();
         client.try_lock("job", &hour()).is_ok()
     };

@@ -257,6 +257,7 @@ fn doctor_warns_when_nothing_vouches_for_the_server() {
     assert_eq!(risks("sslmode=require"), ["unverified"]);
     assert_eq!(risks(""), ["unverified"]);
     assert_eq!(risks("sslmode=disable"), ["unencrypted"]);
+    #[cfg(unix)]
     assert!(risks(&format!("host={}", folder(&server).display())).is_empty());
     assert!(risks("sslmode=require&channel_binding=require").is_empty());
     assert!(risks(&format!("sslrootcert={}", path(&server, "ca.pem"))).is_empty());

@@ -10,7 +10,8 @@ fn the_pages_urls_work() {
     let server = Server::start("postgres-tls");
     sql(&server, "ALTER ROLE app PASSWORD 'secret'; CREATE SCHEMA ops AUTHORIZATION app");
     let (port, folder) = (server.ports[0], folder(&server).display().to_string());
-    for example in examples(PAGE, "text").next().unwrap().lines() {
+    let lines = examples(PAGE, "text").next().unwrap().lines();
+    for example in lines.filter(|line| cfg!(unix) || !line.contains("/run/postgresql")) {
         let url = example
             .replace("db:5432", &format!("localhost:{port}"))
             .replace("/billing", "/postgres")
@@ -37,8 +38,11 @@ fn libpqs_parameters_mean_what_they_do_there() {
     let user = "SELECT usename FROM pg_stat_activity WHERE application_name = 'billing'";
     assert_eq!(psql.run(user), "app");
 
-    let socket = folder(&server).display().to_string().replace('/', "%2F");
-    locks(&connect(&format!("postgres://app@{socket}:{port}/postgres?sslmode=require&schema=ops")));
+    if cfg!(unix) {
+        let socket = folder(&server).display().to_string().replace('/', "%2F");
+        let url = format!("postgres://app@{socket}:{port}/postgres?sslmode=require&schema=ops");
+        locks(&connect(&url));
+    }
 
     server.tell("freeze");
     fails_with(&connect(&url(&server, "connect_timeout=1")), "within the URL's connect_timeout");

@@ -3,16 +3,15 @@
 #![cfg(feature = "cli")]
 
 use std::fs;
-use std::process::Command;
 
 use crate::psql::{folder, sql, url};
-use crate::support::Server;
+use crate::support::{Server, at_home};
 
 /// What `tslock run` says, which is nothing if it ran. Its home is the server's folder.
 fn complaint(server: &Server, url: &str, variables: &[(&str, &str)]) -> String {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tslock"));
-    command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "/bin/true"]);
-    command.env_clear().env("HOME", folder(server)).envs(variables.iter().copied());
+    let mut command = at_home(folder(server), "tslock");
+    command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "true"]);
+    command.envs(variables.iter().copied());
     let output = command.output().unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success() == said.is_empty() && !said.contains("s3cr"), "{said}");
@@ -30,7 +29,7 @@ fn a_variable_that_would_take_psql_elsewhere_is_an_error_that_names_both() {
     for (url, variable, value, default) in [
         (&no_database, "PGDATABASE", "billing", "\"app\""),
         (&no_port, "PGPORT", "5433", "\"5432\""),
-        (&no_host, "PGHOST", "db.invalid", "\"/"),
+        (&no_host, "PGHOST", "db.invalid", if cfg!(windows) { "\"localhost" } else { "\"/" }),
         (&server.url, "PGHOSTADDR", "127.0.0.2", "\"127.0.0.1\""),
         (&format!("postgres://127.0.0.1:{port}"), "PGUSER", "someone-else", "no user"),
     ] {
@@ -83,8 +82,9 @@ fn the_authority_may_come_from_a_variable_or_the_home_folder() {
     assert!(complaint(&server, &plain, &[verify]).contains("UnknownIssuer"));
     let root = ("PGSSLROOTCERT", authority.to_str().unwrap());
     assert_eq!(complaint(&server, &plain, &[verify, root]), "");
-    fs::create_dir(home.join(".postgresql")).unwrap();
-    fs::copy(&authority, home.join(".postgresql/root.crt")).unwrap();
+    let usual = home.join(if cfg!(windows) { "postgresql" } else { ".postgresql" });
+    fs::create_dir(&usual).unwrap();
+    fs::copy(&authority, usual.join("root.crt")).unwrap();
     assert_eq!(complaint(&server, &plain, &[verify]), "");
 
     sql(&server, "ALTER SYSTEM SET ssl_max_protocol_version = 'TLSv1.2'");

@@ -46,6 +46,21 @@ pub fn harness() -> Command {
     command
 }
 
+/// A program in an environment as bare as cron's: this home folder, and a PATH that has tslock.
+#[cfg(feature = "cli")]
+pub fn at_home(home: impl AsRef<std::path::Path>, program: &str) -> Command {
+    use std::env::{join_paths, split_paths, var_os};
+
+    let ours = std::path::Path::new(env!("CARGO_BIN_EXE_tslock")).parent().unwrap().to_owned();
+    let path = join_paths([ours].into_iter().chain(split_paths(&var_os("PATH").unwrap()))).unwrap();
+    let (home, mut command) = (home.as_ref(), Command::new(program));
+    command.current_dir(home).env_clear().env("PATH", path).env("HOME", home);
+    if cfg!(windows) {
+        command.env("USERPROFILE", home).env("APPDATA", home).env("LOCALAPPDATA", home);
+    }
+    command
+}
+
 /// A real server, which stops when this is dropped.
 pub struct Server {
     pub url: String,

@@ -44,6 +44,20 @@ if child.poll() is None:
     ctypes.windll.kernel32.GenerateConsoleCtrlEvent(int(event), 0)
 os._exit(ctypes.c_int(child.wait()).value)
 """
+# Stands for a terminal: it runs a command on its console, and prints what that shows at the end.
+SCREEN = """
+import _winapi, ctypes, json, msvcrt, subprocess, sys
+kernel, count = ctypes.windll.kernel32, ctypes.byref(ctypes.c_ulong())
+text, colours = ctypes.create_unicode_buffer(4001), (ctypes.c_ushort * 4000)()
+handle = _winapi.CreateFile("CONOUT$", 0xC0000000, 3, 0, _winapi.OPEN_EXISTING, 0, 0)
+screen = msvcrt.open_osfhandle(handle, 0)
+kernel.SetConsoleMode(handle, 7)  # As Windows Terminal has it, with escape sequences.
+subprocess.run(sys.argv[1:], stdout=screen, stderr=screen)
+kernel.ReadConsoleOutputCharacterW(handle, text, 4000, 0, count)
+kernel.ReadConsoleOutputAttribute(handle, colours, 4000, 0, count)
+# Wine shows an escape sequence as it is.
+print(json.dumps([text.value, len(set(colours)) > 1 or "[32m" in text.value]))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -73,6 +87,13 @@ def start(*options, workers=("job",), shell=()):
         command = [sys.executable, "-c", SHELL, *shell, *command]
     with open("stderr", "w") as log:
         return subprocess.Popen(command, stderr=log, creationflags=subprocess.CREATE_NO_WINDOW)
+
+
+def on_screen(*words):
+    """What a console shows after this call, and whether any of it is in colour."""
+    command = [sys.executable, "-c", SCREEN, "tslock", *words]
+    options = {"timeout": PATIENCE, "creationflags": subprocess.CREATE_NO_WINDOW}
+    return json.loads(subprocess.check_output(command, **options))
 
 
 def eventually(condition):
@@ -203,6 +224,22 @@ def test_ctrl_c_ends_a_wait():
     call("run", "job", "--at-least=1h", *python("pass"))
     assert start("--wait=1h", "-v", shell=["0", "stderr"]).wait(PATIENCE) == CONTROL_C_EXIT
     assert not Path("job").exists()
+
+
+def test_a_console_is_told_of_a_skip_and_a_wait_unless_quiet():
+    call("run", "job", "--at-least=1h", "--holder=web-1", *python("pass"))
+    assert 'skipped: lock "job" is held by web-1' in on_screen("run", "job", *python("pass"))[0]
+    assert on_screen("run", "job", "-q", "--wait=2s", *python("pass"))[0].strip() == ""
+    if IS_WINE:  # A real console clears the line.
+        assert 'waiting for "job"' in on_screen("run", "job", "--wait=3s", *python("pass"))[0]
+
+
+def test_tables_are_in_colour_unless_no_color_is_set(monkeypatch):
+    call("run", "job", "--once=v1", *python("pass"))
+    assert on_screen("list")[1]
+    monkeypatch.setenv("NO_COLOR", "1")
+    text, is_in_colour = on_screen("list")
+    assert "✓" in text and not is_in_colour
 
 
 def test_contenders_in_many_processes_run_a_key_once():

@@ -14,7 +14,7 @@ pub mod memory;
 pub mod mongodb;
 #[cfg(feature = "mysql")]
 pub mod mysql;
-#[cfg(all(test, unix, feature = "memcached", feature = "redis"))]
+#[cfg(all(test, feature = "memcached", feature = "redis"))]
 mod nonblocking_tests;
 pub mod open;
 #[cfg(feature = "postgres")]

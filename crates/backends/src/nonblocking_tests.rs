@@ -1,7 +1,7 @@
 //! A connection that may not wait, given a reply one byte at a time.
 
 use std::io::{Read, Write};
-use std::os::unix::net::UnixListener;
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,15 +9,15 @@ use tslock_store::api::{Kind, Op, Reply, Request};
 
 use crate::open::open;
 
-/// `url` has `{}` for the socket's path. `reply` must say that the record is `hello`.
+/// `url` has `{}` for the server's address. `reply` must say that the record is `hello`.
 fn reads_a_trickled_reply(url: &str, reply: &[u8]) {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("socket");
-    let listener = UnixListener::bind(&path).unwrap();
-    let store = open(&url.replace("{}", path.to_str().unwrap())).unwrap().store;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let store =
+        open(&url.replace("{}", &listener.local_addr().unwrap().to_string())).unwrap().store;
     let deadline = tslock_runtime::now() + Duration::from_secs(20);
     let mut connection = store.connect(0, deadline).unwrap();
     let mut server = listener.accept().unwrap().0;
+    server.set_nodelay(true).unwrap();
     assert!(connection.set_nonblocking(true));
 
     let key = Arc::new(store.key(Kind::Runs, "env", "job").unwrap());
@@ -28,7 +28,8 @@ fn reads_a_trickled_reply(url: &str, reply: &[u8]) {
             server.write_all(&[*byte]).unwrap();
         }
         assert!(server.read(&mut [0; 1024]).unwrap() > 0);
-        let answer = connection.receive(deadline).unwrap();
+        let mut tries = std::iter::repeat_with(|| connection.receive(deadline).unwrap());
+        let answer = tries.find(|it| it.is_some() || tslock_runtime::now() > deadline).flatten();
         let Some((answered, Ok(Reply::Read(Some(stored))))) = answer else { panic!("{answer:?}") };
         assert_eq!((answered, &*stored.value), (ticket, "hello"));
     }
@@ -49,5 +50,5 @@ fn memcached_in_text() {
 
 #[test]
 fn redis() {
-    reads_a_trickled_reply("unix://{}", b"$5\r\nhello\r\n");
+    reads_a_trickled_reply("redis://{}", b"$5\r\nhello\r\n");
 }
