@@ -83,10 +83,11 @@ impl JobRecord {
     }
 
     /// How many due times since the latest run had none by the time that the next came, which was
-    /// no later than `until_ms`.
+    /// no later than `until_ms`, and are not in `missed` yet.
     pub fn missed_before(&self, until_ms: u64, now_ms: u64) -> u64 {
         let Some(first) = self.next_due(now_ms).filter(|&first| first < until_ms) else { return 0 };
-        let is_missed = |at: u64| self.is_unserved(at) && !self.was_paused_at(at);
+        let is_missed =
+            |at: u64| at != self.made_up_ms && self.is_unserved(at) && !self.was_paused_at(at);
         let Some(schedule) = self.stored_schedule() else {
             // Only the first is known, and it is missed once a later one is started.
             return u64::from(until_ms < now_ms && is_missed(first));
@@ -97,11 +98,14 @@ impl JobRecord {
 
     /// Called before `due` gets its tally. One that is made up later was missed all the same.
     pub(super) fn count_missed(&mut self, due: Due, now_ms: u64) {
-        if self.due_tally(due.at).is_none() {
+        if self.due_tally(due.at).is_none_or(|tally| tally.attempts == 0) {
             let is_made_up = due.next <= now_ms && self.schedule.is_some();
             let until_ms = if is_made_up { due.next } else { due.at };
             let missed = self.missed_before(until_ms, now_ms.max(until_ms + 1));
             self.missed = self.missed.saturating_add(missed);
+            if is_made_up && missed > 0 {
+                self.made_up_ms = due.at;
+            }
         }
     }
 

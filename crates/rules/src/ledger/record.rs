@@ -66,6 +66,9 @@ pub struct JobRecord {
     /// How many due times before the latest one had no run in time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub missed: u64,
+    /// The latest due time that `missed` took in as it was made up. That start may be taken back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) made_up_ms: u64,
     /// The zone of a scheduler that gives its own due times.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timezone: Option<String>,

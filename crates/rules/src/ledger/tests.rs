@@ -149,6 +149,29 @@ fn a_job_is_overdue_after_a_missed_due_time_or_too_long_without_success() {
 }
 
 #[test]
+fn a_start_that_is_taken_back_neither_hides_a_miss_nor_counts_it_twice() {
+    let (due, late) = (MARCH + DAY, MARCH + 2 * DAY);
+    for (started, is_made_up) in [(due, false), (due, true), (late, false), (late, true)] {
+        let (mut books, daily) = (Books::default(), on("@daily"));
+        let missed = |books: &Books| {
+            view(books).assess(String::new(), &CheckOptions::new(), late).missed_total
+        };
+        call(&mut books, &daily, MARCH);
+        let mut waiter = Call::new(&daily, || due).unwrap().unwrap();
+        waiter.resolve(&books.job, due).unwrap();
+        let run = RunId { id: Uuid::max(), token: Uuid::max() };
+        let mut open = waiter.start(&mut books, (run, 0), HOLDER, str::to_owned, started);
+        waiter.end(&mut books, &mut open, &Conclusion::of(Ending::NotStarted), started);
+        assert_eq!(missed(&books), 1, "{started}");
+        if is_made_up {
+            assert_eq!(call(&mut books, &daily.clone().due("2026-03-02"), late), None);
+        }
+        assert_eq!(call(&mut books, &daily, late), None);
+        assert_eq!(missed(&books), 1, "{started}, {is_made_up}");
+    }
+}
+
+#[test]
 fn a_job_whose_schedule_has_changed_is_overdue_by_the_new_one() {
     let (mut books, usual) = (Books::default(), CheckOptions::new());
     call(&mut books, &on("@daily"), MARCH);
