@@ -34,6 +34,10 @@ class Note(NamedTuple):
     occurrence: str | None = None
 
 
+def seconds(due):
+    return datetime.fromisoformat(due.replace("Z", "+00:00")).timestamp()
+
+
 class Application(contextlib.ExitStack):
     def __init__(self, url, journal):
         super().__init__()
@@ -41,6 +45,8 @@ class Application(contextlib.ExitStack):
         self.operator = tslock.connect(url, timeout="20s")
         # What `describe` last said of each due time, since it shows only the latest 20.
         self.due_states = {}
+        # Those that were started only once the next had come, and so were missed all the same.
+        self.made_up = set()
         journal.touch()
 
     def start(self, holder):
@@ -66,6 +72,9 @@ class Application(contextlib.ExitStack):
             self.due_states |= {
                 it.at.timestamp(): it.state for it in self.operator.describe("report").due
             }
+            for run in self.operator.history("report"):
+                if run.started_at.timestamp() >= seconds(run.occurrence) + 10:
+                    self.made_up.add(run.occurrence)
             return condition()
 
         assert wait_until(look, PATIENCE)
@@ -122,11 +131,7 @@ def test_nothing_is_lost_in_silence_and_nothing_done_is_repeated(tmp_path):
         taken_over += len(earlier)
     assert taken_over > 0
 
-    runs = {
-        datetime.fromisoformat(due.replace("Z", "+00:00")).timestamp(): story
-        for (job, due), story in stories.items()
-        if job == "report" and due
-    }
+    runs = {seconds(due): story for (job, due), story in stories.items() if job == "report" and due}
     # The last may still be running.
     states = {
         due: application.due_states.get(due) for due in range(int(min(runs)), int(max(runs)), 10)
@@ -138,5 +143,6 @@ def test_nothing_is_lost_in_silence_and_nothing_done_is_repeated(tmp_path):
         else:
             assert (state, steps) in [("succeeded", ["started", "ended"]), ("missed", [])]
     counts = Counter(states.values())
-    assert counts["crashed"] == 1 and health["report"].missed_total == counts["missed"] > 0
+    assert counts["crashed"] == 1 and counts["missed"] > 0
+    assert health["report"].missed_total == counts["missed"] + len(application.made_up)
     print(f"\n{victim} was killed; {taken_over} keys were taken over; due times: {dict(counts)}")
