@@ -58,12 +58,20 @@ class Application(contextlib.ExitStack):
         notes = [Note(*json.loads(line)) for line in self.journal.read_text().split("\n")[:-1]]
         return [it for it in notes if job in (None, it.job) and what in (None, it.what)]
 
-    def reporter(self):
-        """Who is running the report now."""
-        notes = [it for it in self.notes("report") if it.what in ("started", "ended")]
-        return notes[-1].holder if notes and notes[-1].what == "started" else None
+    def running(self, job):
+        """Who is running this job now."""
+        steps = {it.occurrence: it for it in self.notes(job) if it.what in ("started", "ended")}
+        return {it.holder for it in steps.values() if it.what == "started"}
+
+    def kill_a_busy_replica(self):
+        """Gives the name of one that was in the middle of both the report and an invoice."""
+        for holder in self.running("report") & self.running("bill"):
+            self.replicas.pop(holder).kill()
+            return holder
 
     def await_(self, condition):
+        found = []
+
         def look():
             time.sleep(0.3)
             for replica in self.replicas.values():
@@ -75,18 +83,18 @@ class Application(contextlib.ExitStack):
             for run in self.operator.history("report"):
                 if run.started_at.timestamp() >= seconds(run.occurrence) + 10:
                     self.made_up.add(run.occurrence)
-            return condition()
+            found.append(condition())
+            return found[-1]
 
         assert wait_until(look, PATIENCE)
-        return condition()
+        return found[-1]
 
 
 def play(server, application):
     """Gives the name of the replica that it killed."""
     for holder in ("python-1", "python-2", "node-1"):
         application.start(holder)
-    victim = application.await_(application.reporter)
-    application.replicas.pop(victim).kill()
+    victim = application.await_(application.kill_a_busy_replica)
 
     application.await_(lambda: len(application.notes("bill", "ended")) >= len(INVOICES) // 2)
     assert not application.notes("bill", "drained")
