@@ -1,5 +1,6 @@
 """gevent and eventlet, whose greenlets share one thread."""
 
+import sys
 import textwrap
 
 import pytest
@@ -90,7 +91,7 @@ def test_waiting_greenlets_share_a_descriptor_and_leave_none(run):
         while count() > before:
             sleep(0.01)
     """
-    assert run(source) in ("1 {None}\n", "2 {None}\n")
+    assert run(source) == ("1 {None}\n" if sys.platform == "win32" else "2 {None}\n")
 
 
 @unix_only
