@@ -140,15 +140,8 @@ fn the_password_may_come_from_the_environment_or_the_password_file() {
     let (server, home) = (Server::start("postgres"), tempfile::tempdir().unwrap());
     sql(&server, r"ALTER ROLE app PASSWORD 's3cr:e\t'");
     let url = server.url.replace(":s3cr%40t%2Fpass", "");
-    let complaint = |url: &str, variables: &[(&str, &str)]| {
-        let mut command = crate::support::at_home(&home, "tslock");
-        command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "true"]);
-        command.envs(variables.iter().copied());
-        let output = command.output().unwrap();
-        let said = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.success() == said.is_empty() && !said.contains("s3cr"), "{said}");
-        said
-    };
+    let complaint =
+        |url: &str, variables: &[(&str, &str)]| crate::command::complaint(&home, url, variables);
     assert!(complaint(&url, &[]).contains("password missing"));
     assert_eq!(complaint(&url, &[("PGPASSWORD", r"s3cr:e\t")]), "");
     assert!(

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "postgres")]
 
+mod command;
 mod connecting;
 #[path = "../support/database.rs"]
 mod database;

@@ -4,19 +4,9 @@
 
 use std::fs;
 
+use crate::command::complaint;
 use crate::psql::{folder, sql, url};
-use crate::support::{Server, at_home};
-
-/// What `tslock run` says, which is nothing if it ran. Its home is the server's folder.
-fn complaint(server: &Server, url: &str, variables: &[(&str, &str)]) -> String {
-    let mut command = at_home(folder(server), "tslock");
-    command.args(["run", "job", "--url", url, "--timeout", "10s", "--", "true"]);
-    command.envs(variables.iter().copied());
-    let output = command.output().unwrap();
-    let said = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success() == said.is_empty() && !said.contains("s3cr"), "{said}");
-    said
-}
+use crate::support::Server;
 
 #[test]
 fn a_variable_that_would_take_psql_elsewhere_is_an_error_that_names_both() {
@@ -33,15 +23,15 @@ fn a_variable_that_would_take_psql_elsewhere_is_an_error_that_names_both() {
         (&server.url, "PGHOSTADDR", "127.0.0.2", "\"127.0.0.1\""),
         (&format!("postgres://127.0.0.1:{port}"), "PGUSER", "someone-else", "no user"),
     ] {
-        let said = complaint(&server, url, &[(variable, value)]);
+        let said = complaint(folder(&server), url, &[(variable, value)]);
         assert!(said.contains(&format!("{variable} is {value:?}")), "{said}");
         assert!(said.contains(default), "{said}");
     }
     let others = [("PGDATABASE", "x"), ("PGHOST", "db.invalid"), ("PGPORT", "1"), ("PGUSER", "x")];
-    assert_eq!(complaint(&server, &server.url, &others), "");
+    assert_eq!(complaint(folder(&server), &server.url, &others), "");
     let no_user = format!("postgres://127.0.0.1:{port}/postgres");
     assert_eq!(
-        complaint(&server, &no_user, &[("PGUSER", "app"), ("PGPASSWORD", "s3cr@t/pass")]),
+        complaint(folder(&server), &no_user, &[("PGUSER", "app"), ("PGPASSWORD", "s3cr@t/pass")]),
         ""
     );
 }
@@ -62,7 +52,7 @@ fn no_password_goes_out_against_what_the_variables_ask() {
         ("PGSSLCRL", "revoked.pem", "PGSSLCRL is set"),
         ("PGSERVICE", "billing", "PGSERVICE is set"),
     ] {
-        let said = complaint(&server, &server.url, &[(variable, value)]);
+        let said = complaint(folder(&server), &server.url, &[(variable, value)]);
         assert!(said.contains(cause), "{variable}: {said}");
     }
     let has_logged_in = || {
@@ -70,7 +60,7 @@ fn no_password_goes_out_against_what_the_variables_ask() {
     };
     assert!(!has_logged_in());
     let overruled = [("PGSSLMODE", "verify-full"), ("PGSSLROOTCERT", "system")];
-    assert_eq!(complaint(&server, &url(&server, "sslmode=disable"), &overruled), "");
+    assert_eq!(complaint(folder(&server), &url(&server, "sslmode=disable"), &overruled), "");
     assert!(has_logged_in());
 }
 
@@ -79,16 +69,16 @@ fn the_authority_may_come_from_a_variable_or_the_home_folder() {
     let server = Server::start("postgres-tls");
     let (plain, home) = (url(&server, "").replace("127.0.0.1", "localhost"), folder(&server));
     let (verify, authority) = (("PGSSLMODE", "verify-full"), home.join("ca.pem"));
-    assert!(complaint(&server, &plain, &[verify]).contains("UnknownIssuer"));
+    assert!(complaint(folder(&server), &plain, &[verify]).contains("UnknownIssuer"));
     let root = ("PGSSLROOTCERT", authority.to_str().unwrap());
-    assert_eq!(complaint(&server, &plain, &[verify, root]), "");
+    assert_eq!(complaint(folder(&server), &plain, &[verify, root]), "");
     let usual = home.join(if cfg!(windows) { "postgresql" } else { ".postgresql" });
     fs::create_dir(&usual).unwrap();
     fs::copy(&authority, usual.join("root.crt")).unwrap();
-    assert_eq!(complaint(&server, &plain, &[verify]), "");
+    assert_eq!(complaint(folder(&server), &plain, &[verify]), "");
 
     sql(&server, "ALTER SYSTEM SET ssl_max_protocol_version = 'TLSv1.2'");
     server.tell("restart");
     let newest = ("PGSSLMINPROTOCOLVERSION", "TLSv1.3");
-    assert!(complaint(&server, &plain, &[newest]).contains("TLS handshake"));
+    assert!(complaint(folder(&server), &plain, &[newest]).contains("TLS handshake"));
 }
