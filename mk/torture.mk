@@ -2,7 +2,7 @@
 
 HOLDERS := $(CARGO_TARGET_DIR)/holders
 TORTURE ?= --rounds 30
-.PHONY: holders test-cross test-torture soak-cross soak-torture lint-holders
+.PHONY: holders test-cross test-torture soak-cross soak-torture soak-torture-redis lint-holders
 
 # The command is copied, since a build with other features would take its place.
 holders: packages python-dev node-dev
@@ -25,6 +25,11 @@ soak-cross: holders
 
 soak-torture: holders
 	PYTHONPATH=tests $(VENV)/bin/python -m torture $(TORTURE)
+
+# It mostly waits for failovers, so it can share the machine.
+SOAKS += soak-torture-redis
+soak-torture-redis: holders
+	PYTHONPATH=tests $(VENV)/bin/python -m torture --store redis-sentinel --store redis-cluster $(TORTURE)
 
 lint: lint-holders
 lint-holders: clang-format

@@ -12,19 +12,23 @@ from .run import torture
 
 def main():
     parser = argparse.ArgumentParser("torture", description=__doc__)
-    parser.add_argument("--store", action="append", choices=FORGETS_AFTER, help="default: all")
+    parser.add_argument(
+        "--store",
+        action="append",
+        choices=FORGETS_AFTER,
+        help="default: all but Redis's topologies",
+    )
     parser.add_argument("--seed", type=int, default=random.randrange(10**9))
     parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
-    stores = options.store or FORGETS_AFTER
-
     # The relay for Redis's topologies does TLS in Python. Beside all the other stores on a small
     # machine, it is so slow that every call times out.
-    later = [store for store in stores if store in REDIS_TOPOLOGIES]
-    runs = {}
-    for group in [store for store in stores if store not in later], later:
-        with ProcessPoolExecutor(len(stores)) as pool:
-            runs |= {it: pool.submit(torture, it, options.seed, options.rounds) for it in group}
+    stores = options.store or [store for store in FORGETS_AFTER if store not in REDIS_TOPOLOGIES]
+
+    with ProcessPoolExecutor(len(stores)) as pool:
+        runs = {
+            store: pool.submit(torture, store, options.seed, options.rounds) for store in stores
+        }
     passed = True
     for store, run in runs.items():
         print(f"\n{store}")
